@@ -1,0 +1,13 @@
+"""R's broom and yardstick for pandas."""
+
+from broompy import datasets
+from broompy.generics import augment, glance, tidy
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "augment",
+    "datasets",
+    "glance",
+    "tidy",
+]

@@ -1,0 +1,54 @@
+"""The errors and warnings that callers may want to catch or filter by class."""
+
+import sys
+import warnings
+from types import FrameType
+
+
+class FormulaError(ValueError):
+    """A formula can't be read, or can't be evaluated on this data."""
+
+
+class BroompyWarning(UserWarning):
+    """Base class of every warning that broompy gives."""
+
+
+class FormulaWarning(BroompyWarning):
+    """A formula is valid, but probably doesn't mean what was intended."""
+
+
+class DataWarning(BroompyWarning):
+    """The data is usable, but something in it looks like a mistake."""
+
+
+class AliasedTermWarning(BroompyWarning):
+    """A column is a combination of earlier ones, so its coefficient is NaN."""
+
+
+class PerfectFitWarning(BroompyWarning):
+    """The residuals are zero to rounding, so tests and diagnostics are undefined."""
+
+
+class ConvergenceWarning(BroompyWarning):
+    """An iterative fit stopped before it converged."""
+
+
+class SeparationWarning(BroompyWarning):
+    """Predictors separate the outcomes, so some estimates are really infinite."""
+
+
+class GroupFitWarning(BroompyWarning):
+    """Some groups or resamples could not be fitted in full."""
+
+
+class UndefinedMetricWarning(BroompyWarning):
+    """A metric has no value on this data, and is NaN."""
+
+
+def warn(message: str, category: type[BroompyWarning]) -> None:
+    """Warn, pointing at the first line outside broompy."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("broompy."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

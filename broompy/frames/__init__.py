@@ -1,0 +1,1 @@
+"""From the data that callers have to plain arrays, and from arrays back to DataFrames."""

@@ -1,0 +1,99 @@
+"""Read a column of any dtype as plain numbers or as a factor."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from broompy.arguments import listing
+from broompy.frames.levels import Factor, level_label, sort_key
+
+Kind = Literal["number", "logical", "date", "duration", "text", "factor"]
+
+_KIND_OF_DTYPE: dict[str, Kind] = {
+    **dict.fromkeys("fiu", "number"),
+    "b": "logical",
+    "M": "date",
+    "m": "duration",
+    "U": "text",
+}
+_KIND_OF_OBJECTS: dict[str, Kind] = {
+    **dict.fromkeys(["floating", "integer", "integer-na", "mixed-integer-float"], "number"),
+    **dict.fromkeys(["decimal", "empty"], "number"),
+    **dict.fromkeys(["date", "datetime", "datetime64"], "date"),
+    **dict.fromkeys(["timedelta", "timedelta64"], "duration"),
+    "boolean": "logical",
+}
+_DAY = pd.Timedelta(days=1)
+
+
+def kind_of(values: pd.Series) -> Kind:
+    """Say what a column holds, looking inside object columns."""
+    dtype = values.dtype
+    if dtype.kind in _KIND_OF_DTYPE:
+        return _KIND_OF_DTYPE[dtype.kind]
+    if isinstance(dtype, pd.CategoricalDtype) or _is_dictionary(dtype):
+        return "factor"
+    if dtype.kind == "c":
+        raise TypeError(f"`{values.name}` holds complex numbers. Use its real part or modulus.")
+    if isinstance(dtype, pd.StringDtype) or (len(values) and isinstance(values.array[0], str)):
+        return "text"
+    return _KIND_OF_OBJECTS.get(pd.api.types.infer_dtype(values.dropna().to_numpy()), "text")
+
+
+def as_numbers(values: pd.Series, name: object) -> NDArray[np.float64]:
+    """Return doubles, with NaN for missing values and days for dates. May share memory."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
+        return values.to_numpy(dtype=np.float64)
+    kind = kind_of(values)
+    if kind in ("text", "factor"):
+        held = "text" if kind == "text" else "categories"
+        examples = listing(values.dropna().head(100).unique()[:3], form="'{}'")
+        raise TypeError(
+            f"`{name}` must be numeric, but it holds {held} such as {examples}. "
+            "If these are numbers, convert them with `pd.to_numeric`."
+        )
+    if kind == "date":
+        values = (pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")) / _DAY
+    elif kind == "duration":
+        values = pd.to_timedelta(values) / _DAY
+    return values.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def as_factor(values: pd.Series) -> Factor:
+    """Return a Categorical's own levels, or else the distinct values in R's order."""
+    if _is_dictionary(values.dtype):
+        values = pa.array(values).to_pandas()
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        array = values.array
+        return Factor(array.codes, tuple(array.categories.tolist()), bool(array.ordered), True)
+    try:
+        codes, distinct = pd.factorize(
+            values.array if values.dtype != object else values.to_numpy()
+        )
+    except (TypeError, pa.ArrowNotImplementedError) as error:
+        raise TypeError(
+            f"`{values.name}` holds lists or other containers. Each cell must be one value."
+        ) from error
+    return sorted_factor(codes, distinct.tolist())
+
+
+def sorted_factor(codes: NDArray[np.integer], distinct: list[Any]) -> Factor:
+    """Put values in order of appearance into R's order, uniting those that R spells alike."""
+    types = set(map(type, distinct))
+    if types == {float}:
+        distinct = [float(f"{value:.15g}") for value in distinct]
+    elif len(types) > 1 and not types <= {int, float}:
+        distinct = [level_label(value) for value in distinct]
+    # Arrow keeps NaN apart from null, so it can arrive here as a value.
+    levels = sorted({value for value in distinct if value == value}, key=sort_key)
+    position = {level: i for i, level in enumerate(levels)}
+    code_type = np.min_scalar_type(-len(levels) - 1)
+    lookup = np.array([*(position.get(value, -1) for value in distinct), -1], dtype=code_type)
+    return Factor(lookup.take(codes), tuple(levels))
+
+
+def _is_dictionary(dtype: object) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype)

@@ -1,0 +1,23 @@
+"""Build the DataFrames that broompy returns."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import pandas as pd
+
+
+def table(columns: Mapping[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
+    """Make a frame from equally long arrays or lists, which it takes over without copying."""
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def row(values: Mapping[Any, Any]) -> pd.DataFrame:
+    """Make a frame of one row."""
+    return table({name: [value] for name, value in values.items()})
+
+
+def with_columns(frame: pd.DataFrame, added: Mapping[Any, Any]) -> pd.DataFrame:
+    """Return `frame` with `added` last, in place of any columns of the same names."""
+    stale: list[Hashable] = [name for name in added if name in frame.columns]
+    kept = frame.drop(columns=stale) if stale else frame
+    return pd.concat([kept, table(added, frame.index)], axis=1)

@@ -1,0 +1,47 @@
+"""Run blocks of NumPy work on every core, and show progress on long jobs."""
+
+import functools
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Past this many threads, Python's own share of each block is the bottleneck.
+WORKERS = min(os.cpu_count() or 1, 8)
+_THREAD_NAME = "broompy"
+
+
+@functools.cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool per process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(WORKERS, thread_name_prefix=_THREAD_NAME)
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `work(item)` in order, with only a few results in memory at a time."""
+    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        yield from map(work, items)
+        return
+    pool = _pool(os.getpid())
+    running: deque[Future[Result]] = deque()
+    for item in items:
+        running.append(pool.submit(work, item))
+        if len(running) > 2 * WORKERS:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def with_progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """Show a bar once the loop has run for two seconds, in a terminal or a notebook."""
+    if "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty()):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, desc=label, total=total, delay=2, leave=False)
