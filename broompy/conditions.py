@@ -9,6 +9,10 @@ class FormulaError(ValueError):
     """A formula can't be read, or can't be evaluated on this data."""
 
 
+class DataSourceError(ValueError):
+    """A dataset or Dask frame is corrupt, inconsistent, or changed while it was being read."""
+
+
 class BroompyWarning(UserWarning):
     """Base class of every warning that broompy gives."""
 

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -23,9 +23,10 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(WORKERS, thread_name_prefix=_THREAD_NAME)
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `work(item)` in order, with only a few results in memory at a time."""
-    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+    alone = isinstance(items, Sized) and len(items) < 2
+    if alone or threading.current_thread().name.startswith(_THREAD_NAME):
         yield from map(work, items)
         return
     pool = _pool(os.getpid())

@@ -1,0 +1,273 @@
+"""Data that is read a partition at a time: Arrow datasets and Dask frames.
+
+pyarrow and Dask do the reading and the scheduling. This module gives them one interface,
+and makes sure that every pass sees the same, whole data.
+"""
+
+import functools
+import itertools
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from broompy.conditions import DataSourceError
+from broompy.frames.columns import kind_of
+from broompy.frames.sources import column, from_arrow
+from broompy.parallel import in_threads, with_progress
+
+T = TypeVar("T")
+Fingerprint = dict[Any, Any]
+
+BATCH_ROWS = 2**18
+MERGED_PER_TASK = 8
+
+
+def as_partitions(data: Any) -> "Partitions | None":
+    """Wrap a dataset, a Dask frame or a Dask groupby. Return None for data in memory."""
+    datasets = sys.modules.get("pyarrow.dataset")
+    if datasets and isinstance(data, datasets.Dataset):
+        return ArrowPartitions(data)
+    if type(data).__module__.startswith("dask"):
+        if type(data).__name__ == "GroupBy":
+            return DaskPartitions(data.obj, data)
+        if hasattr(data, "columns") and hasattr(data, "to_delayed"):
+            return DaskPartitions(data)
+    return None
+
+
+class Partitions(ABC):
+    """`template` is an empty frame with the data's dtypes, and `keys` its groupby's columns."""
+
+    template: pd.DataFrame
+    keys: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        self._fingerprint: Fingerprint = {}
+
+    @abstractmethod
+    def reduce(
+        self,
+        columns: Iterable[str],
+        summarise: Callable[[pd.DataFrame], T],
+        merge: Callable[[T, T], T],
+    ) -> T:
+        """Make one pass over `columns`: summarise each partition and merge, in order."""
+
+    @abstractmethod
+    def map(self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
+        """Transform each partition lazily, giving the source's own kind of stream."""
+
+    def groups(self) -> pd.DataFrame:
+        """Return the distinct keys, a row per group. Takes one pass over the key columns."""
+        raise TypeError("This data is not grouped.")
+
+    def _existing(self, columns: Iterable[str]) -> list[str]:
+        return [column(self.template, name).name for name in dict.fromkeys(columns)]
+
+    def _check_unchanged(self, fingerprint: Fingerprint) -> None:
+        for part, value in fingerprint.items():
+            if self._fingerprint.setdefault(part, value) != value:
+                raise _changed(part)
+
+
+def _changed(part: object) -> DataSourceError:
+    return DataSourceError(
+        f"The data changed between passes: {part} is not as it was when first read. "
+        "Fit again once the data is at rest."
+    )
+
+
+class ArrowPartitions(Partitions):
+    """A `pyarrow.dataset.Dataset`, scanned in batches."""
+
+    def __init__(self, dataset: Any) -> None:
+        super().__init__()
+        self._dataset = dataset
+        self._files: list[str] = getattr(dataset, "files", [])
+        self._check_files_unchanged()
+        self._schemas: dict[pa.Schema, str] = {}
+        for path in self._files:
+            with _reading(path):
+                self._schemas.setdefault(dataset.format.inspect(path, dataset.filesystem), path)
+        self.template = from_arrow(dataset.schema.empty_table())
+
+    def reduce(
+        self,
+        columns: Iterable[str],
+        summarise: Callable[[pd.DataFrame], T],
+        merge: Callable[[T, T], T],
+    ) -> T:
+        tables = with_progress(self._scan(self._existing(columns)), "Reading batches")
+        return functools.reduce(merge, in_threads(lambda t: summarise(from_arrow(t)), tables))
+
+    def map(
+        self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]
+    ) -> pa.RecordBatchReader:
+        names = self._existing(columns)
+        self._check_files_unchanged()
+        source = self._with_agreed_types(names).schema
+
+        def transformed(table: pa.Table) -> pa.Table:
+            return pa.Table.from_pandas(transform(from_arrow(table)), preserve_index=False)
+
+        # The data's own columns keep their types, which a trip through pandas would loosen.
+        produced = transformed(source.empty_table().select(names)).schema
+        schema = pa.schema(
+            source.field(field.name) if field.name in names else _roomy(field) for field in produced
+        )
+        tables = (transformed(table).cast(schema) for table in self._scan(names))
+        batches = itertools.chain.from_iterable(table.to_batches() for table in tables)
+        return pa.RecordBatchReader.from_batches(schema, batches)
+
+    def _scan(self, names: list[str]) -> Iterator[pa.Table]:
+        """Yield at least one table, even of no rows."""
+        self._check_files_unchanged()
+        dataset = self._with_agreed_types(names)
+        options: dict[str, Any] = {"batch_readahead": 2, "fragment_readahead": 1}
+        rows = 0
+        with _reading("The dataset"):
+            for batch in dataset.to_batches(columns=names, batch_size=BATCH_ROWS, **options):
+                rows += len(batch)
+                yield pa.Table.from_batches([batch])
+        if not rows:
+            yield dataset.schema.empty_table().select(names)
+        self._check_files_unchanged()
+        self._check_unchanged({"the number of rows": rows})
+
+    def _check_files_unchanged(self) -> None:
+        if self._files:
+            found = self._dataset.filesystem.get_file_info(self._files)
+            self._check_unchanged({info.path: (info.size, info.mtime_ns) for info in found})
+
+    def _with_agreed_types(self, names: list[str]) -> Any:
+        """Widen each column to a type that holds every file's values.
+
+        Left alone, pyarrow goes by the first file, and reads a column that a later file lacks
+        as missing, which would drop that file's rows.
+        """
+        schema = self._dataset.schema
+        for name in names:
+            having = [other for other in self._schemas if name in other.names]
+            if lacking := having and [p for s, p in self._schemas.items() if s not in having]:
+                raise _differing(name, f"it is not in {lacking[0]}")
+            field = schema.field(name)
+            for other in having:
+                pair = [pa.schema([field]), pa.schema([other.field(name)])]
+                try:
+                    field = pa.unify_schemas(pair, promote_options="permissive").field(0)
+                except (pa.ArrowTypeError, pa.ArrowInvalid):
+                    found = f"{other.field(name).type} in {self._schemas[other]}"
+                    raise _differing(name, f"it is {field.type}, but {found}") from None
+            schema = schema.set(schema.get_field_index(name), field)
+        same = schema == self._dataset.schema
+        return self._dataset if same else self._dataset.replace_schema(schema)
+
+
+def _roomy(field: pa.Field) -> pa.Field:
+    """A type seen on no rows, widened so that it holds the labels of any batch."""
+    if pa.types.is_dictionary(field.type):
+        return field.with_type(pa.dictionary(pa.int32(), pa.string(), field.type.ordered))
+    return field.with_type(pa.string()) if pa.types.is_null(field.type) else field
+
+
+def _differing(name: str, how: str) -> DataSourceError:
+    return DataSourceError(
+        f"The schema differs between files in column `{name}`: {how}. "
+        "Rewrite the files with one schema, or leave out the odd ones."
+    )
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        raise DataSourceError(
+            f"{what} could not be read, so a file is corrupt or missing. "
+            f"Repair it or leave it out. The reader said: {error}"
+        ) from error
+
+
+class DaskPartitions(Partitions):
+    """A Dask DataFrame, on whichever scheduler is current at each pass."""
+
+    def __init__(self, frame: Any, grouped: Any = None) -> None:
+        super().__init__()
+        self._frame = frame
+        self.template = frame._meta
+        if grouped is not None:
+            if not all(isinstance(key, str) for key in grouped.by):
+                raise TypeError("Group a Dask frame by column names: `assign` the key first.")
+            self.keys = tuple(self._existing(grouped.by))
+            self._drops_missing_keys = grouped.dropna is not False
+
+    def reduce(
+        self,
+        columns: Iterable[str],
+        summarise: Callable[[pd.DataFrame], T],
+        merge: Callable[[T, T], T],
+    ) -> T:
+        from dask import delayed
+
+        names = self._existing(columns)
+        template = self.template[names]
+
+        def summarise_one(partition: pd.DataFrame) -> tuple[T, Fingerprint]:
+            _check_kinds(partition, template)
+            return summarise(partition), _checksums(partition)
+
+        def merge_some(*parts: tuple[T, Fingerprint]) -> tuple[T, Fingerprint]:
+            summaries, checksums = zip(*parts, strict=True)
+            total = {part: sum(c[part] for c in checksums) % 2**64 for part in checksums[0]}
+            return functools.reduce(merge, summaries), total
+
+        summarise_later, merge_later = delayed(summarise_one), delayed(merge_some)
+        with _reading("A partition"):
+            tasks = [summarise_later(partition) for partition in self._frame[names].to_delayed()]
+            while len(tasks) > 1:
+                starts = range(0, len(tasks), MERGED_PER_TASK)
+                tasks = [merge_later(*tasks[start : start + MERGED_PER_TASK]) for start in starts]
+            summary, fingerprint = tasks[0].compute()
+        self._check_unchanged(fingerprint)
+        return summary
+
+    def map(self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
+        names = self._existing(columns)
+        return self._frame[names].map_partitions(transform, meta=transform(self.template[names]))
+
+    def groups(self) -> pd.DataFrame:
+        """Dask gives groups no order of its own, so they are sorted."""
+        keys = self.reduce(self.keys, pd.DataFrame.drop_duplicates, _distinct_rows)
+        keys = keys.dropna() if self._drops_missing_keys else keys
+        return keys.sort_values(list(self.keys), ignore_index=True)
+
+
+def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    frames: Sequence[pd.DataFrame] = [f for f in (first, second) if len(f)] or [first]
+    return pd.concat(frames).drop_duplicates()
+
+
+def _check_kinds(partition: pd.DataFrame, template: pd.DataFrame) -> None:
+    for name, declared in template.items():
+        if declared.dtype != object and partition[name].dtype != declared.dtype:
+            found = partition[name].dropna()
+            if len(found) and kind_of(found) != kind_of(declared):
+                raise _differing(name, f"it is {declared.dtype}, but {found.dtype} in a partition")
+
+
+def _checksums(partition: pd.DataFrame) -> Fingerprint:
+    """Sums that notice a changed value, but not the row order that a shuffle leaves open."""
+    sums = {"the number of rows": len(partition)}
+    for name, values in partition.items():
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
+            bits = values.to_numpy().view(f"u{values.dtype.itemsize}")
+        else:
+            bits = pd.util.hash_pandas_object(values, index=False).to_numpy()
+        sums[f"column `{name}`"] = int(bits.sum(dtype=np.uint64))
+    return sums
