@@ -1,0 +1,1 @@
+"""Tidiers for linearmodels."""

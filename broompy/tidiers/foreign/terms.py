@@ -1,0 +1,199 @@
+"""Spell the column names that patsy and formulaic make as R spells its terms."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pandas as pd
+
+from broompy.frames.levels import number_label
+
+INTERCEPT = "(Intercept)"
+
+_INTERCEPTS = {"Intercept", "const"}
+_POLYNOMIAL = re.compile(r"(?<=\))(\.Linear|\.Quadratic|\.Cubic|\^\d+)$")
+_LEVEL = re.compile(r"\[(.*?)\](?=:|$)", re.DOTALL)
+_SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
+_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in"}
+_RESERVED |= {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA"}
+_MODULES = ("np.", "numpy.", "math.")
+_FUNCTIONS = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "ceil": "ceiling"}
+_FUNCTIONS |= {"absolute": "abs", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"}
+# Each operator as R prints it, and how tightly it binds there.
+_OPERATORS: dict[type, tuple[str, int]] = {
+    ast.BitOr: (" | ", 1),
+    ast.BitAnd: (" & ", 2),
+    ast.Eq: (" == ", 3),
+    ast.NotEq: (" != ", 3),
+    ast.Lt: (" < ", 3),
+    ast.LtE: (" <= ", 3),
+    ast.Gt: (" > ", 3),
+    ast.GtE: (" >= ", 3),
+    ast.Add: (" + ", 4),
+    ast.Sub: (" - ", 4),
+    ast.Mult: (" * ", 5),
+    ast.Div: ("/", 5),
+    ast.Mod: ("%%", 6),
+    ast.FloorDiv: ("%/%", 6),
+    ast.USub: ("-", 7),
+    ast.Pow: ("^", 8),
+}
+
+
+class _Part(NamedTuple):
+    """One variable in a column's name: `C(a)[T.q]` has the code `C(a)` and the level `T.q`."""
+
+    code: str
+    level: str | None
+
+
+def r_terms(
+    names: Iterable[object], *, formula: bool = True, data: pd.DataFrame | None = None
+) -> list[str]:
+    """Return R's names for all the columns of one design matrix, or for a formula's terms.
+
+    Without a `formula` the names are the caller's own, and only the intercept's changes.
+    `data` tells the text levels "1.0" and "True" from a number and a bool.
+
+    >>> r_terms(["Intercept", "C(cyl)[T.6]", "a[T.q]:np.log(x)", "I(x ** 2)", 'Q("a b")'])
+    ['(Intercept)', 'factor(cyl)6', 'aq:log(x)', 'I(x^2)', '`a b`']
+    """
+    labels = [str(name) for name in names]
+    if not formula:
+        return [INTERCEPT if label in _INTERCEPTS else label for label in labels]
+    columns = [_split(label) for label in labels]
+    levels: dict[str, dict[str, int]] = defaultdict(dict)
+    for code, level in (part for parts in columns for part in parts):
+        if level is not None:
+            levels[code].setdefault(level, len(levels[code]) + 1)
+    codes = {part.code for parts in columns for part in parts}
+    spelled = {code: r_expression(code) for code in codes}
+    text = {code: _text_levels(spelled[code], data) for code in levels}
+    return [
+        INTERCEPT
+        if label == "Intercept"
+        else ":".join(
+            spelled[code] + ("" if level is None else _level(code, level, levels[code], text[code]))
+            for code, level in parts
+        )
+        for label, parts in zip(labels, columns, strict=True)
+    ]
+
+
+def r_expression(code: str) -> str:
+    """Return R's label for one variable of a formula, such as its response.
+
+    >>> r_expression("np.sqrt((x + 1) / 2.0)")
+    'sqrt((x + 1)/2)'
+    """
+    if "::" in code:  # pyfixest already names the columns of `i()` as fixest does
+        return code
+    try:
+        node = ast.parse(re.sub("`([^`]*)`", lambda m: f"Q({m[1]!r})", code), mode="eval").body
+    except (SyntaxError, ValueError):
+        return _name(code)
+    if isinstance(node, ast.Call):
+        return _deparse(node)
+    # formulaic drops the braces of `{x * 2}` and the backticks of `x-2`, but tidies only the first.
+    is_arithmetic = isinstance(node, ast.BinOp | ast.Compare) and ast.unparse(node) == code
+    return f"I({_deparse(node)})" if is_arithmetic else _name(code.strip("`"))
+
+
+def _split(label: str) -> list[_Part]:
+    """Cut a name at the colons outside calls, quotes and levels."""
+    parts, start, position, depth, quote = [], 0, 0, 0, ""
+    while position < len(label):
+        character = label[position]
+        if quote or (character in "'\"`" and (depth or character == "`")):
+            quote = "" if character == quote else quote or character
+        elif character in "()":
+            depth += 1 if character == "(" else -1
+        elif not depth and (level := _LEVEL.match(label, position)):
+            parts.append(_Part(label[start:position], level[1]))
+            position, start = level.end(), level.end() + 1
+        elif not depth and label.startswith("::", position):
+            position += 1
+        elif not depth and character == ":":
+            parts.append(_without_level(label[start:position]))
+            start = position + 1
+        position += 1
+    return [*parts, _without_level(label[start:])] if start < len(label) else parts
+
+
+def _without_level(code: str) -> _Part:
+    """patsy puts no brackets around the label of a polynomial contrast."""
+    degree = _POLYNOMIAL.search(code)
+    if degree is None:
+        return _Part(code, None)
+    return _Part(code[: degree.start()], degree[0][:2] if degree[0][0] == "." else degree[0])
+
+
+def _level(code: str, level: str, numbers: dict[str, int], text: set[str]) -> str:
+    """Spell a level, given the position of each level of its variable."""
+    if code.startswith("C(") and re.search(r"(?i),.*(sum|helmert)", code) and level[1:2] == ".":
+        return str([other for other in numbers if other[:2] == level[:2]].index(level) + 1)
+    if re.match(r"(bs|cr|cc|cs|te|poly)\(", code):
+        return str(numbers[level]) if len(numbers) > 1 else ""
+    label = level if level in text else level.removeprefix("T.")
+    if label in text:
+        return label
+    if re.fullmatch(r"-?\d+\.0|-?\d\.?\d*e[-+]\d+|-?\d+\.\d*[1-9]", label):
+        return number_label(float(label))
+    return label.upper() if label in ("True", "False") else label
+
+
+def _text_levels(variable: str, data: pd.DataFrame | None) -> set[str]:
+    name = re.sub(r"^factor\((.*)\)$", r"\1", variable).strip("`")
+    if not isinstance(data, pd.DataFrame) or list(data.columns).count(name) != 1:
+        return set()
+    return {value for value in data[name].unique() if isinstance(value, str)}
+
+
+def _name(name: str) -> str:
+    return name if _SYNTACTIC.fullmatch(name) and name not in _RESERVED else f"`{name}`"
+
+
+def _deparse(node: ast.expr, binding: int = 0) -> str:
+    """Print Python code as R would, in parentheses if it binds less tightly than `binding`."""
+    match node:
+        case ast.Name(name):
+            return _name(name)
+        case ast.Constant(bool(value)):
+            return str(value).upper()
+        case ast.Constant(int(value) | float(value)):
+            return number_label(float(value))
+        case ast.Constant(str(value)):
+            return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        case ast.List(items) | ast.Tuple(items):
+            return f"c({', '.join(map(_deparse, items))})"
+        case ast.Call():
+            return _deparse_call(node)
+        case ast.UnaryOp(ast.USub(), operand):
+            symbol, strength = _OPERATORS[ast.USub]
+            code = symbol + _deparse(operand, strength)
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+            type(op) in _OPERATORS
+        ):
+            symbol, strength = _OPERATORS[type(op)]
+            # Powers group from the right, and take a negative exponent as it stands.
+            sides = (strength + 1, strength - 1) if symbol == "^" else (strength, strength + 1)
+            code = _deparse(left, sides[0]) + symbol + _deparse(right, sides[1])
+        case _:
+            return ast.unparse(node)
+    return f"({code})" if strength < binding else code
+
+
+def _deparse_call(call: ast.Call) -> str:
+    function = ast.unparse(call.func)
+    match function, call.args:
+        case "Q", [ast.Constant(str(name))]:
+            return _name(name)
+        case "C", [variable, *_]:
+            return f"factor({_deparse(variable)})"
+    if function.startswith(_MODULES):
+        function = function.partition(".")[2]
+        function = _FUNCTIONS.get(function, function)
+    named = [f"{keyword.arg} = {_deparse(keyword.value)}" for keyword in call.keywords]
+    return f"{function}({', '.join([*map(_deparse, call.args), *named])})"
