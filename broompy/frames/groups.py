@@ -1,6 +1,6 @@
 """Turn a pandas groupby into one integer code per row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,9 +28,133 @@ class Groups:
 
 
 def split_groupby(grouped: DataFrameGroupBy) -> tuple[pd.DataFrame, Groups]:
-    """Return the whole frame and its groups, honouring `sort`, `dropna` and `observed`."""
-    grouper = grouped._grouper
-    return grouped.obj, Groups(grouper.ids, grouper.result_index.to_frame(index=False))
+    """Return the frame (its selected columns, if any were selected) and its groups.
+
+    The groups are the rows of `grouped.size()`, so `sort`, `dropna` and `observed` all apply.
+    """
+    frame = grouped.obj
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError("This groupby has one column. Leave out the `[...]` after `groupby`.")
+    keys = _plain_keys(grouped)
+    if keys is not None:
+        groups = group_by_columns(keys, grouped.sort, grouped.dropna, grouped.observed)
+    else:
+        groups = _ask_pandas(grouped)
+        # To bin by time, pandas sorts the frame. Values given by position need the old order.
+        if (sorter := getattr(grouped._grouper, "indexer", None)) is not None:
+            places = np.argsort(sorter)
+            frame, groups = frame.take(places), Groups(groups.codes[places], groups.keys)
+    return frame if grouped._selection is None else frame[grouped._selection], groups
+
+
+def group_by_columns(
+    keys: Sequence[pd.Series], sort: bool = True, dropna: bool = True, observed: bool = True
+) -> Groups:
+    """Group as pandas does, without hashing small integers or categories.
+
+    `observed=False` is for one sorted key.
+    """
+    codes, values = _code_key(keys[0], dropna, observed)
+    columns = {keys[0].name: values}
+    for key in keys[1:]:
+        inner, values = _code_key(key, dropna, observed)
+        pairs = codes * len(values) + inner
+        pairs[(codes < 0) | (inner < 0)] = -1
+        codes, pairs = _drop_missing(*code_integers(pairs))
+        outer, inner = np.divmod(pairs, max(len(values), 1))
+        columns = {name: column.take(outer) for name, column in columns.items()}
+        columns[key.name] = values.take(inner)
+    if not sort:
+        order = pd.unique(codes)
+        order = order[order >= 0]
+        codes = np.append(np.argsort(order), -1).take(codes)
+        columns = {name: column.take(order) for name, column in columns.items()}
+    return Groups(codes, table(columns))
+
+
+def code_integers(values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """Return each integer's position among the distinct ones, and those in rising order."""
+    low, high = (int(values.min()), int(values.max())) if len(values) else (0, -1)
+    if high - low > 2 * len(values) + 1000 or high > np.iinfo(np.intp).max:
+        return pd.factorize(values, sort=True)
+    codes = np.subtract(values, low, dtype=np.intp, casting="unsafe")
+    seen = np.zeros(high - low + 1, dtype=bool)
+    # The first rows often show every value, which saves looking at the others.
+    head = 20 * len(seen)
+    seen[codes[:head]] = True
+    if not seen.all():
+        seen[codes[head:]] = True
+    if not seen.all():
+        codes = (np.cumsum(seen) - 1).take(codes)
+    return codes, (np.flatnonzero(seen) + low).astype(values.dtype)
+
+
+def _code_key(key: pd.Series, dropna: bool, observed: bool) -> tuple[NDArray[np.intp], Any]:
+    """Return one key's codes and its sorted values, of which a missing one is the last."""
+    if isinstance(key.dtype, np.dtype) and key.dtype.kind in "iub":
+        return code_integers(key.to_numpy())
+    if not isinstance(key.dtype, pd.CategoricalDtype):
+        values = key.to_numpy() if isinstance(key.dtype, np.dtype) else key.array
+        codes, distinct = pd.factorize(values, sort=True, use_na_sentinel=dropna)
+        return codes, pd.Index(distinct).infer_objects() if key.dtype == object else distinct
+    codes = key.array.codes
+    if observed:
+        codes, used = _drop_missing(*code_integers(codes))
+    else:
+        codes, used = codes.astype(np.intp), np.arange(len(key.dtype.categories))
+    if not dropna and (missing := codes < 0).any():
+        codes[missing], used = len(used), np.append(used, -1)
+    return codes, pd.Categorical.from_codes(used, dtype=key.dtype, validate=False)
+
+
+def _drop_missing(
+    codes: NDArray[np.intp], values: NDArray[Any]
+) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """Give the value -1, which sorts first, the code -1."""
+    return (codes - 1, values[1:]) if len(values) and values[0] < 0 else (codes, values)
+
+
+def _plain_keys(grouped: DataFrameGroupBy) -> list[pd.Series] | None:
+    """Return the key columns, unless pandas must work out the keys or their combinations."""
+    names = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
+    frame = grouped.obj
+    if grouped.level is not None or not all(isinstance(name, str) for name in names):
+        return None
+    if len(set(names)) < len(names) or not all(name in frame.columns for name in names):
+        return None
+    keys = [frame[name] for name in names]
+    has_categories = any(isinstance(key.dtype, pd.CategoricalDtype) for key in keys)
+    if has_categories and not grouped.observed and (len(keys) > 1 or not grouped.sort):
+        return None
+    return keys
+
+
+def _ask_pandas(grouped: DataFrameGroupBy) -> Groups:
+    """Group the row numbers in the same way, and see where each group's first row lands."""
+    rows = pd.Series(np.arange(len(grouped.obj)), index=grouped.obj.index)
+    by_group = rows.groupby(
+        grouped._grouper, sort=grouped.sort, dropna=grouped.dropna, observed=grouped.observed
+    )
+    first_rows = by_group.min()
+    names = [f"level_{i}" if n is None else n for i, n in enumerate(first_rows.index.names)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"The group keys {listing(names)} repeat a name. Rename one of them.")
+    filled = np.flatnonzero(first_rows.notna())
+    code_of_first_row = np.full(len(rows) + 1, -1)
+    code_of_first_row[first_rows.to_numpy()[filled].astype(np.intp)] = filled
+    codes = code_of_first_row[by_group.transform("min").fillna(-1).to_numpy(dtype=np.intp)]
+    keys = first_rows.index.set_names(names).to_frame(index=False)
+    for name, key in keys.items():
+        # With `sort=False`, pandas 2 forgets a Categorical's order.
+        own: Any = getattr(grouped.obj.get(name), "dtype", None)
+        if _same_categories(key.dtype, own):
+            keys[name] = key.cat.set_categories(own.categories, ordered=own.ordered)
+    return Groups(codes, keys)
+
+
+def _same_categories(first: Any, second: Any) -> bool:
+    both = isinstance(first, pd.CategoricalDtype) and isinstance(second, pd.CategoricalDtype)
+    return both and set(first.categories) == set(second.categories)
 
 
 def with_keys(
