@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from broompy.arguments import listing
-from broompy.frames.levels import Factor, level_label, sort_key
+from broompy.frames.levels import Factor, code_type, level_label, sort_key
 
 Kind = Literal["number", "logical", "date", "duration", "text", "factor"]
 
@@ -64,6 +64,12 @@ def as_numbers(values: pd.Series, name: object) -> NDArray[np.float64]:
 
 def as_factor(values: pd.Series) -> Factor:
     """Return a Categorical's own levels, or else the distinct values in R's order."""
+    factor = unsorted_factor(values)
+    return factor if factor.declared else sorted_factor(factor.codes, list(factor.levels))
+
+
+def unsorted_factor(values: pd.Series) -> Factor:
+    """Return a Categorical's own levels, or else the distinct values as they come."""
     if _is_dictionary(values.dtype):
         values = pa.array(values).to_pandas()
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -77,7 +83,11 @@ def as_factor(values: pd.Series) -> Factor:
         raise TypeError(
             f"`{values.name}` holds lists or other containers. Each cell must be one value."
         ) from error
-    return sorted_factor(codes, distinct.tolist())
+    factor = Factor(codes, tuple(distinct.tolist()))
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "f":
+        # Arrow keeps NaN apart from null, so it arrives here as a value.
+        return factor.with_levels([level for level in factor.levels if level == level])
+    return factor
 
 
 def sorted_factor(codes: NDArray[np.integer], distinct: list[Any]) -> Factor:
@@ -87,11 +97,9 @@ def sorted_factor(codes: NDArray[np.integer], distinct: list[Any]) -> Factor:
         distinct = [float(f"{value:.15g}") for value in distinct]
     elif len(types) > 1 and not types <= {int, float}:
         distinct = [level_label(value) for value in distinct]
-    # Arrow keeps NaN apart from null, so it can arrive here as a value.
-    levels = sorted({value for value in distinct if value == value}, key=sort_key)
+    levels = sorted(set(distinct), key=sort_key)
     position = {level: i for i, level in enumerate(levels)}
-    code_type = np.min_scalar_type(-len(levels) - 1)
-    lookup = np.array([*(position.get(value, -1) for value in distinct), -1], dtype=code_type)
+    lookup = np.array([*(position[value] for value in distinct), -1], code_type(len(levels)))
     return Factor(lookup.take(codes), tuple(levels))
 
 

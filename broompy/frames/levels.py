@@ -46,8 +46,13 @@ class Factor:
         """Recode by label. A value whose label isn't in `levels` becomes missing."""
         if tuple(levels) == self.levels:
             return self
-        lookup = np.append(match_levels(self.levels, levels), -1)
-        return replace(self, codes=lookup[self.codes], levels=tuple(levels))
+        lookup = np.append(match_levels(self.levels, levels), -1).astype(code_type(len(levels)))
+        return replace(self, codes=lookup.take(self.codes), levels=tuple(levels))
+
+
+def code_type(count: int) -> np.dtype[Any]:
+    """The smallest integer type that holds -1 and `count` codes."""
+    return np.min_scalar_type(-count - 1)
 
 
 def match_levels(levels: Sequence[Hashable], known: Sequence[Hashable]) -> NDArray[np.intp]:

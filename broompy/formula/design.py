@@ -1,0 +1,228 @@
+"""A formula learned into plain data, which can then code any block of rows."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from broompy.arguments import check_choice, listing, suggest
+from broompy.conditions import FormulaError
+from broompy.formula.contrasts import (
+    CONTRASTS,
+    DUMMIES,
+    MAX_POLY_LEVELS,
+    Coding,
+    FactorCoding,
+    NumericCoding,
+)
+from broompy.formula.learning import Facts, LevelTable, NotLearnedYet
+from broompy.formula.model_frame import ModelFrame
+from broompy.formula.recipe import Recipe
+from broompy.formula.syntax import Name, names_in
+from broompy.formula.terms import MAX_COLUMNS
+from broompy.formula.text_checks import check_numbers_as_text, check_spellings
+from broompy.formula.values import ExpressionError, Labels, Matrix
+from broompy.frames.typing import Integers
+
+INTERCEPT = "(Intercept)"
+
+# A term's variables by label, each with its coding in that term.
+Parts = tuple[tuple[str, Coding], ...]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The columns of one model, or of one model per group.
+
+    Groups share the number of columns, but each has its own levels and learned `facts`.
+    `levels` has the levels in use for each factor, the response included.
+    """
+
+    recipe: Recipe
+    facts: Facts
+    levels: dict[str, LevelTable]
+    parts: tuple[Parts, ...]
+    group_count: int = 1
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.recipe.terms.has_intercept
+
+    @property
+    def term_labels(self) -> list[str]:
+        return [term.label for term in self.recipe.terms.terms]
+
+    @cached_property
+    def term_widths(self) -> list[int]:
+        return [math.prod(coding.width for _, coding in parts) for parts in self.parts]
+
+    @cached_property
+    def width(self) -> int:
+        return self.has_intercept + sum(self.term_widths)
+
+    @cached_property
+    def assign(self) -> Integers:
+        """Each column's term, counted from 1, with 0 for the intercept."""
+        return np.repeat(np.arange(len(self.parts) + 1), [self.has_intercept, *self.term_widths])
+
+    @cached_property
+    def names(self) -> NDArray[np.object_]:
+        """R's column names, shaped (groups, columns), with None where a group lacks a column."""
+        return self._describe(lambda pairs: ":".join(label + suffix for label, suffix in pairs))
+
+    def split_names(self) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
+        """Each column's variables, and apart from them its levels."""
+        return (
+            self._describe(lambda pairs: ":".join(label for label, _ in pairs)),
+            self._describe(
+                lambda pairs: ":".join(s for label, s in pairs if label in self.levels) or None
+            ),
+        )
+
+    def _describe(self, spell: Any) -> NDArray[np.object_]:
+        """Describe the columns once for each distinct combination of levels among the groups."""
+        factors = {name: t.by_group() for name, t in self.levels.items()}
+        factors = {name: factors[name] for name in self.recipe.predictors if name in factors}
+        first, pattern = np.zeros(1, int), np.zeros(self.group_count, int)
+        if any((levels != levels[:1]).any() for levels in factors.values()):
+            together = np.hstack(list(factors.values()))
+            _, first, pattern = np.unique(together, return_index=True, return_inverse=True, axis=0)
+        described = [
+            [pairs and spell(pairs) for pairs in self._columns({n: f[g] for n, f in factors.items()})]
+            for g in first
+        ]
+        return np.array(described, dtype=object)[pattern.ravel()]
+
+    def _columns(self, levels: dict[str, Integers]) -> Iterator[list[tuple[str, str]] | None]:
+        """Yield each column's (label, suffix) pairs. The first variable varies fastest."""
+        if self.has_intercept:
+            yield [(INTERCEPT, "")]
+        for parts in self.parts:
+            choices = []
+            for label, coding in parts:
+                is_factor = isinstance(coding, FactorCoding)
+                suffixes: Any = coding.suffixes(levels[label]) if is_factor else coding.suffixes  # type: ignore[operator]
+                choices.append([(label, s) for s in suffixes] + [None] * (coding.width - len(suffixes)))
+            for pairs in itertools.product(*choices[::-1]):
+                yield None if None in pairs else list(pairs[::-1])  # type: ignore[arg-type]
+
+    def take(self, group: int) -> "Design":
+        """Return one group's design, without the columns that it lacks."""
+        return Design(
+            self.recipe,
+            {key: fact.take(group) for key, fact in self.facts.items()},
+            {name: table.take(group) for name, table in self.levels.items()},
+            self._recoded(lambda coding: coding.take(group)),
+        )
+
+    def with_contrast(self, contrast: str) -> "Design":
+        """Return the same model with other contrasts for every factor."""
+
+        def recode(coding: FactorCoding) -> FactorCoding:
+            return coding if coding.contrast == DUMMIES else replace(coding, contrast=contrast)
+
+        return replace(self, parts=self._recoded(recode))
+
+    def _recoded(self, recode: Any) -> tuple[Parts, ...]:
+        return tuple(
+            tuple((label, recode(c) if isinstance(c, FactorCoding) else c) for label, c in parts)
+            for parts in self.parts
+        )
+
+
+def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
+    """Find the levels that each factor has on the complete rows."""
+    recipe, scope, levels = frame.recipe, frame.scope, {}
+    for name in dict.fromkeys([recipe.response.label, *recipe.predictors]):
+        value, variable = frame.values[name], recipe.variables[name]
+        if isinstance(value, Labels):
+            try:
+                table = scope.about(f"levels: {name}").levels(value, frame.complete)
+                levels[name] = table.used_only()
+            except NotLearnedYet:
+                continue
+            except ExpressionError as error:
+                if value.is_text:
+                    check_numbers_as_text(variable, value.levels)
+                raise variable.error(f"In `{name}`: {error}") from None
+        elif getattr(value, "logical", False) and name in recipe.predictors:
+            levels[name] = LevelTable((False, True), np.arange(2 * scope.group_count), scope.group_count)
+    if scope.wanted:
+        raise NotLearnedYet
+    return levels
+
+
+def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
+    """Choose each variable's coding in each term, and check the result before it is built."""
+    recipe, scope = frame.recipe, frame.scope
+    contrasts = _chosen_contrasts(recipe, [name for name in recipe.predictors if name in levels])
+    codings: dict[str, Coding] = {}
+    for name in recipe.predictors:
+        value = frame.values[name]
+        if name in levels:
+            default = "poly" if getattr(value, "ordered", False) else "treatment"
+            codings[name] = coding = FactorCoding(levels[name], contrasts.get(name, default))
+            _check_factor(frame, name, coding)
+        else:
+            codings[name] = NumericCoding(value.suffixes if isinstance(value, Matrix) else ("",))
+
+    # Without an intercept, the first factor met takes its place with a dummy for every level.
+    spans_constant, all_parts = recipe.terms.has_intercept, []
+    for term in recipe.terms.terms:
+        parts = []
+        for position, contrasted in zip(term.variables, term.contrasted, strict=True):
+            name = recipe.terms.variables[position].label
+            chosen = codings[name]
+            if isinstance(chosen, FactorCoding):
+                chosen = chosen if contrasted and spans_constant else replace(chosen, contrast=DUMMIES)
+                spans_constant = True
+            parts.append((name, chosen))
+        all_parts.append(tuple(parts))
+    design = Design(recipe, scope.facts, levels, tuple(all_parts), scope.group_count)
+    _check_width(design)
+    return design
+
+
+def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
+    """Match `contrasts=` to factors by label, or by the one column inside, as in `factor(x)`."""
+    chosen = {}
+    for key, contrast in recipe.contrasts.items():
+        named = [f for f in factors if key == f or names_in(recipe.variables[f].node) == [key]]
+        if not named:
+            hint = suggest(key, factors) or f" Its factors are {listing(factors) or 'none'}."
+            raise ValueError(f"`contrasts` names `{key}`, which is no factor in the formula.{hint}")
+        short = contrast.removeprefix("contr.") if isinstance(contrast, str) else contrast
+        chosen |= dict.fromkeys(named, check_choice(f"contrasts[{key!r}]", short, CONTRASTS))
+    return chosen
+
+
+def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
+    variable, levels = frame.recipe.variables[name], coding.table.levels
+    if isinstance(variable.node, Name):
+        if getattr(frame.values[name], "is_text", False):
+            check_numbers_as_text(variable, levels)
+    check_spellings(variable, levels)
+    if frame.scope.groups is None and len(levels) == 1:
+        raise variable.error(
+            f"`{name}` has only the level {listing(levels)} in the complete rows, and a factor "
+            "needs two. Leave it out of the formula."
+        )
+    if coding.contrast == "poly" and coding.width >= MAX_POLY_LEVELS:
+        raise variable.error(
+            f"`{name}` is ordered, and polynomial contrasts take {MAX_POLY_LEVELS} levels at most. "
+            f"Pass `contrasts={{{name!r}: 'treatment'}}`."
+        )
+
+
+def _check_width(design: Design) -> None:
+    if design.width > MAX_COLUMNS:
+        width, label = max(zip(design.term_widths, design.term_labels, strict=True))
+        raise FormulaError(
+            f"The design would have {design.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The widest term is `{label}`, with {width:,}. Leave out IDs, or merge rare levels."
+        )

@@ -1,0 +1,237 @@
+"""The functions that a formula may call. Each takes the scope and then R's arguments."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from broompy.formula import bases, factors
+from broompy.formula.learning import Scope
+from broompy.formula.operators import elementwise, read_dates, sequence
+from broompy.formula.values import (
+    FALSE,
+    TRUE,
+    ExpressionError,
+    Labels,
+    Matrix,
+    Numbers,
+    Value,
+    constant,
+    flag,
+    listed,
+    numbers,
+    whole,
+)
+from broompy.frames.levels import level_label
+from broompy.frames.typing import Floats
+
+Function = Callable[..., Value]
+
+
+def _of_one(ufunc: Callable[[Floats], Any]) -> Function:
+    return lambda scope, x: elementwise(scope, ufunc, x)
+
+
+def _of_many(skipping: np.ufunc, propagating: np.ufunc) -> Function:
+    def function(scope: Scope, x: Value, *others: Value, na_rm: Value = FALSE) -> Value:
+        ufunc = skipping if flag(na_rm, "na.rm") else propagating
+        return elementwise(scope, lambda *arrays: functools.reduce(ufunc, arrays), x, *others)
+
+    return function
+
+
+def _summary(statistic: Callable[[Scope, Floats], Floats]) -> Function:
+    """Make a function like `mean`, which is NA for data with NA unless `na.rm = TRUE`."""
+
+    def function(scope: Scope, x: Value, *, na_rm: Value = FALSE) -> Value:
+        if numbers(x).is_constant:
+            raise ExpressionError("This needs a column, not constants.")
+        values = scope.per_row(x)
+        result = scope.constants(statistic(scope, values))
+        if flag(na_rm, "na.rm"):
+            return result
+        (missing,) = scope.sums(np.isnan(values))
+        return Numbers(np.where(missing[:, None] > 0, np.nan, result.values))
+
+    return function
+
+
+def _mean(scope: Scope, x: Floats) -> Floats:
+    count, total = scope.sums(~np.isnan(x), x)
+    return total / count
+
+
+def _mean_and_variance(scope: Scope, x: Floats) -> tuple[Floats, Floats]:
+    """The second pass also corrects the rounding in the first one's mean."""
+    rough = _mean(scope, x)
+    offsets = x - scope.spread(rough)
+    count, total, squares = scope.sums(~np.isnan(x), offsets, offsets**2)
+    return rough + total / count, (squares - total**2 / count) / (count - 1)
+
+
+def _quantile(scope: Scope, x: Value, probs: Value = None, na_rm: Value = FALSE) -> Value:
+    shares = np.linspace(0, 1, 5) if probs is None else listed(probs, "probs")[0]
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise ExpressionError("`probs` must be between 0 and 1.")
+    return _summary(lambda scope, x: scope.quantiles(x, shares))(scope, x, na_rm=na_rm)
+
+
+def _scale(scope: Scope, x: Value, center: Value = TRUE, scale: Value = TRUE) -> Value:
+    values = scope.per_row(x)
+    centring, scaling = numbers(center).logical, numbers(scale).logical
+    if centring and flag(center, "center"):
+        mean, variance = _mean_and_variance(scope, values)
+        values = values - scope.spread(mean)
+    else:
+        values = values if centring else values - scope.per_row(center)
+        count, squares = scope.sums(~np.isnan(values), values**2)
+        variance = squares / np.maximum(count - 1, 1)
+    if not scaling:
+        return Numbers(values / scope.per_row(scale))
+    return Numbers(values / scope.spread(np.sqrt(variance)) if flag(scale, "scale") else values)
+
+
+def _log(scope: Scope, x: Value, base: Value = None) -> Value:
+    if base is None:
+        return elementwise(scope, np.log, x)
+    # These two bases are exact on their own powers, which matters under `floor`.
+    exact = {2.0: np.log2, 10.0: np.log10}
+    if numbers(base).values.shape == (1, 1) and numbers(base).values.item() in exact:
+        return elementwise(scope, exact[numbers(base).values.item()], x)
+    return elementwise(scope, lambda a, b: np.log(a) / np.log(b), x, base)
+
+
+def _round(scope: Scope, x: Value, digits: Value = None) -> Value:
+    """Choose the nearer candidate as R does: 0.15 is just below the half, so it gives 0.1."""
+    places = 0 if digits is None else whole(digits, "digits", -300, 300)
+    power = 10.0**places
+
+    def rounded(values: Floats) -> Floats:
+        whole_part = np.floor(values * power)
+        down, up = whole_part / power, np.ceil(values * power) / power
+        below, above = values - down, up - values
+        chosen = np.where((below < above) | ((below == above) & (whole_part % 2 == 0)), down, up)
+        return np.where(np.abs(whole_part) < 1e15, chosen, values)
+
+    return elementwise(scope, rounded if places else np.rint, x)
+
+
+def _ifelse(scope: Scope, test: Value, yes: Value, no: Value) -> Value:
+    yes, no = (
+        factors.as_numeric(scope, v) if isinstance(v, Labels) and not v.is_text else v
+        for v in (yes, no)
+    )
+    if isinstance(yes, Numbers) and isinstance(no, Numbers):
+        logical = all(v.logical or _is_na(v) for v in (yes, no))
+        return elementwise(scope, _choose, test, yes, no, logical=logical)
+    first, second = factors.as_character(scope, yes), factors.as_character(scope, no)
+    levels = tuple(dict.fromkeys(first.levels + second.levels))
+    codes = _choose(scope.per_row(test), *(f.with_levels(levels).codes for f in (first, second)))
+    return Labels(np.nan_to_num(codes, nan=-1).astype(np.intp), levels, is_text=True)
+
+
+def _choose(test: Floats, yes: Any, no: Any) -> Floats:
+    return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+
+
+def _is_na(value: Numbers) -> bool:
+    return value.is_constant and bool(np.isnan(value.values).all())
+
+
+def _combine(scope: Scope, x: Value, *others: Value) -> Value:
+    parts = [x, *others]
+    if any(isinstance(part, tuple) for part in parts):
+        spelt = (p if isinstance(p, tuple) else map(level_label, listed(p, "c")[0]) for p in parts)
+        return tuple(word for words in spelt for word in words)
+    arrays = [listed(part, "c") for part in parts]
+    groups = max(map(len, arrays))
+    joined = np.hstack([np.broadcast_to(a, (groups, a.shape[1])) for a in arrays])
+    return Numbers(joined, all(numbers(part).logical for part in parts))
+
+
+def _seq(scope: Scope, start: Value, to: Value, by: Value = None, length_out: Value = None) -> Value:
+    if length_out is None:
+        return sequence(start, to, by)
+    shares = constant(*np.linspace(0, 1, whole(length_out, "length.out", 2, 10_000)))
+    return elementwise(scope, lambda a, b, t: np.where(t < 1, a + t * (b - a), b), start, to, shares)
+
+
+def _is_missing(scope: Scope, x: Value) -> Value:
+    if isinstance(x, Labels):
+        return Numbers((x.codes < 0).astype(float), logical=True)
+    return elementwise(scope, np.isnan, x, logical=True)
+
+
+def _as_date(scope: Scope, x: Value) -> Value:
+    if isinstance(x, Labels):
+        days = read_dates(tuple(map(str, x.levels))).values[0] if x.levels else []
+        return Numbers(np.append(days, np.nan)[x.codes])
+    return read_dates(x) if isinstance(x, tuple) else elementwise(scope, np.floor, x)
+
+
+def _cbind(scope: Scope, x: Value, *others: Value) -> Value:
+    return Matrix.numbered(np.array([scope.per_row(part) for part in (x, *others)]))
+
+
+_ALIKE_IN_NUMPY = "abs exp expm1 log2 log10 log1p sqrt sign floor trunc sin cos tan sinh cosh tanh"
+
+FUNCTIONS: dict[str, Function] = {
+    **{name: _of_one(getattr(np, name)) for name in _ALIKE_IN_NUMPY.split()},
+    **{f"a{f}": _of_one(getattr(np, f"arc{f}")) for f in _ALIKE_IN_NUMPY.split()[-6:]},
+    "atan2": lambda scope, y, x: elementwise(scope, np.arctan2, y, x),
+    "ceiling": _of_one(np.ceil),
+    "qlogis": _of_one(lambda p: scipy.special.logit(p)),
+    "plogis": _of_one(lambda q: scipy.special.expit(q)),
+    "log": _log,
+    "round": _round,
+    "pmin": _of_many(np.fmin, np.minimum),
+    "pmax": _of_many(np.fmax, np.maximum),
+    "ifelse": _ifelse,
+    "is.na": _is_missing,
+    "I": lambda scope, x: x,
+    "offset": lambda scope, object: replace(numbers(object), logical=False),
+    "c": _combine,
+    "seq": _seq,
+    "cbind": _cbind,
+    "mean": _summary(_mean),
+    "sum": _summary(lambda scope, x: scope.sums(x)),
+    "var": _summary(lambda scope, x: _mean_and_variance(scope, x)[1]),
+    "sd": _summary(lambda scope, x: np.sqrt(_mean_and_variance(scope, x)[1])),
+    "min": _summary(lambda scope, x: scope.extremes(x)[0]),
+    "max": _summary(lambda scope, x: scope.extremes(x)[1]),
+    "range": _summary(lambda scope, x: np.column_stack(scope.extremes(x))),
+    "median": _summary(lambda scope, x: scope.quantiles(x, np.array([0.5]))),
+    "quantile": _quantile,
+    "scale": _scale,
+    "center": lambda scope, x: _scale(scope, x, scale=FALSE),
+    "poly": bases.poly,
+    "bs": bases.bs,
+    "ns": bases.ns,
+    "factor": factors.factor,
+    "as.factor": factors.as_factor,
+    "C": factors.categorical,
+    "ordered": functools.partial(factors.factor, ordered=TRUE),
+    "as.ordered": lambda scope, x: replace(factors.as_factor(scope, x), ordered=True),
+    "relevel": factors.relevel,
+    "cut": factors.cut,
+    "as.numeric": factors.as_numeric,
+    "as.integer": lambda scope, x: elementwise(scope, np.trunc, factors.as_numeric(scope, x)),
+    "as.character": factors.as_character,
+    "as.Date": _as_date,
+}
+
+# NumPy's spellings, for functions that mean the same there. Its `std` divides by n, so it isn't.
+FUNCTIONS |= {
+    **{f"np.{name}": FUNCTIONS[name] for name in _ALIKE_IN_NUMPY.split()},
+    **{f"np.arc{f}": FUNCTIONS[f"a{f}"] for f in _ALIKE_IN_NUMPY.split()[-6:]},
+    **{f"np.{name}": FUNCTIONS[name] for name in ["log", "round", "mean", "median", "min", "max"]},
+    "np.ceil": FUNCTIONS["ceiling"],
+    "np.minimum": FUNCTIONS["pmin"],
+    "np.maximum": FUNCTIONS["pmax"],
+    "np.where": _ifelse,
+    "np.square": _of_one(np.square),
+    "np.power": lambda scope, x, y: elementwise(scope, np.power, x, y),
+}

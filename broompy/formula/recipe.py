@@ -1,0 +1,126 @@
+"""Everything that a model call asks to have evaluated, before any row is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.conditions import FormulaError
+from broompy.formula.syntax import Call, Name, names_in, parse_expression, spell, walk
+from broompy.formula.terms import Terms, Variable, read_terms
+from broompy.frames.sources import column_or_values, no_such_column
+
+WEIGHTS, OFFSET = "(weights)", "(offset)"
+
+
+def formula_and_data(first: Any, second: Any) -> tuple[str, Any]:
+    """Accept the two in either order, so that `df.pipe(lm, "y ~ x")` works."""
+    formula, data = (second, first) if isinstance(second, str) else (first, second)
+    if not isinstance(formula, str) or data is None or isinstance(data, str):
+        raise TypeError(
+            'Pass a formula as text and a table, as in `("y ~ x", df)`, not '
+            f"{type(first).__name__} and {type(second).__name__}."
+        )
+    return formula, data
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A formula's terms with the call's other arguments.
+
+    `variables` maps each name in the model frame to its expression: the formula's variables
+    under their labels, then the `weights` and `offset` arguments. `columns` are those of the
+    data that any of them reads, and `supplied` those of them that the call gave as values.
+    """
+
+    terms: Terms
+    variables: dict[str, Variable]
+    columns: tuple[str, ...]
+    supplied: tuple[str, ...] = ()
+    env: dict[str, Any] = field(default_factory=dict)
+    contrasts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def response(self) -> Variable:
+        return self.terms.variables[0]
+
+    @cached_property
+    def offsets(self) -> list[str]:
+        return [name for name, v in self.variables.items() if v.is_offset or name == OFFSET]
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The labels of the variables that some term uses."""
+        used = {i for term in self.terms.terms for i in term.variables}
+        return [self.terms.variables[i].label for i in sorted(used)]
+
+    def columns_of(self, names: Any) -> list[str]:
+        read = {name for label in names for name in names_in(self.variables[label].node)}
+        return [name for name in self.columns if name in read]
+
+
+def make_recipe(
+    formula: str,
+    frame: pd.DataFrame,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    contrasts: Mapping[str, str] | None = None,
+    env: Mapping[str, Any] | None = None,
+    keys: Any = (),
+) -> tuple[Recipe, dict[str, pd.Series]]:
+    """Return the recipe, and the columns to add to `frame` for arguments given as values.
+
+    `keys` are the columns that the data is grouped by, which `.` leaves out.
+    """
+    for option, value in {"contrasts": contrasts, "env": env}.items():
+        if not isinstance(value, Mapping | None):
+            raise TypeError(f"`{option}` must be a dict, not {type(value).__name__}.")
+    labels = frame.columns.tolist()
+    terms = read_terms(formula, [label for label in labels if label not in keys])
+    variables = {variable.label: variable for variable in terms.variables}
+    supplied = {}
+    for name, value in {WEIGHTS: weights, OFFSET: offset}.items():
+        if isinstance(value, str):
+            variables[name] = _argument(value, frame)
+        elif value is not None:
+            supplied[name] = column_or_values(frame, value, name.strip("()"))
+            variables[name] = _column(name)
+
+    nodes = [node for variable in variables.values() for node in walk(variable.node)]
+    read = dict.fromkeys(node.name for node in nodes if isinstance(node, Name))
+    called = {node.function for node in nodes if isinstance(node, Call)}
+    known, used_env = set(labels), {}
+    for name, value in (env or {}).items():
+        if name in read and name not in known and _has_value_per_row(value, frame):
+            supplied[name] = column_or_values(frame, value, name)
+        elif name in called or (name in read and name not in known):
+            used_env[name] = value if callable(value) else np.array(value)
+    columns = tuple(name for name in read if name in known or name in supplied)
+    recipe = Recipe(terms, variables, columns, tuple(supplied), used_env, dict(contrasts or {}))
+    return recipe, supplied
+
+
+def _column(name: str) -> Variable:
+    node = Name(name, start=0, end=len(name))
+    return Variable(node, spell(node), name)
+
+
+def _argument(text: str, frame: pd.DataFrame) -> Variable:
+    """Read `weights` or `offset`: a column's name, or an expression like `log(exposure)`."""
+    if text in frame.columns:
+        return _column(text)
+    try:
+        node = parse_expression(text)
+    except FormulaError:
+        raise ValueError(no_such_column(text, frame)) from None
+    return Variable(node, spell(node), text)
+
+
+def _has_value_per_row(value: Any, frame: pd.DataFrame) -> bool:
+    return isinstance(value, pd.Series | pd.Categorical) or (
+        not callable(value) and np.shape(value) == (len(frame),)
+    )

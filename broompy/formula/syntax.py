@@ -1,0 +1,291 @@
+"""Read formula text into a tree with R's grammar, and spell a tree as R would."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from broompy.conditions import FormulaError
+from broompy.frames.levels import number_label
+
+MAX_LENGTH = 200_000
+MAX_DEPTH = 50
+
+
+@dataclass(frozen=True)
+class Node:
+    start: int = field(kw_only=True, compare=False)
+    end: int = field(kw_only=True, compare=False)
+
+    @property
+    def children(self) -> tuple["Node", ...]:
+        return ()
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    name: str
+
+
+@dataclass(frozen=True)
+class Literal(Node):
+    value: float | bool | str | None
+    spelling: str
+
+
+@dataclass(frozen=True)
+class Prefix(Node):
+    """A sign, a negation, or with the operator "(" a pair of parentheses."""
+
+    operator: str
+    operand: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+
+@dataclass(frozen=True)
+class Chain(Node):
+    """Operators of one precedence, applied left to right. Flat, so long sums don't nest."""
+
+    first: Node
+    rest: tuple[tuple[str, Node], ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.first, *(operand for _, operand in self.rest))
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    function: str
+    arguments: tuple[tuple[str | None, Node], ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return tuple(argument for _, argument in self.arguments)
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+_PRECEDENCE = {
+    operator: precedence
+    for precedence, operators in enumerate(
+        ["| ||", "& &&", "", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "", "^"], 1
+    )
+    for operator in operators.split()
+}
+_PREFIX_PRECEDENCE = {"!": 3, "-": 9, "+": 9}
+_UNSPACED = {"/", "^", ":", "%%", "%/%"}
+_CONSTANTS: dict[str, tuple[float | bool | None, str]] = {
+    **dict.fromkeys(["TRUE", "True"], (True, "TRUE")),
+    **dict.fromkeys(["FALSE", "False"], (False, "FALSE")),
+    "NULL": (None, "NULL"),
+    "NA": (float("nan"), "NA"),
+    "NaN": (float("nan"), "NaN"),
+    "Inf": (float("inf"), "Inf"),
+}
+_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in"}
+_RESERVED |= {spelling for _, spelling in _CONSTANTS.values()}
+# \w leaves out the combining marks that accents and Indic vowels are written with.
+_NAME = r"(?:[^\W\d]|\.(?![0-9]))[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*"
+_TOKEN = re.compile(
+    rf"""(?P<space>\s+)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    |(?P<name>{_NAME})
+    |(?P<quoted>`(?:[^`\\]|\\.)+`)
+    |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<symbol>\*\*|%in%|%/%|%%|[=!<>]=|&&|\|\||[-+*/^:~()\[\],=!<>&|])""",
+    re.VERBOSE | re.DOTALL,
+)
+_HINTS = {
+    "$": "Name the column alone, without its frame.",
+    "[": "Indexing isn't supported: filter the frame first, and name the column alone.",
+    "%": "The remainder is `%%`.",
+    "=": "Write `==` to compare, and `~` after the response.",
+    **dict.fromkeys(["'", '"', "`"], "This quote is empty or never closed."),
+    **dict.fromkeys(["and", "or", "not"], "Write `&`, `|` and `!` for and, or and not."),
+    ")": "Check that the parentheses match and no operand is missing.",
+}
+
+
+def located(problem: str, text: str, start: int, end: int) -> FormulaError:
+    """Make an error that points at `text[start:end]`."""
+    left = max(start - 40, 0)
+    end = min(end, start + 80)
+    shown = re.sub(r"\s", " ", text[left : end + 40])
+    return FormulaError(f"{problem}\n    {shown}\n    {' ' * (start - left)}{'^' * max(end - start, 1)}")
+
+
+@functools.lru_cache(maxsize=64)
+def parse_formula(text: str) -> tuple[Node | None, Node]:
+    """Return the two sides. The left one is None in a formula like `~ x + z`."""
+    parser = _Parser(text)
+    left = None if parser.next.text == "~" else parser.expression()
+    parser.expect("~", "A formula needs `~` between the response and the predictors.")
+    right = parser.expression()
+    parser.expect("")
+    return left, right
+
+
+def parse_expression(text: str) -> Node:
+    """Read one expression, such as `1 / x`."""
+    parser = _Parser(text)
+    node = parser.expression()
+    parser.expect("")
+    return node
+
+
+class _Parser:
+    """Precedence climbing over the tokens."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise FormulaError(
+                f"The formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. "
+                "`y ~ .` stands for all the other columns."
+            )
+        self.text = text
+        self.tokens = list(self._tokenize())[::-1]
+        self.depth = 0
+
+    def _tokenize(self) -> Iterator[Token]:
+        position = 0
+        while position < len(self.text):
+            match = _TOKEN.match(self.text, position)
+            if match is None:
+                raise self.unexpected(Token("symbol", self.text[position], position, position + 1))
+            if match.lastgroup != "space":
+                yield Token(str(match.lastgroup), {"**": "^"}.get(match[0], match[0]), *match.span())
+            position = match.end()
+        yield Token("end", "", position, position)
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[-1]
+
+    def unexpected(self, token: Token, if_ended: str = "The formula ends too early.") -> FormulaError:
+        hint = _HINTS.get(
+            token.text, "Put backticks around a column name with spaces or symbols: `my column`."
+        )
+        problem = if_ended if token.kind == "end" else f"Unexpected `{token.text[:40]}`. {hint}"
+        return located(problem, self.text, token.start, token.end)
+
+    def expect(self, text: str, if_ended: str = "A bracket is never closed.") -> Token:
+        if self.next.text != text:
+            raise self.unexpected(self.next, if_ended)
+        return self.tokens.pop()
+
+    def expression(self, lowest: int = 0) -> Node:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            problem = f"The formula nests more than {MAX_DEPTH} deep. Compute this part as a column."
+            raise located(problem, self.text, self.next.start, self.next.end)
+        node = self.operand()
+        while (precedence := _PRECEDENCE.get(self.next.text, -1)) >= lowest:
+            node = self.chain(node, precedence)
+        self.depth -= 1
+        return node
+
+    def chain(self, first: Node, precedence: int) -> Chain:
+        rest: list[tuple[str, Node]] = []
+        while _PRECEDENCE.get(self.next.text) == precedence:
+            operator = self.tokens.pop()
+            if rest and precedence == _PRECEDENCE["<"]:
+                problem = "Comparisons can't be chained. Write `a < x & x < b`."
+                raise located(problem, self.text, operator.start, operator.end)
+            groups_rightwards = operator.text == "^"
+            rest.append((operator.text, self.expression(precedence + (not groups_rightwards))))
+        return Chain(first, tuple(rest), start=first.start, end=rest[-1][1].end)
+
+    def operand(self) -> Node:
+        token = self.tokens.pop()
+        kind, text, start, end = token
+        if text in _PREFIX_PRECEDENCE:
+            inner = self.expression(_PREFIX_PRECEDENCE[text])
+            return Prefix(text, inner, start=start, end=inner.end)
+        if text == "(":
+            return Prefix(text, self.expression(), start=start, end=self.expect(")").end)
+        if text == "[":
+            return self.call("c", start, "]")
+        if kind == "number":
+            value = float(text.removesuffix("L"))
+            spelling = text if text.endswith("L") else number_label(value)
+            return Literal(value, spelling, start=start, end=end)
+        if kind == "text":
+            return Literal(_unquote(text), _quote(_unquote(text), '"'), start=start, end=end)
+        if text in _CONSTANTS:
+            return Literal(*_CONSTANTS[text], start=start, end=end)
+        if kind == "name" and self.next.text == "(":
+            self.tokens.pop()
+            return self.call(text, start, ")")
+        if kind in ("name", "quoted"):
+            return Name(_unquote(text) if kind == "quoted" else text, start=start, end=end)
+        raise self.unexpected(token)
+
+    def call(self, function: str, start: int, closing: str) -> Node:
+        arguments: list[tuple[str | None, Node]] = []
+        while self.next.text != closing:
+            if arguments:
+                self.expect(",")
+            keyword = None
+            if self.next.kind == "name" and self.tokens[-2].text == "=":
+                keyword, _ = self.tokens.pop().text, self.tokens.pop()
+            arguments.append((keyword, self.expression()))
+        end = self.tokens.pop().end
+        match function, arguments:
+            case "Q", [(None, Literal(value=str(name)))]:
+                return Name(name, start=start, end=end)
+        return Call(function, tuple(arguments), start=start, end=end)
+
+
+def _unquote(quoted: str) -> str:
+    return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t"}.get(m[1], m[1]), quoted[1:-1])
+
+
+def _quote(text: str, mark: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace("\n", "\\n").replace("\t", "\\t")
+    return mark + escaped.replace(mark, "\\" + mark) + mark
+
+
+_PLAIN_NAME = re.compile(f"(?!_){_NAME}")
+
+
+def spell(node: Node) -> str:
+    """Write `node` as R's `deparse` does, which is how terms get their labels."""
+    match node:
+        case Name(name):
+            plain = _PLAIN_NAME.fullmatch(name) and name not in _RESERVED
+            return name if plain else _quote(name, "`")
+        case Literal(_, spelling):
+            return spelling
+        case Prefix(operator, operand):
+            return f"({spell(operand)})" if operator == "(" else operator + spell(operand)
+        case Chain(first, rest):
+            return spell(first) + "".join(
+                (operator if operator in _UNSPACED else f" {operator} ") + spell(operand)
+                for operator, operand in rest
+            )
+        case Call(function, arguments):
+            parts = [f"{key} = {spell(value)}" if key else spell(value) for key, value in arguments]
+            return f"{function}({', '.join(parts)})"
+    raise TypeError(node)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yield `node` and everything in it, in written order."""
+    yield node
+    for child in node.children:
+        yield from walk(child)
+
+
+def names_in(node: Node) -> list[str]:
+    """Return the distinct names that `node` reads, in written order."""
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Name)))

@@ -1,0 +1,232 @@
+"""R's term algebra: from a formula's text to its variables and its ordered terms."""
+
+import functools
+import operator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from broompy.conditions import FormulaError, FormulaWarning, warn
+from broompy.formula.syntax import (
+    Call,
+    Chain,
+    Literal,
+    Name,
+    Node,
+    Prefix,
+    located,
+    names_in,
+    parse_formula,
+    spell,
+)
+
+MAX_COLUMNS = 5000
+
+_TERM_OPERATORS = {"+", "-", "*", ":", "/", "^", "%in%"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One expression of the model frame. `text` is what `node` was read from."""
+
+    node: Node
+    label: str
+    text: str
+
+    @property
+    def column_name(self) -> str:
+        return self.node.name if isinstance(self.node, Name) else self.label
+
+    @property
+    def is_offset(self) -> bool:
+        return isinstance(self.node, Call) and self.node.function == "offset"
+
+    def error(self, problem: str) -> FormulaError:
+        return located(problem, self.text, self.node.start, self.node.end)
+
+
+@dataclass(frozen=True)
+class Term:
+    """An interaction of variables, by position, and for each whether a factor gets contrasts."""
+
+    label: str
+    variables: tuple[int, ...]
+    contrasted: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A formula's structure. The response, if there is one, is the first variable."""
+
+    formula: str
+    variables: tuple[Variable, ...]
+    terms: tuple[Term, ...]
+    has_response: bool
+    has_intercept: bool
+
+
+def read_terms(text: str, columns: Sequence[Hashable]) -> Terms:
+    """Expand a formula. `columns` are what `.` may stand for."""
+    left, right = parse_formula(text)
+    algebra = _Algebra(text, columns, names_in(left) if left else [])
+    response = algebra.variable(left) if left else 0
+    expanded = algebra.expand(right)
+    variables = tuple(algebra.variables)
+    offsets = sum(1 << i for i, variable in enumerate(variables) if variable.is_offset)
+    ordered = sorted((term for term in expanded if not term & offsets), key=int.bit_count)
+    if response in ordered:
+        warn(
+            f"The response `{variables[0].label}` is also among the predictors, and was dropped.",
+            FormulaWarning,
+        )
+    terms = tuple(term for bits, term in _coded(ordered, variables) if bits != response)
+    right_side = spell(algebra.without_dot(right) if algebra.dot else right)
+    formula = f"{spell(left) if left else ''} ~ {right_side}".strip()
+    return Terms(formula, variables, terms, left is not None, algebra.has_intercept)
+
+
+def _coded(ordered: list[int], variables: Sequence[Variable]) -> Iterator[tuple[int, Term]]:
+    """R's rule: contrasts where the rest of the term is empty or inside an earlier term."""
+    earlier = {0}
+    for bits in ordered:
+        members = _members(bits)
+        rests = [bits & ~(1 << member) for member in members]
+        contrasted = [r in earlier or any(r & other == r for other in earlier) for r in rests]
+        label = ":".join(variables[member].label for member in members)
+        yield bits, Term(label, members, tuple(contrasted))
+        earlier.add(bits)
+
+
+def _members(bits: int) -> tuple[int, ...]:
+    members = []
+    while bits:
+        members.append((bits & -bits).bit_length() - 1)
+        bits &= bits - 1
+    return tuple(members)
+
+
+class _Algebra:
+    """Expands operators over lists of terms. A term is a set of variables, as the bits of an int."""
+
+    def __init__(self, text: str, columns: Sequence[Hashable], responses: list[str]) -> None:
+        self.text = text
+        self.columns = columns
+        self.responses = responses
+        self.variables: list[Variable] = []
+        self.bits: dict[str, int] = {}
+        self.has_intercept = True
+        self.dot: list[int] = []
+
+    def error(self, problem: str, node: Node) -> FormulaError:
+        return located(problem, self.text, node.start, node.end)
+
+    def variable(self, node: Node) -> int:
+        label = spell(node)
+        if label not in self.bits:
+            self.bits[label] = 1 << len(self.variables)
+            self.variables.append(Variable(node, label, self.text))
+        return self.bits[label]
+
+    def expand(self, node: Node, adding: bool = True) -> list[int]:
+        match node:
+            case Name("."):
+                return self.other_columns(node)
+            case Literal(value) if value in (0, 1):
+                self.has_intercept = bool(value) == adding
+                return []
+            case Literal(value):
+                hint = "Name a column with backticks." if isinstance(value, str) else (
+                    "Only 0 and 1 can stand alone; put arithmetic inside `I()`."
+                )
+                raise self.error(f"`{spell(node)}` is not a term. {hint}", node)
+            case Prefix("(" | "+", operand):
+                return self.expand(operand, adding)
+            case Prefix("-", operand):
+                self.expand(operand, not adding)
+                return []
+            case Chain(first, (("^", exponent),)):
+                return self.power(self.expand(first, adding), exponent, node)
+            case Chain(first, rest) if rest[0][0] in _TERM_OPERATORS:
+                terms = self.expand(first, adding)
+                for symbol, operand in rest:
+                    others = self.expand(operand, adding != (symbol == "-"))
+                    terms = self.combine(terms, symbol, others, node)
+                return terms
+            case Chain(_, (("|" | "||", _),)) if "1" in map(spell, _summands(node.first)):
+                problem = "Random effects aren't supported. Use statsmodels' MixedLM, and tidy that."
+                raise self.error(problem, node)
+        return [self.variable(node)]
+
+    def other_columns(self, node: Node) -> list[int]:
+        if odd := [name for name in self.columns if not isinstance(name, str)]:
+            problem = f"`.` needs text column labels, not {odd[0]!r}. Use `.rename(columns=str)`."
+            raise self.error(problem, node)
+        names = [str(name) for name in self.columns if name not in self.responses]
+        nodes = (Name(name, start=node.start, end=node.end) for name in names)
+        self.dot = self.distinct(map(self.variable, nodes), node)
+        return self.dot
+
+    def combine(self, left: list[int], symbol: str, right: list[int], node: Node) -> list[int]:
+        if symbol == "+":
+            return self.distinct(right, node, after=left)
+        if symbol == "-":
+            removed = set(right)
+            return [term for term in left if term not in removed]
+        if not left:  # As in R, `1 * x` and `1 / x` have no terms.
+            return []
+        if symbol == "%in%":
+            return self.distinct((term | _union(right) for term in left), node)
+        if symbol == "/":
+            return self.distinct((term | _union(left) for term in right), node, after=left)
+        products = (a | b for a in left for b in right)
+        return self.distinct(products, node, after=left + right if symbol == "*" else [])
+
+    def power(self, base: list[int], exponent: Node, node: Node) -> list[int]:
+        degree = exponent.value if isinstance(exponent, Literal) else None
+        if not isinstance(degree, float) or not 2 <= degree < 2**31:
+            problem = f"A power of terms must be 2 or more. For arithmetic write `I({spell(node)})`."
+            raise self.error(problem, node)
+        if len(base) == 1:
+            warn(
+                f"In a formula `^` crosses terms, so `{spell(node)}` means just "
+                f"`{spell(node.children[0])}`. For a power, write `I({spell(node)})`.",
+                FormulaWarning,
+            )
+        terms = base
+        for _ in range(min(int(degree) - 1, len(base) + 1)):
+            terms = self.combine(base, ":", terms, node)
+        return terms
+
+    def distinct(self, terms: Iterable[int], node: Node, after: Sequence[int] = ()) -> list[int]:
+        found = dict.fromkeys(after)
+        for term in terms:
+            found[term] = None
+            if len(found) > MAX_COLUMNS:
+                raise self.error(
+                    f"`{spell(node)[:60]}` expands to more than {MAX_COLUMNS:,} terms, the most "
+                    "columns a design may have. Use fewer variables or a lower power.",
+                    node,
+                )
+        return list(found)
+
+    def without_dot(self, node: Node, bare: bool = True) -> Node:
+        """Write `.` out, as R's `formula(fit)` does."""
+        span = {"start": node.start, "end": node.end}
+        match node:
+            case Name("."):
+                labels = [self.variables[_members(bits)[0]].label for bits in self.dot]
+                joined = " + ".join(labels)
+                return Literal(None, joined if bare or len(labels) < 2 else f"({joined})", **span)
+            case Prefix(symbol, operand):
+                return Prefix(symbol, self.without_dot(operand, symbol in "(+"), **span)
+            case Chain(first, rest):
+                others = tuple((symbol, self.without_dot(n, False)) for symbol, n in rest)
+                return Chain(self.without_dot(first, rest[0][0] == "+"), others, **span)
+        return node
+
+
+def _union(terms: Iterable[int]) -> int:
+    return functools.reduce(operator.or_, terms, 0)
+
+
+def _summands(node: Node) -> tuple[Node, ...]:
+    return node.children if isinstance(node, Chain) and node.rest[0][0] == "+" else (node,)

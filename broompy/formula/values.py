@@ -1,0 +1,135 @@
+"""What an expression in a formula can evaluate to."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import listing
+from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
+from broompy.frames.levels import Factor
+from broompy.frames.typing import Floats, Integers
+
+
+class ExpressionError(Exception):
+    """A fault in one call or operator. The evaluator adds where in the formula it is."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Doubles with NaN for NA: a value per row, or constants like `c(1, 2)` and `mean(x)`.
+
+    Constants have the shape (groups, count), with one row if all groups share them.
+    `source` is the column that the values came from unchanged.
+    """
+
+    values: Floats
+    logical: bool = False
+    source: pd.Series | None = field(default=None, repr=False)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.values.ndim == 2
+
+
+@dataclass(frozen=True)
+class Labels(Factor):
+    """A label per row. Undeclared levels are in no order until a design sorts them.
+
+    `is_text` marks R's character vectors. `keeps_unused` marks factors whose unused levels
+    still count in `as.numeric`.
+    """
+
+    is_text: bool = False
+    keeps_unused: bool = False
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Several columns as the rows of `values`, with the suffixes of their names."""
+
+    values: Floats
+    suffixes: tuple[str, ...]
+
+    @classmethod
+    def numbered(cls, values: Floats) -> "Matrix":
+        return cls(values, tuple(str(i + 1) for i in range(len(values))))
+
+
+Words = tuple[str, ...]
+Column = Numbers | Labels | Matrix
+Value = Column | Words | None
+
+
+def constant(*values: float, logical: bool = False) -> Numbers:
+    return Numbers(np.array([values], dtype=float), logical)
+
+
+def from_series(values: pd.Series) -> Numbers | Labels:
+    kind = kind_of(values)
+    if kind not in ("text", "factor"):
+        return Numbers(as_numbers(values, values.name), kind == "logical", values)
+    factor = unsorted_factor(values)
+    return Labels(**vars(factor), is_text=kind == "text", keeps_unused=kind == "factor")
+
+
+def to_labels(value: Numbers | Labels) -> Labels:
+    """Treat each distinct value as a level. A plain column keeps its integers and dates."""
+    if isinstance(value, Labels):
+        return value
+    if value.logical:
+        codes = np.where(np.isnan(value.values), -1, value.values).astype(np.int8)
+        return Labels(codes, (False, True), declared=True)
+    source = pd.Series(value.values, copy=False) if value.source is None else value.source
+    return Labels(**vars(unsorted_factor(source)))
+
+
+def to_array(value: Column, rows: Integers) -> Any:
+    """Return some rows as a fresh plain array, with None for a missing label."""
+    if isinstance(value, Labels):
+        return np.array([*value.levels, None], dtype=object)[value.codes[rows]]
+    return value.values.T[rows]
+
+
+def numbers(value: Value) -> Numbers:
+    if not isinstance(value, Numbers):
+        raise ExpressionError(f"This needs numbers, not {describe(value)}.")
+    return value
+
+
+def listed(value: Value, option: str) -> Floats:
+    """Return an option's constants, shaped (groups or 1, count)."""
+    if not isinstance(value, Numbers) or not value.is_constant:
+        raise ExpressionError(f"`{option}` must be numbers like `c(1, 2)`, not {describe(value)}.")
+    return value.values
+
+
+def flag(value: Value, option: str) -> bool:
+    if not isinstance(value, Numbers) or value.values.shape != (1, 1):
+        raise ExpressionError(f"`{option}` must be TRUE or FALSE, not {describe(value)}.")
+    return bool(value.values[0, 0])
+
+
+def whole(value: Value, option: str, lowest: int, highest: int) -> int:
+    values = listed(value, option)
+    if values.size != 1 or not lowest <= values.item() <= highest or values.item() % 1:
+        raise ExpressionError(f"`{option}` must be a whole number from {lowest} to {highest:,}.")
+    return int(values.item())
+
+
+def describe(value: Value) -> str:
+    match value:
+        case Labels():
+            kind = "text" if value.is_text else "a factor"
+            return f"{kind} ({listing(value.levels[:3], form='{!r}')})"
+        case Matrix():
+            return "a matrix"
+        case Numbers():
+            return "constants" if value.is_constant else "a numeric column"
+        case None:
+            return "NULL"
+    return f"the text {listing(value, form='{!r}')}"
+
+
+TRUE, FALSE = constant(1, logical=True), constant(0, logical=True)

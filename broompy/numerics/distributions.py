@@ -1,0 +1,31 @@
+"""Tail areas and quantiles. Infinite degrees of freedom stand for a known dispersion."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from broompy.frames.typing import Floats
+
+
+def two_sided_p(statistic: Any, df: Any) -> Floats:
+    if np.isinf(df).all():
+        return 2 * scipy.special.ndtr(-np.abs(statistic))
+    return 2 * scipy.special.stdtr(df, -np.abs(statistic))
+
+
+def critical_value(level: float, df: Any) -> Floats:
+    """Return the t or normal quantile that bounds a central interval."""
+    distinct, position = np.unique(df, return_inverse=True)
+    tail = (1 - level) / 2
+    lower = np.where(np.isinf(distinct), scipy.special.ndtri(tail), scipy.special.stdtrit(distinct, tail))
+    return -lower[position].reshape(np.shape(df))
+
+
+def chi_squared_p(statistic: Any, df: Any) -> Floats:
+    return np.where(np.greater(df, 0), scipy.special.chdtrc(df, statistic), np.nan)
+
+
+def f_p(statistic: Any, df: Any, df_residual: Any) -> Floats:
+    finite = scipy.special.fdtrc(df, np.where(np.isinf(df_residual), 1, df_residual), statistic)
+    return np.where(np.isinf(df_residual), chi_squared_p(statistic * df, df), finite)

@@ -1,0 +1,122 @@
+"""Which rows belong to which problem of a batch, and how to cut them into cache-sized blocks."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from broompy.frames.typing import Booleans, Integers
+
+# Problems share a block if padding the shortest to the longest adds at most this share.
+MOST_PADDING = 0.2
+
+
+class Block(NamedTuple):
+    """For each of `items`, a run of `sizes` slots from `starts`."""
+
+    items: Integers
+    starts: Integers
+    sizes: Integers
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Rows drawn with replacement. A slot's draw follows from the seed, so none is stored."""
+
+    seed: int
+    population: Integers
+
+    def draw(self, starts: Integers, width: int) -> Integers:
+        bits = np.random.PCG64(self.seed)
+        generator, position = np.random.Generator(bits), 0
+        uniform = np.empty((len(starts), width))
+        for start, line in zip(starts.tolist(), uniform, strict=True):
+            bits.advance((start - position) % 2**128)
+            generator.random(out=line)
+            position = start + width
+        return self.population.take((uniform * len(self.population)).astype(np.intp))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Problem `i` owns `sizes[i]` slots from `starts[i]`, and `order` maps slots to rows.
+
+    Problems may share slots, which is how one data set serves many submodels. `places` maps
+    slots to positions in per-row results. None stands for the identity in both.
+    """
+
+    starts: Integers
+    sizes: Integers
+    order: Integers | Resampling | None = None
+    places: Integers | None = None
+
+    @classmethod
+    def of(cls, size: int, kept: Integers | None, groups: Integers | None, count: int) -> "Layout":
+        """Lay out `size` rows, those at `kept`, by their codes in `groups`."""
+        if groups is None:
+            return cls(np.zeros(1, int), np.array([size]), kept)
+        codes = groups if kept is None else groups[kept]
+        sizes = np.bincount(codes, minlength=count)
+        places = None if (codes[1:] >= codes[:-1]).all() else _stable_order(codes, count)
+        order = kept if places is None else places if kept is None else kept[places]
+        return cls(sizes.cumsum() - sizes, sizes, order, places)
+
+    def take(self, items: Integers) -> "Layout":
+        """Renumber: the new problem `i` has the rows of problem `items[i]`."""
+        return replace(self, starts=self.starts[items], sizes=self.sizes[items])
+
+    def only(self, chosen: Booleans) -> "Layout":
+        """Keep the numbering, and leave the other problems without rows."""
+        return replace(self, sizes=self.sizes * chosen)
+
+    def head(self, size: int) -> "Layout":
+        return replace(self, sizes=np.minimum(self.sizes, size))
+
+    def blocks(self, most_rows: int, least_size: int) -> list[Block]:
+        """Split long problems, and put short ones of about equal size together.
+
+        Each problem counts as `least_size` rows or more, for the results that it will need.
+        """
+        if len(self.sizes) == 1 and 0 < self.sizes[0] <= most_rows:
+            return [Block(np.zeros(1, int), self.starts, self.sizes)]
+        by_size = np.argsort(self.sizes, kind="stable")
+        ordered = self.sizes[by_size]
+        first, long = np.searchsorted(ordered, [1, most_rows // 2])
+        blocks = []
+        while first < long:
+            widest = int(ordered[first] * (1 + MOST_PADDING)) + 2
+            room = max(most_rows // max(widest, least_size), 1)
+            last = min(np.searchsorted(ordered, widest, side="right"), first + room, long)
+            items = by_size[first:last]
+            blocks.append(Block(items, self.starts[items], ordered[first:last]))
+            first = last
+        for item in by_size[long:, None]:
+            for done in range(0, self.sizes[item[0]], most_rows):
+                size = np.minimum(self.sizes[item] - done, most_rows)
+                blocks.append(Block(item, self.starts[item] + done, size))
+        return blocks or [Block(*[np.zeros(0, int)] * 3)]
+
+    def slots(self, block: Block) -> slice | Integers:
+        """A short problem's last slot is repeated to fill its line."""
+        if len(block.items) == 1:
+            return slice(int(block.starts[0]), int(block.starts[0] + block.sizes[0]))
+        steps = np.arange(block.sizes.max(initial=1))
+        return np.minimum(block.starts[:, None] + steps, (block.starts + block.sizes - 1)[:, None])
+
+    def rows(self, block: Block, slots: slice | Integers) -> slice | Integers:
+        if isinstance(self.order, Resampling):
+            return self.order.draw(block.starts, int(block.sizes.max(initial=1)))
+        return through(self.order, slots)
+
+
+def through(mapping: Integers | None, slots: slice | Integers) -> slice | Integers:
+    if mapping is None:
+        return slots
+    return mapping[None, slots] if isinstance(slots, slice) else mapping.take(slots)
+
+
+def _stable_order(codes: Integers, count: int) -> Integers:
+    """NumPy's stable sort is a quick radix sort only up to 16 bits."""
+    if count <= 2**16:
+        return np.argsort(codes.astype(np.min_scalar_type(count - 1)), kind="stable")
+    return np.sort((codes.astype(np.int64) << 32) | np.arange(len(codes))) & (2**32 - 1)

@@ -1,0 +1,88 @@
+"""Matrix products on tiles, shaped (problems, columns, rows).
+
+Narrow tiles are multiplied in slabs of a few rows. BLAS has quick kernels for those, and runs
+them on the calling thread, so that our own threads don't compete with its threads.
+"""
+
+import math
+
+import numpy as np
+
+from broompy.frames.typing import Floats
+
+SLAB = 256
+NARROW = 48
+
+
+def slabs(tile: Floats) -> tuple[Floats, Floats]:
+    """Return views: whole slabs, shaped (problems, slabs, columns, SLAB), and the other rows."""
+    problems, columns, rows = tile.shape
+    count = rows // SLAB
+    whole = tile[:, :, : count * SLAB].reshape(problems, columns, count, SLAB)
+    return whole.transpose(0, 2, 1, 3), tile[:, :, count * SLAB :]
+
+
+def is_worth_slabs(tile: Floats) -> bool:
+    return tile.shape[1] <= NARROW and tile.shape[2] >= 4 * SLAB
+
+
+def product(matrix: Floats, tile: Floats) -> Floats:
+    """Return `matrix @ tile`."""
+    if not is_worth_slabs(tile):
+        return matrix @ tile
+    result = np.empty((len(tile), matrix.shape[1], tile.shape[2]))
+    (whole, rest), (whole_result, rest_result) = slabs(tile), slabs(result)
+    np.matmul(matrix[:, None], whole, out=whole_result)
+    np.matmul(matrix, rest, out=rest_result)
+    return result
+
+
+def cross(tile: Floats) -> Floats:
+    """Return the columns' cross-products."""
+    if not 1 < tile.shape[1] <= NARROW:
+        return tile @ tile.swapaxes(1, 2)
+    # NumPy sends a @ a.T to a symmetric routine that is slow on narrow matrices. Leaving
+    # out the first column avoids it.
+    result = np.empty((len(tile), tile.shape[1], tile.shape[1]))
+    whole, rest = slabs(tile) if is_worth_slabs(tile) else (None, tile)
+    result[:, 1:] = rest[:, 1:] @ rest.swapaxes(1, 2)
+    if whole is not None:
+        result[:, 1:] += (whole[:, :, 1:] @ whole.swapaxes(2, 3)).sum(axis=1)
+    result[:, 0, 1:] = result[:, 1:, 0]
+    result[:, 0, 0] = np.einsum("gm,gm->g", tile[:, 0], tile[:, 0])
+    return result
+
+
+def accurate_product(matrix: Floats, tile: Floats) -> Floats:
+    """Return `matrix @ tile` with about 7 more correct digits where its terms cancel.
+
+    Both are split into leading parts, so short that BLAS multiplies and adds them without any
+    rounding, and small remainders (Ozaki's splitting). This needs no long double, which many
+    machines lack.
+    """
+    bits = (52 - math.ceil(math.log2(tile.shape[1]))) // 2
+    tile_leading, scale = _leading_part(tile, bits)
+    scale = scale.swapaxes(1, 2)
+    leading = _leading_part(matrix * scale, bits)[0] / scale
+    result = product(leading, tile_leading)
+    small = product(leading, np.subtract(tile, tile_leading, out=tile_leading))
+    small += product(matrix - leading, tile)
+    return np.add(result, small, out=result)
+
+
+def _leading_part(values: Floats, bits: int) -> tuple[Floats, Floats]:
+    """Round each line to `bits` bits below a power of two that bounds it. Return both."""
+    peak = np.maximum(values.max(axis=2, keepdims=True), -values.min(axis=2, keepdims=True))
+    bound = np.ldexp(1.0, np.frexp(peak)[1])
+    large = bound * (0.75 * 2.0 ** (54 - bits))
+    leading = values + large
+    leading -= large
+    return leading, bound
+
+
+def norms(values: Floats, axis: int) -> Floats:
+    """Return Euclidean lengths along an axis of a stack of matrices, whatever the units."""
+    lengths = np.sqrt(np.einsum("gij,gij->gj" if axis == 1 else "gij,gij->gi", values, values))
+    if (extreme := (lengths < 1e-140) | (lengths > 1e140)).any():
+        lengths[extreme] = np.hypot.reduce(np.moveaxis(values, axis, 2)[extreme], axis=1, initial=0)
+    return lengths

@@ -1,0 +1,194 @@
+"""The rows of a batch of regressions, visited in dense tiles on every core."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.numerics.layout import Block, Layout, through
+from broompy.numerics.products import NARROW, SLAB, product
+from broompy.parallel import in_threads
+
+T = TypeVar("T")
+
+CELLS_PER_TILE = 2**18
+
+
+class Predictors(Protocol):
+    """A design matrix that writes any of its rows on request."""
+
+    @property
+    def width(self) -> int: ...
+    @property
+    def has_intercept(self) -> bool:
+        """Whether the first column is all ones."""
+
+    def fill(self, rows: slice | Integers, out: Floats) -> None: ...
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Some rows of some problems. Per-row arrays are shaped (items, rows).
+
+    `buffer` holds the predictors, shaped (items, columns, rows), and one spare column. Where
+    problems differ in size, `real` is 0 on the padding.
+    """
+
+    items: Integers
+    slots: slice | Integers
+    buffer: Floats
+    real: Floats | None
+    y: Floats
+    weights: Floats | None = None
+    offset: Floats | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def x(self) -> Floats:
+        return self.buffer[:, :-1]
+
+    @cached_property
+    def mass(self) -> Floats | None:
+        """The weights to use in sums over rows. None stands for all ones."""
+        return multiply(self.weights, self.real)
+
+    def total(self, values: Floats) -> Floats:
+        """Return each problem's weighted sum."""
+        return values.sum(axis=1) if self.mass is None else np.einsum("gm,gm->g", values, self.mass)
+
+    def count(self) -> Floats:
+        """Return each problem's number of rows with any weight."""
+        if self.mass is None:
+            return np.full(len(self.items), float(self.y.shape[1]))
+        return np.count_nonzero(self.mass, axis=1).astype(float)
+
+    def each(self, per_problem: Any) -> Any:
+        """Line up one value per problem of the batch against this tile's rows."""
+        return per_problem[self.items, None]
+
+    def linear_predictor(self, coefficients: Floats) -> Floats:
+        combined = product(coefficients[self.items, None], self.x)[:, 0]
+        return combined if self.offset is None else combined + self.offset
+
+
+def multiply(first: Floats | None, second: Floats | None) -> Any:
+    """Multiply weights, where None stands for all ones."""
+    return first if second is None else second if first is None else first * second
+
+
+class Rows(ABC):
+    """A batch's rows, in memory or in partitions. Every call of `reduce` is a pass over them."""
+
+    count: int
+    width: int
+    has_intercept: bool
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[["Tiles"], T], merge: Callable[[T, T], T]) -> T: ...
+
+    @abstractmethod
+    def take(self, items: Integers) -> Self:
+        """Renumber: the new problem `i` has the rows of problem `items[i]`. Items may repeat."""
+
+    @abstractmethod
+    def only(self, chosen: Booleans) -> Self:
+        """Keep the numbering, but visit only the chosen problems."""
+
+    def sum(self, per_tile: Callable[[Tile], Floats]) -> Floats:
+        """Add up, for each problem, what `per_tile` returns with its items on the first axis."""
+
+        def summarise(tiles: Tiles) -> Floats:
+            total = None
+            for items, part in tiles.map(lambda tile: (tile.items, per_tile(tile))):
+                if total is None:
+                    total = np.zeros((tiles.count, *part.shape[1:]))
+                total[items] += part
+            assert total is not None
+            return total
+
+        return self.reduce(summarise, np.add)
+
+
+class Tiles(Rows):
+    """Rows in memory. `vectors` holds `y`, and any of `weights`, `offset` and extras, by row."""
+
+    def __init__(self, predictors: Predictors, vectors: dict[str, Any], layout: Layout) -> None:
+        self.predictors, self.layout = predictors, layout
+        self.vectors = {name: np.ascontiguousarray(v) for name, v in vectors.items() if v is not None}
+        self.count, self.width = len(layout.sizes), predictors.width
+        self.has_intercept = predictors.has_intercept
+
+    def with_layout(self, layout: Layout) -> Self:
+        return type(self)(self.predictors, self.vectors, layout)
+
+    def take(self, items: Integers) -> Self:
+        return self.with_layout(self.layout.take(items))
+
+    def only(self, chosen: Booleans) -> Self:
+        return self if chosen.all() else self.with_layout(self.layout.only(chosen))
+
+    def reduce(self, summarise: Callable[["Tiles"], T], merge: Callable[[T, T], T]) -> T:
+        return summarise(self)
+
+    def map(self, work: Callable[[Tile], T]) -> Iterator[T]:
+        """Yield `work(tile)` for at least one tile. Undefined arithmetic quietly gives NaN."""
+
+        def visit(block: Block) -> T:
+            with np.errstate(all="ignore"):
+                return work(self._sole_tile if len(self.blocks) == 1 else self._tile(block))
+
+        # On wide tiles BLAS uses every core by itself.
+        return in_threads(visit, self.blocks) if self.width < NARROW else map(visit, self.blocks)
+
+    def collect(self, work: Callable[[Tile], dict[str, Any]]) -> dict[str, Any]:
+        """Gather per-row results into whole columns, in the order of the data."""
+        size, columns = int(self.layout.sizes.sum()), {}
+
+        def store(tile: Tile) -> None:
+            places = through(self.layout.places, tile.slots)
+            for name, values in work(tile).items():
+                if name not in columns:  # Should two threads race here, the first one wins.
+                    columns.setdefault(name, np.empty(size, values.dtype))
+                columns[name][places] = values
+
+        list(self.map(store))
+        return columns
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        columns = self.width + 1
+        rows = max(CELLS_PER_TILE // max(columns, 6), 4 * columns, 4096) // SLAB * SLAB
+        return self.layout.blocks(rows, columns)
+
+    @cached_property
+    def _sole_tile(self) -> Tile:
+        """Small data is coded once, however many passes it gets."""
+        tile = self._tile(self.blocks[0])
+        tile.buffer.flags.writeable = False
+        return tile
+
+    def _tile(self, block: Block) -> Tile:
+        slots = self.layout.slots(block)
+        rows = self.layout.rows(block, slots)
+        longest = int(block.sizes.max(initial=1))
+        buffer = np.empty((self.width + 1, len(block.items), longest))
+        self.predictors.fill(rows, buffer[:-1])
+        real = None
+        if block.sizes.min(initial=longest) < longest:
+            real = (np.arange(longest) < block.sizes[:, None]).astype(float)
+        vectors: dict[str, Any] = {name: through(v, rows) for name, v in self.vectors.items()}
+        known = {name: vectors.pop(name) for name in ("y", "weights", "offset") if name in vectors}
+        return Tile(block.items, slots, buffer.transpose(1, 0, 2), real, **known, extra=vectors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_sole_tile"}
+
+
+def without_offset(tile: Tile) -> Floats:
+    return tile.y if tile.offset is None else tile.y - tile.offset
+
+
