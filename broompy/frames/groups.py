@@ -140,9 +140,11 @@ def _ask_pandas(grouped: DataFrameGroupBy) -> Groups:
     if len(set(names)) < len(names):
         raise ValueError(f"The group keys {listing(names)} repeat a name. Rename one of them.")
     filled = np.flatnonzero(first_rows.notna())
-    code_of_first_row = np.full(len(rows) + 1, -1)
-    code_of_first_row[first_rows.to_numpy()[filled].astype(np.intp)] = filled
-    codes = code_of_first_row[by_group.transform("min").fillna(-1).to_numpy(dtype=np.intp)]
+    # `ngroup` tells the groups apart, but doesn't count the empty ones.
+    numbers = by_group.ngroup().fillna(-1).to_numpy(dtype=np.intp)
+    code_of_number = np.full(numbers.max(initial=0) + 2, -1)
+    code_of_number[numbers[first_rows.to_numpy()[filled].astype(np.intp)]] = filled
+    codes = code_of_number[numbers]
     keys = first_rows.index.set_names(names).to_frame(index=False)
     for name, key in keys.items():
         # With `sort=False`, pandas 2 forgets a Categorical's order.
