@@ -1,6 +1,6 @@
 """R's broom and yardstick for pandas."""
 
-from broompy import datasets
+from broompy import datasets, metrics
 from broompy.generics import augment, glance, tidy
 
 __version__ = "0.1.0"
@@ -9,5 +9,6 @@ __all__ = [
     "augment",
     "datasets",
     "glance",
+    "metrics",
     "tidy",
 ]

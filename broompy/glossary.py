@@ -64,4 +64,11 @@ GLOSSARY: dict[str, str] = {
     "specificity": "The share of non-events that are predicted as non-events.",
     "recall": "The same as sensitivity.",
     "precision": "The share of predicted events that are events.",
+    ".by": "The column whose subgroups a fairness metric compares.",
+    ".n": "The number of rows tested, from the highest score down.",
+    ".n_events": "The number of events among the rows tested.",
+    ".percent_tested": "The rows tested, in percent of all rows.",
+    ".percent_found": "The events found, in percent of all events.",
+    ".lift": "How many times more events are found than by chance.",
+    "conf_mat": "The group's confusion matrix.",
 }

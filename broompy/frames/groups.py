@@ -72,12 +72,20 @@ def group_by_columns(
     return Groups(codes, table(columns))
 
 
-def code_integers(values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
-    """Return each integer's position among the distinct ones, and those in rising order."""
+def code_integers(
+    values: NDArray[Any], *, narrow: bool = False
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each integer's position among the distinct ones, and those in rising order.
+
+    Positions are `intp`, or with `narrow` may be of a smaller type.
+    """
     low, high = (int(values.min()), int(values.max())) if len(values) else (0, -1)
     if high - low > 2 * len(values) + 1000 or high > np.iinfo(np.intp).max:
         return pd.factorize(values, sort=True)
-    codes = np.subtract(values, low, dtype=np.intp, casting="unsafe")
+    # A cast that wraps round is undone by a subtraction that wraps back.
+    codes = values.astype(np.min_scalar_type(low - high - 1) if narrow and len(values) else np.intp)
+    if low:
+        codes -= np.array(low).astype(codes.dtype)
     seen = np.zeros(high - low + 1, dtype=bool)
     # The first rows often show every value, which saves looking at the others.
     head = 20 * len(seen)
@@ -85,7 +93,7 @@ def code_integers(values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]
     if not seen.all():
         seen[codes[head:]] = True
     if not seen.all():
-        codes = (np.cumsum(seen) - 1).take(codes)
+        codes = (np.cumsum(seen) - 1).astype(codes.dtype).take(codes)
     return codes, (np.flatnonzero(seen) + low).astype(values.dtype)
 
 

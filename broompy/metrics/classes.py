@@ -1,0 +1,282 @@
+"""What the classes are, which probability column is whose, and which class is the event."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import check_choice, listing, plural, suggest
+from broompy.conditions import DataWarning, warn
+from broompy.frames.columns import as_factor, as_numbers, kind_of
+from broompy.frames.groups import code_integers
+from broompy.frames.levels import Factor, Levels, level_label, match_levels, sort_key
+from broompy.metrics.rows import Codes
+
+PREFIX = ".pred_"
+# Stands for the second class of data that shows only one.
+UNSEEN = "(other)"
+
+
+@dataclass(frozen=True)
+class Classes:
+    """`labels` in order. `declared` and `ordered` say whether the truth is such a Categorical.
+
+    `columns` gives the position of each class's probability column, if each has one.
+    `named_event` is the class that a lone probability column is named for.
+    """
+
+    labels: Levels
+    declared: bool = False
+    ordered: bool = False
+    columns: tuple[int, ...] = ()
+    named_event: int | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the labels are numbers, which have an order of their own."""
+        return _are_numbers(self.labels)
+
+    def encode(self, labels: Factor, argument: str) -> Codes:
+        """Return each label's position among the classes, or -1 where it is missing."""
+        if labels.levels == self.labels:
+            return labels.codes
+        found = match_levels(labels.levels, self.labels)
+        if strangers := [labels.levels[i] for i in np.flatnonzero(found < 0) if i in labels.codes]:
+            raise ValueError(
+                f"`{argument}` has {listing(strangers)}, but the classes are "
+                f"{listing(self.labels)}. Use the same labels in `truth` and `estimate`, or add "
+                "the missing class to the categories of `truth`."
+            )
+        return np.append(found, -1).astype(np.min_scalar_type(-len(self))).take(labels.codes)
+
+    def event(self, event: Any, event_level: str | None, *, matters: bool = True) -> int:
+        """Return the position of the event, by the first rule that applies."""
+        chosen = self._chosen_event(event, event_level)
+        if chosen is not None:
+            if self.named_event not in (None, chosen):
+                warn(
+                    f"The probability column is named for `{self.labels[1 - chosen]}`, but is "
+                    f"read as the probability of your chosen event, `{self.labels[chosen]}`.",
+                    DataWarning,
+                )
+            return chosen
+        if self.named_event is not None:
+            return self.named_event
+        if set(self.labels) == {0, 1}:
+            return self.labels.index(1)
+        if self.declared or not matters:
+            return 0
+        choices = " or ".join(f"`event={label!r}`" for label in self.labels if label != UNSEEN)
+        raise ValueError(
+            f"This metric depends on which class is the event, and the labels "
+            f"{listing(self.labels)} don't say. Pass {choices}."
+        )
+
+    def _chosen_event(self, event: Any, event_level: str | None) -> int | None:
+        if event is not None and event_level is not None:
+            raise TypeError("Pass `event` or `event_level`, not both.")
+        if event is not None:
+            (position,) = _positions([event], self.labels)
+            if position < 0:
+                raise ValueError(
+                    f"`event` is {event!r}, but the classes are {listing(self.labels)}."
+                    + suggest(event, self.labels)
+                )
+            return position
+        if event_level is None:
+            return None
+        if UNSEEN in self.labels:
+            raise ValueError(
+                f"Only the class `{self.labels[0]}` occurs, so `event_level` can't tell the "
+                "event. Name it with `event=`, or make `truth` a Categorical of both classes."
+            )
+        return ["first", "second"].index(
+            check_choice("event_level", event_level, ["first", "second"])
+        )
+
+
+def read_labels(values: pd.Series, name: object) -> Factor:
+    """Read a column of classes, refusing measurements and probabilities."""
+    kind = kind_of(values)
+    if kind not in ("number", "logical") or not len(values):
+        return as_factor(values)
+    gaps = None
+    if values.dtype.kind in "iub" and (isinstance(values.dtype, np.dtype) or not values.hasnans):
+        whole = values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", None))
+    else:
+        whole, gaps = _whole_numbers(as_numbers(values, name), name)
+        whole = whole.astype(bool) if kind == "logical" else whole
+    if gaps is not None and gaps.all():
+        return Factor(np.full(len(values), -1, dtype=np.int8), ())
+    if whole.dtype == bool:
+        codes, levels = whole.view(np.int8), [False, True]
+    else:
+        codes, distinct = code_integers(whole, narrow=True)
+        levels = distinct.tolist()
+    return Factor(codes if gaps is None else codes | -gaps.view(np.int8), tuple(levels))
+
+
+def _whole_numbers(numbers: Any, name: object) -> tuple[Codes, Any]:
+    """Return integers, with some present value in each gap, and where the gaps are."""
+    gaps = np.isnan(numbers)
+    if gaps.any():
+        numbers = np.where(gaps, np.nan_to_num(numbers[gaps.argmin()]), numbers)
+    with np.errstate(invalid="ignore"):
+        whole = numbers.astype(np.int64)
+    if (fractional := whole != numbers).any():
+        raise ValueError(
+            f"`{name}` must hold classes, but has continuous values such as "
+            f"{numbers[fractional.argmax()]:.4g}. Turn probabilities into classes with a "
+            "threshold, or use a probability or numeric metric. If these are labels, convert "
+            'them with `.astype("category")`.'
+        )
+    return whole, gaps
+
+
+def learn_classes(
+    truth: Factor, estimate: Factor | None, score_names: Sequence[Hashable], event: Any = None
+) -> Classes:
+    """Work out the classes from the levels of the two columns and the probabilities' names."""
+    labels = truth.levels
+    if estimate is not None and not truth.declared:
+        labels = _united(labels, estimate)
+    if len(score_names) > 1:
+        labels, columns = _match_columns(labels, score_names, truth.declared)
+        return Classes(labels, truth.declared, truth.ordered, columns)
+    classes = Classes(_at_least_two(labels, score_names, event), truth.declared, truth.ordered)
+    if not score_names:
+        return classes
+    if len(classes) > 2:
+        raise ValueError(
+            f"`truth` has {len(classes)} classes ({listing(classes.labels)}), so it needs a list "
+            "of that many probability columns, not one column. If some classes are unused "
+            "categories, drop them with `.cat.remove_unused_categories()`."
+        )
+    return replace(classes, named_event=_named_event(score_names[0], classes.labels))
+
+
+def _united(labels: Levels, estimate: Factor) -> Levels:
+    """Add the classes that are only ever predicted, unless they look like another coding."""
+    found = match_levels(estimate.levels, labels)
+    extra = [label for label, i in zip(estimate.levels, found, strict=True) if i < 0]
+    if estimate.declared and len(estimate.levels) - len(extra) == len(labels):
+        return tuple(e if i < 0 else labels[i] for e, i in zip(estimate.levels, found, strict=True))
+    if not extra or not labels:
+        return labels or estimate.levels
+    united = [*labels, *extra]
+    spelt = {str(label).casefold().strip() for label in labels}
+    if (
+        (len(extra) == len(found) and len(united) > 2)
+        or len({isinstance(label, str) for label in united}) > 1
+        or any(str(label).casefold().strip() in spelt for label in extra)
+    ):
+        raise ValueError(
+            f"`truth` has the labels {listing(labels)} but `estimate` has "
+            f"{listing(estimate.levels)}. Recode one to match the other. If these really are "
+            "different classes, make `truth` a Categorical of them all."
+        )
+    return tuple(sorted(united, key=sort_key))
+
+
+def _at_least_two(labels: Levels, score_names: Sequence[Hashable], event: Any) -> Levels:
+    """Supply the class that a small sample happens to lack."""
+    if len(labels) > 1:
+        return labels
+    if labels and set(labels) <= {0, 1}:
+        return (False, True) if isinstance(labels[0], bool) else (0, 1)
+    named = [str(n).removeprefix(PREFIX) for n in score_names if str(n).startswith(PREFIX)]
+    for label in named if event is None else [event]:
+        if _positions([label], labels) == [-1]:
+            labels = _united(labels, Factor(np.empty(0, dtype=np.int8), (label,)))
+    return (*labels, UNSEEN)[:2] if labels else (0, 1)
+
+
+def _named_event(name: Hashable, labels: Levels) -> int | None:
+    if name == ".fitted":
+        return None if UNSEEN in labels else 1
+    # A column labelled 0 is just the first of a frame made from an array.
+    if name is None or name == 0:
+        return None
+    (position,) = _positions([str(name).removeprefix(PREFIX)], labels)
+    return position if position >= 0 else None
+
+
+def _match_columns(
+    labels: Levels, names: Sequence[Hashable], declared: bool
+) -> tuple[Levels, tuple[int, ...]]:
+    """Return the classes and each one's column: by name if possible, or else by position."""
+    in_order = tuple(range(len(names)))
+    if not labels:
+        return in_order, in_order
+    spellings = _stems(names)
+    for stems in spellings:
+        found = _positions(stems, labels)
+        if sorted(i for i in found if i >= 0) != list(range(len(labels))):
+            continue
+        if len(stems) > len(labels) and not declared and all(isinstance(n, str) for n in names):
+            absent = [stem for stem, i in zip(stems, found, strict=True) if i < 0]
+            labels = _with_absent(labels, absent)
+            found = _positions(stems, labels)
+        if len(stems) == len(labels):
+            return labels, tuple(np.argsort(found).tolist())
+    if len(names) != len(labels):
+        raise ValueError(
+            f"There are {plural(len(names), 'probability column')} but `truth` has "
+            f"{len(labels)} classes ({listing(labels)}). Give one column per class. If a class "
+            "is absent from this data, name the columns for the classes or use a Categorical."
+        )
+    for stems in spellings:
+        is_numbering = stems == [str(i) for i in in_order]
+        misplaced = any(i not in (-1, own) for own, i in enumerate(_positions(stems, labels)))
+        if (misplaced and not is_numbering) or len(set(stems)) < len(stems):
+            raise ValueError(
+                f"The probability columns {listing(names)} don't match the classes "
+                f"{listing(labels)} one for one. Name each column for its class."
+            )
+    if not declared and list(labels) != sorted(labels):
+        raise ValueError(
+            f"R and Python sort the classes {listing(labels)} differently, so the order of the "
+            "probability columns is unclear. Name the columns for the classes, or make `truth` "
+            "a Categorical in their order."
+        )
+    return labels, in_order
+
+
+def _stems(names: Sequence[Hashable]) -> list[list[str]]:
+    """The names as they are, and without each prefix that they share, such as `prob_`."""
+    if None in names:
+        return []
+    whole = [str(name) for name in names]
+    prefixes = [whole[0][: i + 1] for i, character in enumerate(whole[0]) if character in "_. "]
+    cuts = [0, *(len(p) for p in prefixes if all(name.startswith(p) for name in whole))]
+    return [[name[cut:] for name in whole] for cut in cuts]
+
+
+def _with_absent(labels: Levels, absent: list[str]) -> Levels:
+    """Add the classes that only the probability columns name, if they are labels of this kind."""
+    if all(isinstance(label, str) for label in labels):
+        return tuple(sorted({*labels, *absent}, key=sort_key))
+    if _are_numbers(labels) and all(stem.removeprefix("-").isdecimal() for stem in absent):
+        return tuple(sorted({*labels, *map(int, absent)}))
+    return labels
+
+
+def _positions(wanted: Sequence[Any], labels: Levels) -> list[int]:
+    """Find labels given as themselves, or spelt as Python or R would spell them."""
+    known: dict[Any, int] = {}
+    for i, label in enumerate(labels):
+        spellings = [label, str(label), level_label(label)]
+        if isinstance(label, int):
+            spellings += [f"{label:d}", f"{label:d}.0"]
+        known.update(dict.fromkeys(spellings, i))
+    return [known.get(label, known.get(str(label), -1)) for label in wanted]
+
+
+def _are_numbers(labels: Levels) -> bool:
+    return all(isinstance(label, Real) for label in labels)

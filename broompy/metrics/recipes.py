@@ -1,0 +1,109 @@
+"""A metric's arithmetic: the statistics that it needs, and the step that finishes them."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from broompy.arguments import check_choice, listing
+from broompy.metrics.classes import Classes
+from broompy.metrics.rows import Flags, Floats
+from broompy.metrics.summaries import WEIGHT, Statistic
+
+# Why a metric may be undefined for a class.
+NEVER_TRUE = "no row is truly in the class"
+ALWAYS_TRUE = "no row is truly outside the class"
+ONE_SIDED = "the truth never or always has the class"
+
+
+class ByClass(NamedTuple):
+    """Estimates made class by class. `undefined` flags, by group and class, those with none."""
+
+    values: Floats
+    undefined: Flags
+
+
+class Recipe(NamedTuple):
+    """`finish` takes a summary per statistic, and gives values by group, or by group and class."""
+
+    statistics: Sequence[Statistic]
+    finish: Callable[..., Floats | ByClass]
+    estimator: str = "standard"
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the recipe of a class or probability metric depends on, besides its own options."""
+
+    classes: Classes
+    weighted: bool = False
+    event: Any = None
+    event_level: str | None = None
+    # For each column that a fairness metric compares: its place in `Rows.subgroups` and its size.
+    subgroups: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def pooled_estimator(self) -> str:
+        """The name of the estimator of a metric that takes all the classes together."""
+        return "binary" if len(self.classes) == 2 else "multiclass"
+
+    def event_position(self, *, matters: bool = True) -> int:
+        """Return the event's position. With more than two classes there is none, and this is 0."""
+        if len(self.classes) == 2:
+            return self.classes.event(self.event, self.event_level, matters=matters)
+        check_choice("event_level", self.event_level, [None, "first", "second"])
+        if self.event is not None:
+            raise ValueError(
+                f"`event` is for two classes, but there are {len(self.classes)}: "
+                f'{listing(self.classes.labels)}. Use `estimator="per_class"` to see each one.'
+            )
+        return 0
+
+    def choose_estimator(self, estimator: str | None, averages: Collection[str]) -> str:
+        """Check an estimator. The default is binary, or else the first of `averages`."""
+        if estimator is None:
+            return "binary" if len(self.classes) == 2 else next(iter(averages))
+        check_choice("estimator", estimator, ["binary", *averages])
+        if estimator == "binary" and len(self.classes) != 2:
+            raise ValueError(
+                f'`estimator="binary"` needs two classes, but there are {len(self.classes)}: '
+                f"{listing(self.classes.labels)}."
+            )
+        return estimator
+
+
+def mean_of(
+    total: Statistic, then: Callable[[Floats], Floats] = np.asarray, estimator: str = "standard"
+) -> Recipe:
+    """Divide a sum by the total weight, and then apply `then`."""
+    return Recipe([total, WEIGHT], lambda total, weight: then(total / weight), estimator)
+
+
+def of_event(values: Floats, event: int) -> ByClass:
+    """Wrap the estimates of a two-class metric, so that a warning can name the event."""
+    return ByClass(values, np.isnan(values)[:, None] & (np.arange(2) == event))
+
+
+def average_classes(
+    values: Floats, support: Floats, estimator: str, *, skip_undefined: bool
+) -> ByClass:
+    """Average values by group and class, equally or by each class's `support` in the truth."""
+    undefined = np.isnan(values)
+    if estimator == "per_class":
+        return ByClass(values, undefined)
+    weights = support if estimator == "macro_weighted" else np.ones_like(values)
+    if skip_undefined:
+        weights = np.where(undefined, 0, weights)
+    totals = np.where(weights > 0, values * weights, 0).sum(axis=1)
+    return ByClass(totals / weights.sum(axis=1), undefined)
+
+
+def check_number(option: str, value: Any, low: float = 0, high: float = np.inf) -> float:
+    """Return an option that must be a finite number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        raise TypeError(f"`{option}` must be a number, not {value!r}.")
+    if not (low <= value <= high and np.isfinite(value)):
+        limits = f"at least {low:g}" if high == np.inf else f"between {low:g} and {high:g}"
+        raise ValueError(f"`{option}` must be {limits}, not {value!r}.")
+    return float(value)
