@@ -1,14 +1,46 @@
 """R's broom and yardstick for pandas."""
 
 from broompy import datasets, metrics
+from broompy.conditions import (
+    AliasedTermWarning,
+    BroompyWarning,
+    ConvergenceWarning,
+    DataSourceError,
+    DataWarning,
+    FormulaError,
+    FormulaWarning,
+    GroupFitWarning,
+    PerfectFitWarning,
+    SeparationWarning,
+    UndefinedMetricWarning,
+)
+from broompy.frames.categories import fct_relevel
 from broompy.generics import augment, glance, tidy
+from broompy.models.bootstrap import bootstrap
+from broompy.models.fitting import glm, lm
+from broompy.tidiers import augmenting, regression, stacking  # noqa: F401 (registers the verbs)
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AliasedTermWarning",
+    "BroompyWarning",
+    "ConvergenceWarning",
+    "DataSourceError",
+    "DataWarning",
+    "FormulaError",
+    "FormulaWarning",
+    "GroupFitWarning",
+    "PerfectFitWarning",
+    "SeparationWarning",
+    "UndefinedMetricWarning",
     "augment",
+    "bootstrap",
     "datasets",
+    "fct_relevel",
     "glance",
+    "glm",
+    "lm",
     "metrics",
     "tidy",
 ]

@@ -1,8 +1,16 @@
 """The errors and warnings that callers may want to catch or filter by class."""
 
+import functools
 import sys
 import warnings
+from collections.abc import Callable
 from types import FrameType
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class FormulaError(ValueError):
@@ -50,9 +58,23 @@ class UndefinedMetricWarning(BroompyWarning):
 
 
 def warn(message: str, category: type[BroompyWarning]) -> None:
-    """Warn, pointing at the first line outside broompy."""
+    """Warn, pointing at the first line outside broompy and the `pipe` that may have called it."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("broompy."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("broompy.", "pandas.")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def quietly(function: Callable[P, T]) -> Callable[P, T]:
+    """Let undefined arithmetic give NaN without NumPy's warnings.
+
+    `np.errstate` can decorate too, but before NumPy 2 that isn't safe in threads.
+    """
+
+    @functools.wraps(function)
+    def quiet(*args: P.args, **kwargs: P.kwargs) -> T:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return quiet

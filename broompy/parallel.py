@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 # Past this many threads, Python's own share of each block is the bottleneck.
 WORKERS = min(os.cpu_count() or 1, 8)
+ROWS_WORTH_THREADS = 100_000
 _THREAD_NAME = "broompy"
 
 
@@ -37,6 +38,15 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
+
+
+def over_columns(
+    work: Callable[[Item], Result], columns: Iterable[Item], rows: int
+) -> list[Result]:
+    """Return `work(column)` for each column, in threads if there are enough rows to gain."""
+    return list(
+        in_threads(work, list(columns)) if rows >= ROWS_WORTH_THREADS else map(work, columns)
+    )
 
 
 def with_progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:

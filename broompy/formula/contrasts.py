@@ -41,7 +41,9 @@ class FactorCoding:
         """Name the columns of a group with these levels. Too few give one empty column."""
         labels = [level_label(self.table.levels[level]) for level in levels if level >= 0]
         if self.contrast == "poly":
-            labels = ["", ".L", ".Q", ".C", *(f"^{d}" for d in range(4, len(labels)))][: len(labels)]
+            labels = ["", ".L", ".Q", ".C", *(f"^{d}" for d in range(4, len(labels)))][
+                : len(labels)
+            ]
         elif self.contrast in ("sum", "helmert"):
             labels = list(map(str, range(len(labels))))
         return tuple(labels[self.contrast != DUMMIES :]) or ("",)

@@ -93,7 +93,10 @@ class Design:
             together = np.hstack(list(factors.values()))
             _, first, pattern = np.unique(together, return_index=True, return_inverse=True, axis=0)
         described = [
-            [pairs and spell(pairs) for pairs in self._columns({n: f[g] for n, f in factors.items()})]
+            [
+                pairs and spell(pairs)
+                for pairs in self._columns({n: f[g] for n, f in factors.items()})
+            ]
             for g in first
         ]
         return np.array(described, dtype=object)[pattern.ravel()]
@@ -107,7 +110,9 @@ class Design:
             for label, coding in parts:
                 is_factor = isinstance(coding, FactorCoding)
                 suffixes: Any = coding.suffixes(levels[label]) if is_factor else coding.suffixes  # type: ignore[operator]
-                choices.append([(label, s) for s in suffixes] + [None] * (coding.width - len(suffixes)))
+                choices.append(
+                    [(label, s) for s in suffixes] + [None] * (coding.width - len(suffixes))
+                )
             for pairs in itertools.product(*choices[::-1]):
                 yield None if None in pairs else list(pairs[::-1])  # type: ignore[arg-type]
 
@@ -151,7 +156,9 @@ def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
                     check_numbers_as_text(variable, value.levels)
                 raise variable.error(f"In `{name}`: {error}") from None
         elif getattr(value, "logical", False) and name in recipe.predictors:
-            levels[name] = LevelTable((False, True), np.arange(2 * scope.group_count), scope.group_count)
+            levels[name] = LevelTable(
+                (False, True), np.arange(2 * scope.group_count), scope.group_count
+            )
     if scope.wanted:
         raise NotLearnedYet
     return levels
@@ -179,7 +186,9 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
             name = recipe.terms.variables[position].label
             chosen = codings[name]
             if isinstance(chosen, FactorCoding):
-                chosen = chosen if contrasted and spans_constant else replace(chosen, contrast=DUMMIES)
+                chosen = (
+                    chosen if contrasted and spans_constant else replace(chosen, contrast=DUMMIES)
+                )
                 spans_constant = True
             parts.append((name, chosen))
         all_parts.append(tuple(parts))
@@ -190,7 +199,7 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
 
 def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
     """Match `contrasts=` to factors by label, or by the one column inside, as in `factor(x)`."""
-    chosen = {}
+    chosen: dict[str, str] = {}
     for key, contrast in recipe.contrasts.items():
         named = [f for f in factors if key == f or names_in(recipe.variables[f].node) == [key]]
         if not named:
@@ -203,9 +212,8 @@ def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
 
 def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
     variable, levels = frame.recipe.variables[name], coding.table.levels
-    if isinstance(variable.node, Name):
-        if getattr(frame.values[name], "is_text", False):
-            check_numbers_as_text(variable, levels)
+    if isinstance(variable.node, Name) and getattr(frame.values[name], "is_text", False):
+        check_numbers_as_text(variable, levels)
     check_spellings(variable, levels)
     if frame.scope.groups is None and len(levels) == 1:
         raise variable.error(

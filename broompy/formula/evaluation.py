@@ -69,12 +69,11 @@ def _evaluate(node: Node, scope: Scope, text: str) -> Value:
 
 
 def _look_up(name: str, scope: Scope) -> Value:
+    # `env` holds only names that the training data lacked, so new data can't shadow them.
+    if name in scope.env and not callable(scope.env[name]):
+        return _from_python(scope.env[name])
     if name in scope.frame.columns:
         return from_series(column(scope.frame, name))
-    if name in scope.env:
-        if callable(scope.env[name]):
-            raise ExpressionError(f"`{name}` is a function. Call it, as in `{name}(x)`.")
-        return _from_python(scope.env[name])
     if name in BUILT_IN:
         return BUILT_IN[name]
     if name in _PATSY_CODINGS:

@@ -79,7 +79,9 @@ def _in_learned_order(scope: Scope, made: Labels, used_only: bool) -> Labels:
     return replace(recoded, declared=True)
 
 
-def check_seen(labels: Labels, ranks: Integers, known: Levels, rows: Booleans | None = None) -> None:
+def check_seen(
+    labels: Labels, ranks: Integers, known: Levels, rows: Booleans | None = None
+) -> None:
     """Refuse rows that have a label but no place among the learned levels."""
     if ranks.min(initial=0) >= 0:
         return
@@ -150,7 +152,7 @@ def cut(
     edges = np.sort(listed(breaks, "breaks"))
     if edges.shape[1] == 1:
         edges = _equal_widths(*scope.extremes(values), whole(breaks, "breaks", 2, MAX_COLUMNS))
-    usable = (np.diff(edges) > 0).all(axis=1)
+    usable: Any = (np.diff(edges) > 0).all(axis=1)
     if scope.groups is None and not usable.all():
         raise ExpressionError("The breaks must be distinct and not missing.")
     edges = np.where(usable[:, None], edges, np.nan)

@@ -152,11 +152,15 @@ def _combine(scope: Scope, x: Value, *others: Value) -> Value:
     return Numbers(joined, all(numbers(part).logical for part in parts))
 
 
-def _seq(scope: Scope, start: Value, to: Value, by: Value = None, length_out: Value = None) -> Value:
+def _seq(
+    scope: Scope, start: Value, to: Value, by: Value = None, length_out: Value = None
+) -> Value:
     if length_out is None:
         return sequence(start, to, by)
     shares = constant(*np.linspace(0, 1, whole(length_out, "length.out", 2, 10_000)))
-    return elementwise(scope, lambda a, b, t: np.where(t < 1, a + t * (b - a), b), start, to, shares)
+    return elementwise(
+        scope, lambda a, b, t: np.where(t < 1, a + t * (b - a), b), start, to, shares
+    )
 
 
 def _is_missing(scope: Scope, x: Value) -> Value:

@@ -146,7 +146,7 @@ class Scope:
 
     def about(self, subject: str) -> "Scope":
         """Return a scope that files its facts under `subject`, in the order they are asked for."""
-        return Scope(**vars(self) | {"_subject": subject, "_asked": 0})
+        return replace(self, _subject=subject, _asked=0)
 
     def fact(self, observe: Callable[[], Known]) -> Known:
         key = (self._subject, self._asked)
@@ -159,7 +159,9 @@ class Scope:
 
     def spread(self, per_group: Any) -> Any:
         """Line up an array with one entry per group against the rows."""
-        return per_group[0] if self.groups is None or len(per_group) == 1 else per_group[self.groups]
+        return (
+            per_group[0] if self.groups is None or len(per_group) == 1 else per_group[self.groups]
+        )
 
     def per_row(self, value: Value) -> Floats:
         """Return numbers with one entry per row, repeating a single constant."""

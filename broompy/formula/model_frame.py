@@ -18,9 +18,7 @@ from broompy.frames.columns import sorted_factor
 from broompy.frames.levels import Factor, level_label
 from broompy.frames.sources import as_frame
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.parallel import in_threads
-
-ROWS_WORTH_THREADS = 100_000
+from broompy.parallel import over_columns
 
 _NEED_NA_RM = {"mean", "sd", "var", "min", "max", "sum", "median", "quantile", "range"}
 
@@ -85,7 +83,9 @@ class ModelFrame:
         return columns
 
 
-def evaluate_frame(recipe: Recipe, scope: Scope, names: Iterable[str]) -> ModelFrame:
+def evaluate_frame(
+    recipe: Recipe, scope: Scope, names: Iterable[str], finite: bool = True
+) -> ModelFrame:
     """Evaluate some of the recipe's variables. On a partition, each asks for its next fact."""
 
     def value_and_gaps(name: str) -> tuple[Column, Booleans | None] | None:
@@ -97,16 +97,17 @@ def evaluate_frame(recipe: Recipe, scope: Scope, names: Iterable[str]) -> ModelF
 
     names = list(names)
     # The caller's own functions are not assumed to be safe in threads.
-    threaded = len(scope.frame) >= ROWS_WORTH_THREADS and not recipe.env
-    results = list((in_threads if threaded else map)(value_and_gaps, names))  # type: ignore[operator]
-    if None in results:
+    results: Any = over_columns(value_and_gaps, names, 0 if recipe.env else len(scope.frame))
+    if any(result is None for result in results):
         raise NotLearnedYet
     values = {name: value for name, (value, _) in zip(names, results, strict=True)}
     gaps = {name: gap for name, (_, gap) in zip(names, results, strict=True) if gap is not None}
     complete = ~functools.reduce(np.logical_or, gaps.values()) if gaps else None
-    frame = ModelFrame(recipe, scope, values, None if complete is None or complete.all() else complete)
+    frame = ModelFrame(
+        recipe, scope, values, None if complete is None or complete.all() else complete
+    )
     used = {*recipe.predictors, *recipe.offsets, recipe.response.label, WEIGHTS}
-    for name in gaps.keys() & used:
+    for name in [name for name in gaps if finite and name in used]:
         _refuse_infinite(frame, name)
     return frame
 
@@ -122,7 +123,7 @@ def _is_plainly_whole(value: Column) -> bool:
 def _missing(value: Column) -> Booleans:
     if isinstance(value, Labels):
         return value.codes < 0
-    gaps = np.isnan(value.values)
+    gaps: Any = np.isnan(value.values)
     return gaps.any(axis=0) if isinstance(value, Matrix) else gaps
 
 
@@ -130,7 +131,9 @@ def _refuse_infinite(frame: ModelFrame, name: str) -> None:
     value = frame.values[name]
     if isinstance(value, Labels) or not (infinite := np.isinf(value.values)).any():
         return
-    rows = np.atleast_2d(infinite).any(axis=0) & (True if frame.complete is None else frame.complete)
+    rows = np.atleast_2d(infinite).any(axis=0) & (
+        True if frame.complete is None else frame.complete
+    )
     if rows.any():
         variable = frame.recipe.variables[name]
         hint = " The log of 0 is -Inf; `log1p` avoids it." if "log" in variable.label else ""

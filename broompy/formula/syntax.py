@@ -121,7 +121,9 @@ def located(problem: str, text: str, start: int, end: int) -> FormulaError:
     left = max(start - 40, 0)
     end = min(end, start + 80)
     shown = re.sub(r"\s", " ", text[left : end + 40])
-    return FormulaError(f"{problem}\n    {shown}\n    {' ' * (start - left)}{'^' * max(end - start, 1)}")
+    return FormulaError(
+        f"{problem}\n    {shown}\n    {' ' * (start - left)}{'^' * max(end - start, 1)}"
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -163,7 +165,9 @@ class _Parser:
             if match is None:
                 raise self.unexpected(Token("symbol", self.text[position], position, position + 1))
             if match.lastgroup != "space":
-                yield Token(str(match.lastgroup), {"**": "^"}.get(match[0], match[0]), *match.span())
+                yield Token(
+                    str(match.lastgroup), {"**": "^"}.get(match[0], match[0]), *match.span()
+                )
             position = match.end()
         yield Token("end", "", position, position)
 
@@ -171,7 +175,9 @@ class _Parser:
     def next(self) -> Token:
         return self.tokens[-1]
 
-    def unexpected(self, token: Token, if_ended: str = "The formula ends too early.") -> FormulaError:
+    def unexpected(
+        self, token: Token, if_ended: str = "The formula ends too early."
+    ) -> FormulaError:
         hint = _HINTS.get(
             token.text, "Put backticks around a column name with spaces or symbols: `my column`."
         )
@@ -186,7 +192,9 @@ class _Parser:
     def expression(self, lowest: int = 0) -> Node:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            problem = f"The formula nests more than {MAX_DEPTH} deep. Compute this part as a column."
+            problem = (
+                f"The formula nests more than {MAX_DEPTH} deep. Compute this part as a column."
+            )
             raise located(problem, self.text, self.next.start, self.next.end)
         node = self.operand()
         while (precedence := _PRECEDENCE.get(self.next.text, -1)) >= lowest:

@@ -105,7 +105,7 @@ def _members(bits: int) -> tuple[int, ...]:
 
 
 class _Algebra:
-    """Expands operators over lists of terms. A term is a set of variables, as the bits of an int."""
+    """Expands operators over lists of terms. A term is a set of variables, as bits of an int."""
 
     def __init__(self, text: str, columns: Sequence[Hashable], responses: list[str]) -> None:
         self.text = text
@@ -134,8 +134,10 @@ class _Algebra:
                 self.has_intercept = bool(value) == adding
                 return []
             case Literal(value):
-                hint = "Name a column with backticks." if isinstance(value, str) else (
-                    "Only 0 and 1 can stand alone; put arithmetic inside `I()`."
+                hint = (
+                    "Name a column with backticks."
+                    if isinstance(value, str)
+                    else ("Only 0 and 1 can stand alone; put arithmetic inside `I()`.")
                 )
                 raise self.error(f"`{spell(node)}` is not a term. {hint}", node)
             case Prefix("(" | "+", operand):
@@ -152,7 +154,9 @@ class _Algebra:
                     terms = self.combine(terms, symbol, others, node)
                 return terms
             case Chain(_, (("|" | "||", _),)) if "1" in map(spell, _summands(node.first)):
-                problem = "Random effects aren't supported. Use statsmodels' MixedLM, and tidy that."
+                problem = (
+                    "Random effects aren't supported. Use statsmodels' MixedLM, and tidy that."
+                )
                 raise self.error(problem, node)
         return [self.variable(node)]
 
@@ -183,7 +187,9 @@ class _Algebra:
     def power(self, base: list[int], exponent: Node, node: Node) -> list[int]:
         degree = exponent.value if isinstance(exponent, Literal) else None
         if not isinstance(degree, float) or not 2 <= degree < 2**31:
-            problem = f"A power of terms must be 2 or more. For arithmetic write `I({spell(node)})`."
+            problem = (
+                f"A power of terms must be 2 or more. For arithmetic write `I({spell(node)})`."
+            )
             raise self.error(problem, node)
         if len(base) == 1:
             warn(

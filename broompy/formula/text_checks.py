@@ -20,7 +20,9 @@ _DATE = re.compile(r"\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T]\d.*)?")
 _PLACEHOLDERS = {"", "-", "--", "\u2013", "\u2014", "?", ".", "n/a", "na", "nan", "null", "#n/a"}
 
 
-def check_numbers_as_text(variable: Variable, levels: Sequence[object]) -> None:
+def check_numbers_as_text(
+    variable: Variable, levels: Sequence[object], most: int = MOST_NUMERIC_LEVELS
+) -> None:
     """Refuse many numbers stored as text. A few may be codes, so they only get a warning."""
     texts = [str(level) for level in levels[:2000]]
     name = variable.label
@@ -41,7 +43,7 @@ def check_numbers_as_text(variable: Variable, levels: Sequence[object]) -> None:
         f"{listing(offending or texts, form='{!r}')}. Convert it (`pd.to_numeric`, or `decimal=`, "
         f"`thousands=` and `na_values=` in `read_csv`), or write `factor({name})` for categories."
     )
-    if len(levels) > MOST_NUMERIC_LEVELS:
+    if len(levels) > most:
         raise variable.error(problem)
     if not all(text.isdecimal() for text in texts):
         warn(problem, DataWarning)

@@ -1,6 +1,6 @@
 """Turn a pandas groupby into one integer code per row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from pandas.api.typing import DataFrameGroupBy
 
 from broompy.arguments import listing
+from broompy.frames.columns import unsorted_factor
+from broompy.frames.levels import match_levels
+from broompy.frames.sources import column
 from broompy.frames.tables import table
 
 
@@ -62,13 +65,13 @@ def group_by_columns(
         pairs[(codes < 0) | (inner < 0)] = -1
         codes, pairs = _drop_missing(*code_integers(pairs))
         outer, inner = np.divmod(pairs, max(len(values), 1))
-        columns = {name: column.take(outer) for name, column in columns.items()}
+        columns = {name: kept.take(outer) for name, kept in columns.items()}
         columns[key.name] = values.take(inner)
     if not sort:
         order = pd.unique(codes)
         order = order[order >= 0]
         codes = np.append(np.argsort(order), -1).take(codes)
-        columns = {name: column.take(order) for name, column in columns.items()}
+        columns = {name: kept.take(order) for name, kept in columns.items()}
     return Groups(codes, table(columns))
 
 
@@ -167,16 +170,18 @@ def _same_categories(first: Any, second: Any) -> bool:
     return both and set(first.categories) == set(second.categories)
 
 
-def with_keys(
-    keys: pd.DataFrame, owners: NDArray[np.intp], columns: Mapping[str, Any]
-) -> pd.DataFrame:
+def with_keys(keys: pd.DataFrame, owners: NDArray[Any], columns: Mapping[str, Any]) -> pd.DataFrame:
     """Make a table whose row `i` starts with the keys of group `owners[i]`."""
-    if clashing := [name for name in keys.columns if name in columns]:
+    check_key_names(keys, columns)
+    return table({**{name: key.array.take(owners) for name, key in keys.items()}, **columns})
+
+
+def check_key_names(keys: pd.DataFrame | None, outputs: Container[str]) -> None:
+    if keys is not None and (clashing := [name for name in keys.columns if name in outputs]):
         raise ValueError(
             f"The group key {listing(clashing)} has the name of an output column. "
             "Rename it before grouping."
         )
-    return table({**{name: key.array.take(owners) for name, key in keys.items()}, **columns})
 
 
 def name_groups(keys: pd.DataFrame, chosen: NDArray[np.intp]) -> str:
@@ -186,3 +191,19 @@ def name_groups(keys: pd.DataFrame, chosen: NDArray[np.intp]) -> str:
         for key in keys.iloc[chosen[:5]].itertuples(index=False)
     ]
     return listing([*named, *chosen[5:]], form="({})")
+
+
+def find_groups(keys: pd.DataFrame, frame: pd.DataFrame) -> NDArray[np.intp]:
+    """Return the position in `keys` of each row's key, or -1. Keys may be in the index too."""
+    ours, theirs = np.zeros(len(keys), np.intp), np.zeros(len(frame), np.intp)
+    for name, key in keys.items():
+        in_index = name not in frame.columns and name in frame.index.names
+        values = frame.index.get_level_values(name).to_series() if in_index else column(frame, name)
+        known, found = unsorted_factor(key), unsorted_factor(values)
+        # Missing keys come out as 0, and unknown ones as -1.
+        position = match_levels(found.levels, known.levels)
+        codes = np.append(np.where(position < 0, -1, position + 1), 0)[found.codes]
+        size = len(known.levels) + 1
+        ours, pairs = pd.factorize(ours * size + known.codes + 1)
+        theirs = pd.Index(pairs).get_indexer(np.where(codes < 0, -1, theirs * size + codes))
+    return theirs

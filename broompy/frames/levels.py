@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,7 @@ class Factor:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def with_levels(self, levels: Sequence[Hashable]) -> "Factor":
+    def with_levels(self, levels: Sequence[Hashable]) -> Self:
         """Recode by label. A value whose label isn't in `levels` becomes missing."""
         if tuple(levels) == self.levels:
             return self

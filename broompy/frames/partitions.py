@@ -27,6 +27,14 @@ Fingerprint = dict[Any, Any]
 BATCH_ROWS = 2**18
 MERGED_PER_TASK = 8
 
+_DTYPE_OF_KIND = {
+    "number": "float64",
+    "logical": "boolean",
+    "date": "datetime64[ns]",
+    "duration": "timedelta64[ns]",
+    "text": "string",
+}
+
 
 def as_partitions(data: Any) -> "Partitions | None":
     """Wrap a dataset, a Dask frame or a Dask groupby. Return None for data in memory."""
@@ -47,8 +55,9 @@ class Partitions(ABC):
     template: pd.DataFrame
     keys: tuple[str, ...] = ()
 
-    def __init__(self) -> None:
+    def __init__(self, identity: Any) -> None:
         self._fingerprint: Fingerprint = {}
+        self._identity = identity
 
     @abstractmethod
     def reduce(
@@ -66,6 +75,18 @@ class Partitions(ABC):
     def groups(self) -> pd.DataFrame:
         """Return the distinct keys, a row per group. Takes one pass over the key columns."""
         raise TypeError("This data is not grouped.")
+
+    def is_same(self, other: "Partitions") -> bool:
+        """Whether both read the same data."""
+        return self._identity == other._identity
+
+    def typed_template(self, columns: Iterable[str]) -> pd.DataFrame:
+        """Return the template with the real kinds of object columns, which takes a pass."""
+        if vague := [name for name in columns if self.template[name].dtype == object]:
+            kinds = self.reduce(vague, _kinds_seen, lambda first, second: first | second)
+            dtypes = {name: _DTYPE_OF_KIND[kinds.get(name, "number")] for name in vague}
+            self.template = self.template.astype(dtypes)
+        return self.template
 
     def _existing(self, columns: Iterable[str]) -> list[str]:
         return [column(self.template, name).name for name in dict.fromkeys(columns)]
@@ -87,7 +108,7 @@ class ArrowPartitions(Partitions):
     """A `pyarrow.dataset.Dataset`, scanned in batches."""
 
     def __init__(self, dataset: Any) -> None:
-        super().__init__()
+        super().__init__(dataset)
         self._dataset = dataset
         self._files: list[str] = getattr(dataset, "files", [])
         self._check_files_unchanged()
@@ -198,7 +219,7 @@ class DaskPartitions(Partitions):
     """A Dask DataFrame, on whichever scheduler is current at each pass."""
 
     def __init__(self, frame: Any, grouped: Any = None) -> None:
-        super().__init__()
+        super().__init__(frame._name)
         self._frame = frame
         self.template = frame._meta
         if grouped is not None:
@@ -246,6 +267,10 @@ class DaskPartitions(Partitions):
         keys = self.reduce(self.keys, pd.DataFrame.drop_duplicates, _distinct_rows)
         keys = keys.dropna() if self._drops_missing_keys else keys
         return keys.sort_values(list(self.keys), ignore_index=True)
+
+
+def _kinds_seen(partition: pd.DataFrame) -> dict[str, str]:
+    return {name: kind_of(values) for name, values in partition.items() if values.notna().any()}
 
 
 def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

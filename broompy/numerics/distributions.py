@@ -18,7 +18,9 @@ def critical_value(level: float, df: Any) -> Floats:
     """Return the t or normal quantile that bounds a central interval."""
     distinct, position = np.unique(df, return_inverse=True)
     tail = (1 - level) / 2
-    lower = np.where(np.isinf(distinct), scipy.special.ndtri(tail), scipy.special.stdtrit(distinct, tail))
+    lower = np.where(
+        np.isinf(distinct), scipy.special.ndtri(tail), scipy.special.stdtrit(distinct, tail)
+    )
     return -lower[position].reshape(np.shape(df))
 
 

@@ -48,6 +48,15 @@ class Family(ABC):
     def log_likelihood(self, tile: Tile, mu: Floats, deviance: Floats, size: Floats) -> Floats:
         """Return the tile's share. `size` is each problem's total of `likelihood_size`."""
 
+    def residuals(self, y: Floats, mu: Floats, weights: Floats | None) -> dict[str, Floats]:
+        """Return the deviance and Pearson residuals."""
+        root = 1 if weights is None else np.sqrt(weights)
+        deviance = np.copysign(np.sqrt(np.maximum(self.unit_deviance(y, mu), 0)), y - mu)
+        return {
+            "deviance": deviance * root,
+            "pearson": (y - mu) / np.sqrt(self.variance(mu)) * root,
+        }
+
     def likelihood_size(self, tile: Tile) -> Floats:
         """What the deviance is divided by to give the likelihood's dispersion."""
         return tile.total(np.ones_like(tile.y))
@@ -147,7 +156,9 @@ class Gamma(Family):
     def log_likelihood(self, tile: Tile, mu: Floats, deviance: Floats, size: Floats) -> Floats:
         shape = size / deviance
         scaled = tile.y * shape / mu
-        return tile.total(shape * np.log(scaled) - scaled - np.log(tile.y) - scipy.special.gammaln(shape))
+        return tile.total(
+            shape * np.log(scaled) - scaled - np.log(tile.y) - scipy.special.gammaln(shape)
+        )
 
 
 class InverseGaussian(Family):
@@ -203,10 +214,14 @@ class NegativeBinomial(Family):
         pooled = (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
         return 2 * (y * np.log(np.maximum(y, 1) / mu) - pooled)
 
-    def log_likelihood(self, tile: Tile, mu: Floats, deviance: Any = None, size: Any = None) -> Floats:
+    def log_likelihood(
+        self, tile: Tile, mu: Floats, deviance: Any = None, size: Any = None
+    ) -> Floats:
         y, theta, gammaln = tile.y, self.theta, scipy.special.gammaln
         arrangements = gammaln(theta + y) - gammaln(theta) - gammaln(y + 1)
-        return tile.total(arrangements + y * np.log(mu / (theta + mu)) - theta * np.log1p(mu / theta))
+        return tile.total(
+            arrangements + y * np.log(mu / (theta + mu)) - theta * np.log1p(mu / theta)
+        )
 
 
 FAMILIES: dict[str, type[Family]] = {

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Floats
 from broompy.numerics.products import product
 from broompy.numerics.tiles import Tile
@@ -22,7 +23,7 @@ def leverage_slack(condition: Floats) -> Floats:
     return np.minimum(16 * np.finfo(float).eps * condition**2, 1e-9)
 
 
-@np.errstate(all="ignore")
+@quietly
 def diagnostics(
     hat: Floats,
     residual: Floats,

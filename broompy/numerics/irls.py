@@ -4,9 +4,11 @@ Nothing is stored per row: each pass finds the weights again from the coefficien
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.families import Family
 from broompy.numerics.least_squares import Solution, solve
@@ -78,7 +80,11 @@ def linear_predictor_at(tile: Tile, family: Family, coefficients: Floats) -> Flo
     if not unstarted.any():
         return tile.linear_predictor(coefficients)
     start = family.link.apply(family.starting_mean(tile.y, tile.weights))
-    return start if unstarted.all() else np.where(unstarted, start, tile.linear_predictor(coefficients))
+    return (
+        start
+        if unstarted.all()
+        else np.where(unstarted, start, tile.linear_predictor(coefficients))
+    )
 
 
 def working_weights(tile: Tile, family: Family, coefficients: Floats) -> Floats:
@@ -111,7 +117,7 @@ def _linearise(rows: Rows, family: Family, coefficients: Floats) -> Triangle:
     return triangle
 
 
-@np.errstate(all="ignore")
+@quietly
 def fit_irls(
     rows: Rows,
     family: Family,
@@ -123,7 +129,9 @@ def fit_irls(
 ) -> Estimate:
     """Fit every problem. Coefficients outside `free` stay at `held`, or else at zero."""
     shape = (rows.count, rows.width)
-    coefficients = np.full(shape, np.nan) if start is None else np.array(np.broadcast_to(start, shape))
+    coefficients = (
+        np.full(shape, np.nan) if start is None else np.array(np.broadcast_to(start, shape))
+    )
     ahead = _linearise(rows, family, coefficients)
     previous, triangle = coefficients.copy(), ahead.r.copy()
     iterations, converged = np.zeros(rows.count, int), np.zeros(rows.count, bool)
@@ -135,7 +143,7 @@ def fit_irls(
             break
         before = ahead.totals[:, 0].copy()
         previous[active], triangle[active] = coefficients[active], ahead.r[active]
-        step = solve(triangle[active], control.tol, *(a if a is None else a[active] for a in (free, held)))
+        step = solve(triangle[active], control.tol, _rows(free, active), _rows(held, active))
         solution = step if active.all() else None
         coefficients[active] = step.coefficients
         iterations += active
@@ -149,17 +157,27 @@ def fit_irls(
             if not (pending := pending & started & (np.isnan(deviance) | rose)).any():
                 break
             coefficients[pending] = (coefficients[pending] + previous[pending]) / 2
-        converged |= active & (np.abs(deviance - before) < control.epsilon * (np.abs(deviance) + 0.1))
+        converged |= active & (
+            np.abs(deviance - before) < control.epsilon * (np.abs(deviance) + 0.1)
+        )
         active = active & ~converged & np.isfinite(deviance)
 
     deviance = ahead.totals[:, 0].copy()
     if (failed := np.isnan(deviance)).any():
         coefficients[failed], triangle[failed], solution = 0, 0, None
-    solution = replace(solution or solve(triangle, control.tol, free, held), coefficients=coefficients)
-    return Estimate(coefficients, previous, solution, triangle, ahead, deviance, iterations, converged)
+    solution = replace(
+        solution or solve(triangle, control.tol, free, held), coefficients=coefficients
+    )
+    return Estimate(
+        coefficients, previous, solution, triangle, ahead, deviance, iterations, converged
+    )
 
 
-@np.errstate(all="ignore")
+def _rows(values: Any, chosen: Booleans) -> Any:
+    return None if values is None else values[chosen]
+
+
+@quietly
 def runaway_directions(estimate: Estimate, control: Control) -> Floats:
     """Return 1 or -1 for coefficients whose true estimate is infinite, and 0 for the others."""
     last = estimate.solution

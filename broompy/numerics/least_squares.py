@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.products import accurate_product, norms
 from broompy.numerics.tiles import Rows, Tile, without_offset
@@ -42,7 +43,9 @@ class Solution:
 
     def take(self, items: Integers | Booleans, columns: Booleans | None = None) -> "Solution":
         """Select problems, and optionally leave out columns that none of them keeps."""
-        coefficients, kept, root, effects, rss = (getattr(self, f.name)[items] for f in fields(self))
+        coefficients, kept, root, effects, rss = (
+            getattr(self, f.name)[items] for f in fields(self)
+        )
         if columns is None:
             return Solution(coefficients, kept, root, effects, rss)
         root = root[:, columns][:, :, columns]
@@ -141,7 +144,7 @@ def fit_least_squares(rows: Rows, tol: float) -> tuple[Triangle, Solution]:
     return triangle, _without_rounding_noise(solution, triangle.r, has_residuals)
 
 
-@np.errstate(all="ignore")
+@quietly
 def condition(r: Floats, solution: Solution, with_response: Booleans | bool = False) -> Floats:
     """Estimate how much rounding is magnified: the root of the largest inflation factor."""
     lengths = norms(r, axis=1)

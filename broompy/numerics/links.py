@@ -20,6 +20,14 @@ class Link:
     inverse: Callable[[Floats], tuple[Floats, Floats]]
     is_valid: Callable[[Floats], Booleans] | None = None
 
+    def mean_interval(self, eta: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Carry an interval around `eta` over to the mean, stopping at 0 where the link does."""
+        if self.is_valid is not None:
+            low = np.where((eta > 0) & (low < 0), 0.0, low)
+            high = np.where((eta < 0) & (high > 0), -0.0, high)
+        ends = self.inverse(low)[0], self.inverse(high)[0]
+        return np.minimum(*ends), np.maximum(*ends)
+
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)
 
@@ -63,7 +71,9 @@ _LINKS = [
     Link("identity", lambda mu: mu, lambda eta: (eta, np.ones_like(eta))),
     Link("sqrt", np.sqrt, lambda eta: (eta**2, 2 * eta), lambda eta: eta > 0),
     Link("inverse", np.reciprocal, lambda eta: (1 / eta, -1 / eta**2), lambda eta: eta != 0),
-    Link("1/mu^2", lambda mu: mu**-2, lambda eta: (eta**-0.5, -0.5 * eta**-1.5), lambda eta: eta > 0),
+    Link(
+        "1/mu^2", lambda mu: mu**-2, lambda eta: (eta**-0.5, -0.5 * eta**-1.5), lambda eta: eta > 0
+    ),
 ]
 LINKS = {link.name: link for link in _LINKS}
 

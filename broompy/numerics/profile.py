@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Floats, Integers
 from broompy.numerics.distributions import critical_value
 from broompy.numerics.families import Family
@@ -49,7 +50,7 @@ class Profiler:
         rise = (refitted.deviance - self.estimate.deviance[item]) / self.dispersion[item]
         return np.sqrt(np.maximum(rise, 0)), refitted.coefficients
 
-    @np.errstate(all="ignore")
+    @quietly
     def limits(self, level: float, df: Floats, runaway: Floats) -> tuple[Floats, Floats]:
         """`df` is infinite for a fixed dispersion. `runaway` marks infinite estimates by sign."""
         cutoff = float(critical_value(level, np.inf))
@@ -72,7 +73,9 @@ class Profiler:
         solution, count = self.estimate.solution, len(item)
         error = solution.unscaled_errors[item, column]
         stride = reach / STEPS_TO_TARGET * error * np.sqrt(self.dispersion[item])
-        grid = solution.coefficients[item, column, None] + np.outer(stride, np.arange(-MOST_STEPS, MOST_STEPS + 1))
+        grid = solution.coefficients[item, column, None] + np.outer(
+            stride, np.arange(-MOST_STEPS, MOST_STEPS + 1)
+        )
         roots = np.full(grid.shape, np.nan)
         roots[:, MOST_STEPS] = 0
         # Moving the other coefficients along their covariance gives each refit a close start.
@@ -90,7 +93,12 @@ class Profiler:
             roots[path, place] = sign * root
             if not (going := root < reach[path]).any():
                 break
-            path, sign, current, move = path[going], sign[going], moved[going], (moved - current)[going]
+            path, sign, current, move = (
+                path[going],
+                sign[going],
+                moved[going],
+                (moved - current)[going],
+            )
         return grid, roots
 
     def _search(self, item: Integers, column: Integers, sign: Floats, cutoff: float) -> Floats:

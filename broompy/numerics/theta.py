@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats
 from broompy.numerics.families import NegativeBinomial, Poisson
 from broompy.numerics.irls import Control, Estimate, fit_irls
@@ -20,7 +21,7 @@ class Theta(NamedTuple):
     converged: Booleans
 
 
-@np.errstate(all="ignore")
+@quietly
 def fit_negative_binomial(
     rows: Rows, link: Link, control: Control, start: Floats | None
 ) -> tuple[Estimate, Theta]:
@@ -35,9 +36,14 @@ def fit_negative_binomial(
         # A finished problem repeats its last round, and so keeps its result.
         fitted_with = np.where(active, theta.value, fitted_with)
         means_from = np.where(active[:, None], estimate.coefficients, means_from)
-        estimate = fit_irls(rows, NegativeBinomial(link, fitted_with[:, None]), control, start=means_from)
+        estimate = fit_irls(
+            rows, NegativeBinomial(link, fitted_with[:, None]), control, start=means_from
+        )
         theta = _most_likely_theta(rows, link, means_from, control)
-        before, likelihood = likelihood, _log_likelihood(rows, link, estimate.coefficients, theta.value)
+        before, likelihood = (
+            likelihood,
+            _log_likelihood(rows, link, estimate.coefficients, theta.value),
+        )
         change = np.abs(likelihood - before) / scale + np.abs(fitted_with - theta.value)
         if not (active := active & (change > control.epsilon)).any():
             break

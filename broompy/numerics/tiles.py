@@ -118,7 +118,9 @@ class Tiles(Rows):
 
     def __init__(self, predictors: Predictors, vectors: dict[str, Any], layout: Layout) -> None:
         self.predictors, self.layout = predictors, layout
-        self.vectors = {name: np.ascontiguousarray(v) for name, v in vectors.items() if v is not None}
+        self.vectors = {
+            name: np.ascontiguousarray(v) for name, v in vectors.items() if v is not None
+        }
         self.count, self.width = len(layout.sizes), predictors.width
         self.has_intercept = predictors.has_intercept
 
@@ -146,7 +148,8 @@ class Tiles(Rows):
 
     def collect(self, work: Callable[[Tile], dict[str, Any]]) -> dict[str, Any]:
         """Gather per-row results into whole columns, in the order of the data."""
-        size, columns = int(self.layout.sizes.sum()), {}
+        size = int(self.layout.sizes.sum())
+        columns: dict[str, Any] = {}
 
         def store(tile: Tile) -> None:
             places = through(self.layout.places, tile.slots)
@@ -190,5 +193,3 @@ class Tiles(Rows):
 
 def without_offset(tile: Tile) -> Floats:
     return tile.y if tile.offset is None else tile.y - tile.offset
-
-

@@ -5,10 +5,11 @@ The factor is small, has everything that a fit needs, and merges with that of fu
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.products import cross, is_worth_slabs, slabs
 from broompy.numerics.tiles import Rows, Tile, Tiles
@@ -57,7 +58,7 @@ def triangulate(rows: Rows, pose: Pose) -> Triangle:
 
 def upper_factor(stacked: Floats) -> Floats:
     """Return square factors R of matrices shaped (..., rows, columns)."""
-    r = np.linalg.qr(stacked, mode="r")
+    r: Any = np.linalg.qr(stacked, mode="r")
     lacking = r.shape[-1] - r.shape[-2]
     return np.pad(r, [(0, 0)] * (r.ndim - 2) + [(0, lacking), (0, 0)]) if lacking else r
 
@@ -103,7 +104,7 @@ def _by_reflections(tiles: Tiles, pose: Pose) -> Triangle:
 
 def _by_cross_products(tiles: Tiles, pose: Pose) -> tuple[Triangle, Booleans]:
     size = tiles.width + 1
-    centre = np.zeros((tiles.count, size))
+    centre: Floats = np.zeros((tiles.count, size))
     if tiles.has_intercept:
         first_rows = tiles.layout.head(int(np.clip(SAMPLE_ROWS // tiles.count, 2, 256)))
         centre = tiles.with_layout(first_rows).sum(lambda tile: _centre(tile, pose(tile), True))
@@ -134,7 +135,9 @@ def _weighted(tile: Tile, problem: Problem, centre: Floats) -> Floats:
     """Return centred [X y] times the roots of the weights, in the tile's buffer if it is spare."""
     matrix = tile.buffer if tile.buffer.flags.writeable else np.empty_like(tile.buffer)
     np.subtract(problem.y, centre[:, -1:], out=matrix[:, -1])
-    np.subtract(tile.x if problem.x is None else problem.x, centre[:, :-1, None], out=matrix[:, :-1])
+    np.subtract(
+        tile.x if problem.x is None else problem.x, centre[:, :-1, None], out=matrix[:, :-1]
+    )
     if problem.weights is not None:
         matrix *= np.sqrt(problem.weights)[:, None]
     return matrix
@@ -146,13 +149,13 @@ def _uncentred(r: Floats, centre: Floats) -> Floats:
     return r
 
 
-@np.errstate(all="ignore")
+@quietly
 def _cholesky(products: Floats) -> tuple[Floats, Booleans]:
     """Factor the cross-products, and say for which problems that loses nothing."""
     identity = np.eye(products.shape[1])
     lengths = np.sqrt(np.diagonal(products, axis1=1, axis2=2))
-    empty = ~products.any(axis=1) if not lengths.all() else np.zeros(lengths.shape, bool)
-    trusted = (empty | ((lengths > 1e-140) & (lengths < 1e140))).all(axis=1)
+    empty: Any = ~products.any(axis=1) if not lengths.all() else np.zeros(lengths.shape, bool)
+    trusted: Any = (empty | ((lengths > 1e-140) & (lengths < 1e140))).all(axis=1)
     scale = np.where(empty, 0, 1 / lengths)
     scaled = products * scale[:, :, None] * scale[:, None, :] + empty[:, :, None] * identity
     scaled[~trusted] = identity

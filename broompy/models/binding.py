@@ -1,0 +1,167 @@
+"""Apply a learned design to a frame in memory: the training data, a partition or new data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import listing, plural
+from broompy.formula.design import Design
+from broompy.formula.learning import Facts, Scope
+from broompy.formula.matrix import DesignMatrix
+from broompy.formula.model_frame import ModelFrame, evaluate_frame
+from broompy.formula.recipe import OFFSET, WEIGHTS, Recipe
+from broompy.formula.syntax import names_in
+from broompy.formula.values import Numbers
+from broompy.frames.groups import find_groups, name_groups
+from broompy.frames.snapshots import own_columns
+from broompy.frames.sources import no_such_column
+from broompy.frames.tables import table
+from broompy.frames.typing import Integers
+from broompy.models.responses import ReadResponse
+from broompy.numerics.layout import Layout
+from broompy.numerics.tiles import Tiles
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A frame's usable rows as tiles. `codes` has each row's group, or -1 for none."""
+
+    frame: pd.DataFrame
+    codes: Integers | None
+    model_frame: ModelFrame
+    tiles: Tiles
+    has_response: bool = True
+
+    @cached_property
+    def kept(self) -> Integers | None:
+        """The positions in `frame` of the rows in the tiles, or None for all."""
+        complete = self.model_frame.kept
+        if self.codes is None or len(self.model_frame.scope.frame) == len(self.frame):
+            return complete
+        grouped = np.flatnonzero(self.codes >= 0)
+        return grouped if complete is None else grouped[complete]
+
+    @property
+    def index(self) -> pd.Index:
+        return self.frame.index if self.kept is None else self.frame.index.take(self.kept)
+
+    def keeps_rows_of(self, other: "Binding") -> bool:
+        """Whether both use the same positions of their frames."""
+        return np.array_equal(np.asarray(self.kept), np.asarray(other.kept))
+
+    def model_columns(self) -> dict[str, Any]:
+        """Return the model frame's columns on the kept rows."""
+        kept = self.model_frame.kept
+        columns = own_columns(self.model_frame.shown(), kept)
+        if self.kept is not kept:  # A Series would bring the index of fewer rows than the frame's.
+            return {name: getattr(values, "array", values) for name, values in columns.items()}
+        return columns
+
+    def on_all_rows(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """Spread results for the kept rows over the whole frame, with NaN on the others."""
+        if self.kept is None:
+            return columns
+        source = np.full(len(self.frame), -1)
+        source[self.kept] = np.arange(len(self.kept))
+        return {n: pd.api.extensions.take(v, source, allow_fill=True) for n, v in columns.items()}
+
+
+def scope_for(
+    recipe: Recipe,
+    frame: pd.DataFrame,
+    codes: Integers | None,
+    group_count: int,
+    facts: Facts,
+    is_partition: bool = False,
+) -> Scope:
+    """Rows outside every group are set aside before anything is evaluated."""
+    if codes is not None and codes.min(initial=0) < 0:
+        rows = np.flatnonzero(codes >= 0)
+        columns = {name: frame[name].array.take(rows) for name in recipe.columns if name in frame}
+        frame, codes = table(columns, frame.index.take(rows)), codes[rows]
+    return Scope(frame, recipe.env, facts, codes, group_count, is_partition)
+
+
+@dataclass(frozen=True)
+class Binder:
+    """What it takes to turn rows into tiles. It holds no rows, so it travels light."""
+
+    design: Design
+    read_response: ReadResponse
+    keys: pd.DataFrame | None = None
+
+    def training(
+        self, frame: pd.DataFrame, codes: Integers | None, evaluated: ModelFrame | None = None
+    ) -> Binding:
+        """Bind rows with everything that fitting needs."""
+        recipe = self.design.recipe
+        if evaluated is None:
+            evaluated = evaluate_frame(recipe, self._scope(frame, codes), recipe.variables)
+        weights = _checked_weights(evaluated) if WEIGHTS in recipe.variables else None
+        vectors = self.read_response(self.design, evaluated, weights)
+        return Binding(frame, codes, evaluated, self._tiles(evaluated, vectors))
+
+    def new(self, frame: pd.DataFrame, with_response: bool = False) -> Binding:
+        """Bind rows to predict. A numeric response comes along if all its columns are there."""
+        recipe = self.design.recipe
+        needed = [*recipe.predictors, *recipe.offsets]
+        for name in recipe.columns_of(needed):
+            if name not in frame.columns:
+                raise ValueError(_lacking(name, frame, recipe))
+        codes = None if self.keys is None else _known_groups(self.keys, frame)
+        scope = self._scope(frame, codes)
+        evaluated, y = evaluate_frame(recipe, scope, needed), None
+        label = recipe.response.label
+        if with_response and set(recipe.columns_of([label])) <= set(frame.columns):
+            response = evaluate_frame(recipe, scope, [label], finite=False).values[label]
+            y = response.values if isinstance(response, Numbers) else None
+        vectors = {"y": np.zeros(len(scope.frame)) if y is None else y}
+        return Binding(frame, codes, evaluated, self._tiles(evaluated, vectors), y is not None)
+
+    def _scope(self, frame: pd.DataFrame, codes: Integers | None) -> Scope:
+        design = self.design
+        return scope_for(design.recipe, frame, codes, design.group_count, design.facts)
+
+    def _tiles(self, evaluated: ModelFrame, vectors: dict[str, Any]) -> Tiles:
+        offsets = [evaluated.numbers(name) for name in self.design.recipe.offsets]
+        offset = sum(offsets[1:], offsets[0]) if offsets else None
+        scope = evaluated.scope
+        layout = Layout.of(len(evaluated), evaluated.kept, scope.groups, scope.group_count)
+        return Tiles(DesignMatrix.of(self.design, evaluated), {**vectors, "offset": offset}, layout)
+
+
+def _checked_weights(evaluated: ModelFrame) -> Any:
+    weights = evaluated.numbers(WEIGHTS)
+    if (negative := evaluated.on_kept_rows(weights < 0)).any():
+        label = evaluated.recipe.variables[WEIGHTS].column_name.strip("()")
+        raise ValueError(
+            f"Weights can't be negative, but `{label}` is in {plural(negative.sum(), 'row')}. "
+            "Correct them, or give those rows the weight 0 to leave them out."
+        )
+    return weights
+
+
+def _lacking(name: str, frame: pd.DataFrame, recipe: Recipe) -> str:
+    if name == OFFSET and name in names_in(recipe.variables[OFFSET].node):
+        return (
+            "The offset was given as values, which don't apply to new rows. Fit with a column "
+            'name or an expression instead, such as `offset="log(exposure)"`.'
+        )
+    return f"`newdata` needs every predictor of the model. {no_such_column(name, frame)}"
+
+
+def _known_groups(keys: pd.DataFrame, frame: pd.DataFrame) -> Integers:
+    """A missing key gives no prediction, and like an unseen level an unknown key is an error."""
+    codes = find_groups(keys, frame)
+    if len(lost := np.flatnonzero(codes < 0)):
+        rows = frame.iloc[lost]
+        found = rows.reset_index([name for name in keys if name not in frame.columns])[list(keys)]
+        if len(unknown := found.dropna().drop_duplicates()):
+            raise ValueError(
+                f"There is no model for {name_groups(unknown, np.arange(len(unknown)))}. Drop the "
+                f"rows of `newdata` whose {listing(keys)} the fit didn't see."
+            )
+    return codes

@@ -1,0 +1,263 @@
+"""The statistics of generalised linear models, by R's definitions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from broompy.arguments import check_choice, listing
+from broompy.conditions import ConvergenceWarning, SeparationWarning, quietly
+from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.models.batch import Batch, Request, RowStatistics, Trouble
+from broompy.models.sample import Sample
+from broompy.numerics.distributions import critical_value
+from broompy.numerics.families import Family, NegativeBinomial
+from broompy.numerics.influence import diagnostics, predict_with_variance
+from broompy.numerics.irls import Control, Estimate, fit_irls, runaway_directions, working_weights
+from broompy.numerics.profile import Profiler
+from broompy.numerics.theta import Theta, fit_negative_binomial
+from broompy.numerics.tiles import Tile, multiply
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralizedBatch(Batch):
+    """What takes a further pass over the rows is computed when it is first asked for."""
+
+    family: Family
+    control: Control
+    estimate: Estimate
+    theta: Theta | None = None
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, family: Family, control: Control, start: Floats | None = None
+    ) -> Self:
+        theta = None
+        if isinstance(family, NegativeBinomial):
+            estimate, theta = fit_negative_binomial(sample.rows, family.link, control, start)
+            family = replace(family, theta=theta.value[:, None])
+        else:
+            estimate = fit_irls(sample.rows, family, control, start=start)
+        return cls.of(sample, family, control, estimate, theta)
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        family: Family,
+        control: Control,
+        estimate: Estimate,
+        theta: Theta | None,
+    ) -> Self:
+        nobs = estimate.nobs.astype(int)
+        return cls(
+            sample, estimate.solution, estimate.triangle, nobs, family, control, estimate, theta
+        )
+
+    def refit(self, sample: Sample) -> Self:
+        return self.fit(sample, self.family, self.control)
+
+    def submodels(self, items: Integers, free: Booleans) -> tuple[Floats, Integers]:
+        """A negative binomial keeps its theta, as in R."""
+        rows, family = self.sample.rows.take(items), self.family.take(items)
+        estimate = fit_irls(rows, family, self.control, free=free)
+        return estimate.deviance, estimate.solution.rank
+
+    def take(self, item: int) -> Self:
+        one = np.array([item])
+        theta = self.theta and Theta(*(values[one] for values in self.theta))  # type: ignore[arg-type]
+        estimate = self.estimate.take(one, self.present[item])
+        return self.of(self.sample.take(item), self.family.take(one), self.control, estimate, theta)
+
+    @property
+    def unfitted(self) -> Booleans:
+        return (self.nobs == 0) | self.estimate.failed
+
+    @property
+    def deviance(self) -> Floats:
+        return np.where(self.unfitted, np.nan, self.estimate.deviance)
+
+    @property
+    def df_test(self) -> Floats:
+        if not self.family.estimates_dispersion:
+            return np.full(len(self.nobs), np.inf)
+        return np.where(self.df_residual > 0, self.df_residual, np.nan)
+
+    @cached_property
+    def dispersion(self) -> Floats:
+        """Pearson's estimate, which R takes with the weights of the last solve."""
+        if not self.family.estimates_dispersion:
+            return np.ones(len(self.nobs))
+        family, estimate = self.family, self.estimate
+
+        def pearson(tile: Tile) -> Floats:
+            mu, slope = family.link.inverse(tile.linear_predictor(estimate.coefficients))
+            weights = working_weights(tile, family, estimate.previous)
+            return tile.total(weights * ((tile.y - mu) / slope) ** 2)
+
+        return self.sample.rows.sum(pearson) / self.df_test
+
+    @cached_property
+    @quietly
+    def _totals(self) -> Floats:
+        """Each problem's mean response, and the size that its likelihood divides by."""
+        family = self.family
+
+        def totals(tile: Tile) -> Floats:
+            mass = tile.total(np.ones_like(tile.y))
+            return np.column_stack([tile.total(tile.y), mass, family.likelihood_size(tile)])
+
+        total, mass, size = self.sample.rows.sum(totals).T
+        return np.array([total / mass, size])
+
+    @cached_property
+    def log_likelihood(self) -> Floats:
+        family, coefficients = self.family, self.estimate.coefficients
+        deviance, size = self.deviance, self._totals[1]
+
+        def share(tile: Tile) -> Floats:
+            mu, _ = family.link.inverse(tile.linear_predictor(coefficients))
+            local = family.take(tile.items)
+            return local.log_likelihood(tile, mu, tile.each(deviance), tile.each(size))
+
+        return np.where(self.unfitted, np.nan, self.sample.rows.sum(share))
+
+    @cached_property
+    def null_deviance(self) -> Floats:
+        """The deviance with only the intercept and the offset, where the model has them."""
+        has_intercept, family = self.design.has_intercept, self.family
+        if has_intercept and self.design.recipe.offsets:
+            free = np.broadcast_to(self.design.assign == 0, self.solution.kept.shape)
+            return np.where(self.unfitted, np.nan, self.submodels(np.arange(len(free)), free)[0])
+        mean, zeros = self._totals[0], np.zeros_like(self.estimate.coefficients)
+
+        def deviance(tile: Tile) -> Floats:
+            mu = (
+                tile.each(mean)
+                if has_intercept
+                else family.link.inverse(tile.linear_predictor(zeros))[0]
+            )
+            deviances = family.take(tile.items).unit_deviance(tile.y, mu)
+            return tile.total(np.where(tile.y == mu, 0, deviances))
+
+        return np.where(self.unfitted, np.nan, self.sample.rows.sum(deviance))
+
+    @property
+    def df_null(self) -> Integers:
+        return np.maximum(self.nobs - self.design.has_intercept, 0)
+
+    @property
+    def parameter_count(self) -> Integers:
+        return self.solution.rank + self.family.extra_parameters
+
+    @property
+    def likelihood_rows(self) -> Integers:
+        """Unlike for `lm`, R's BIC for `glm` counts the rows of zero weight."""
+        return self.sample.sizes
+
+    @cached_property
+    def runaway(self) -> Floats:
+        if not self.family.can_separate:
+            return np.zeros_like(self.estimate.coefficients)
+        return runaway_directions(self.estimate, self.control)
+
+    def limits(self, level: float, method: str | None) -> tuple[Floats, Floats]:
+        if check_choice("conf_method", method, (None, "profile", "wald")) == "wald":
+            margin = critical_value(level, np.inf) * self.std_errors
+            return self.estimates - margin, self.estimates + margin
+        profiler = Profiler(
+            self.sample.rows, self.family, self.control, self.estimate, self.dispersion
+        )
+        # R sizes its steps by all rows and all columns, used or not.
+        df = np.where(np.isinf(self.df_test), np.inf, self.sample.sizes - self.present.sum(axis=1))
+        return profiler.limits(level, np.maximum(df, 1), self.runaway)
+
+    def row_statistics(self, request: Request) -> RowStatistics:
+        if request.interval == "prediction":
+            raise ValueError('A GLM has no prediction interval. Use `interval="confidence"`.')
+        family, estimate, solution = self.family, self.estimate, self.solution
+        with_diagnostics = request.training and request.residuals
+        needs_variance = with_diagnostics or request.se_fit or request.has_interval
+        dispersion = self.dispersion if needs_variance else None
+        critical = critical_value(request.conf_level, np.inf)
+        per_fit = {"deviance": self.deviance, "df_residual": self.df_residual, "slack": self.slack}
+        per_fit |= {"rank": solution.rank}
+
+        def statistics(tile: Tile) -> dict[str, Floats]:
+            if needs_variance:
+                eta, variance = predict_with_variance(tile, solution.coefficients, solution.root)
+            else:
+                eta = tile.linear_predictor(solution.coefficients)
+            mu, slope = family.link.inverse(eta)
+            on_response = request.type_predict == "response"
+            columns = {".fitted": mu if on_response else eta}
+            if request.se_fit or request.has_interval:
+                error = np.sqrt(tile.each(dispersion) * variance)
+            if request.has_interval:
+                low, high = eta - critical * error, eta + critical * error
+                if on_response:
+                    low, high = family.link.mean_interval(eta, low, high)
+                columns |= {".lower": low, ".upper": high}
+            if request.se_fit:
+                columns[".se.fit"] = error * np.abs(slope) if on_response else error
+            if with_diagnostics:
+                residuals = family.take(tile.items).residuals(tile.y, mu, tile.weights)
+                weights = multiply(working_weights(tile, family, estimate.previous), tile.weights)
+                columns[".resid"] = residuals[request.type_residuals]
+                columns |= diagnostics(
+                    variance * weights,
+                    residuals["deviance"],
+                    pearson=residuals["pearson"],
+                    standardise=columns[".resid"],
+                    weights=tile.weights,
+                    dispersion=tile.each(dispersion),
+                    **{name: tile.each(values) for name, values in per_fit.items()},
+                )
+            return columns
+
+        return statistics
+
+    def troubles(self) -> Iterator[Trouble]:
+        link, runaway = self.family.link.name, self.runaway != 0
+        yield Trouble(
+            self.estimate.failed,
+            "no valid coefficients",
+            lambda: (
+                f"No valid coefficients were found: with the {link} link, the starting or fitted "
+                "means leave their range. Pass `start=` with one value per coefficient, or use "
+                "another link."
+            ),
+            None,
+        )
+        yield from super().troubles()
+        yield Trouble(
+            runaway.any(axis=1),
+            "separation",
+            lambda: (
+                f"Separation: some outcomes are predicted perfectly, so the true estimates of "
+                f"{listing(self.names[runaway])} are infinite and their standard errors and "
+                "p-values mean nothing. Merge levels, drop the predictor, or use a penalised fit."
+            ),
+            SeparationWarning,
+        )
+        yield Trouble(
+            ~self.estimate.converged,
+            "no convergence",
+            lambda: (
+                f"The fit did not converge in {self.control.maxit} iterations. Raise `maxit`, "
+                "pass `start=`, or simplify the model."
+            ),
+            ConvergenceWarning,
+        )
+        if self.theta is not None:
+            yield Trouble(
+                ~self.theta.converged,
+                "no convergence of theta",
+                lambda: (
+                    "The estimate of theta did not converge. If the counts are not overdispersed, "
+                    'theta is infinite: use `family="poisson"`.'
+                ),
+                ConvergenceWarning,
+            )

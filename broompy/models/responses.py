@@ -1,0 +1,115 @@
+"""Read a formula's left side as each kind of model needs it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from broompy.arguments import listing
+from broompy.formula.design import Design
+from broompy.formula.matrix import encode
+from broompy.formula.model_frame import ModelFrame
+from broompy.formula.text_checks import check_numbers_as_text
+from broompy.formula.values import Labels, Matrix, describe
+from broompy.frames.levels import level_label
+from broompy.frames.typing import Booleans, Floats
+from broompy.numerics.families import Binomial, Family, Gaussian, NegativeBinomial, Poisson
+
+# Takes the prior weights, and returns the vectors `y`, `weights` and any extras.
+ReadResponse = Callable[[Design, ModelFrame, Floats | None], dict[str, Any]]
+
+
+def numeric_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
+    response = design.recipe.response
+    value = frame.values[response.label]
+    if isinstance(value, Matrix):
+        raise response.error(
+            "The response must be one column. Fit each in turn, or for successes and failures "
+            'use `glm` with `family="binomial"`.'
+        )
+    if isinstance(value, Labels):
+        if value.is_text:
+            check_numbers_as_text(response, value.levels, most=0)
+        raise response.error(
+            f"The response `{response.label}` must be numeric, not {describe(value)}. For two "
+            'classes use `glm` with `family="binomial"`, and for more use `multinom`.'
+        )
+    return {"y": value.values, "weights": weights}
+
+
+def family_response(
+    family: Family, design: Design, frame: ModelFrame, weights: Floats | None
+) -> dict[str, Any]:
+    if isinstance(family, Binomial):
+        return _binomial_response(design, frame, weights)
+    vectors = numeric_response(design, frame, weights)
+    y = vectors["y"]
+    if isinstance(family, Poisson | NegativeBinomial):
+        _refuse(
+            frame, y, y < 0, f"can't be negative in a {family.name} model", "It must be a count."
+        )
+    elif not isinstance(family, Gaussian):
+        way_out = 'Drop those rows, or use `family="quasipoisson"`, which allows zeros.'
+        _refuse(frame, y, y <= 0, f"must be positive in a {family.name} model", way_out)
+    return vectors
+
+
+def _binomial_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
+    response = design.recipe.response
+    name, value = response.label, frame.values[response.label]
+    if isinstance(value, Labels):
+        return {"y": _any_but_first_level(design, frame, value), "weights": weights}
+    if isinstance(value, Matrix):
+        if len(value.values) != 2:
+            raise response.error(
+                "A binomial response has two columns: `cbind(successes, failures)`."
+            )
+        fewest = value.values.min(axis=0)
+        way_out = "The columns are successes and failures, not successes and trials."
+        _refuse(frame, fewest, fewest < 0, "can't have negative counts", way_out)
+        trials = value.values.sum(axis=0)
+        y = value.values[0] / np.where(trials > 0, trials, 1)
+        # R takes the weights for the numbers of trials unless some row has several.
+        extra = {"trials": trials} if (trials > 1).any() else {}
+        return {"y": y, "weights": trials if weights is None else weights * trials, **extra}
+    y = value.values if weights is None else np.where(weights == 0, 0, value.values)
+    if (outside := (y < 0) | (y > 1)).any():
+        way_out = "For counts write `cbind(successes, failures)`; for classes, `factor(y)`."
+        if set(np.unique(frame.on_kept_rows(y))) <= {1, 2}:
+            way_out = f"It is coded 1/2: write `I({name} == 2)` or `factor({name})` to model 2."
+        _refuse(frame, y, outside, "must be between 0 and 1 in a binomial model", way_out)
+    return {"y": y, "weights": weights}
+
+
+def _any_but_first_level(design: Design, frame: ModelFrame, value: Labels) -> Floats:
+    response = design.recipe.response
+    table, groups = design.levels[response.label], frame.scope.groups
+    if len(table.levels) == 1 and groups is None:
+        raise response.error(
+            f"The response has only the level {listing(table.levels)} in the complete rows, "
+            "and a binomial model needs both outcomes."
+        )
+    ranks = encode(design, frame, response.label)
+    if groups is not None and (table.counts == 1).any():
+        # A group that has only successes must not count them as its first level.
+        overall = value.with_levels(table.levels).codes
+        ranks = np.where(table.counts[groups] == 1, overall, ranks)
+    return (ranks > 0).astype(float)
+
+
+def modelled_levels(design: Design) -> str:
+    """Say which outcome a binomial model gives the probability of, if the response has levels."""
+    name = design.recipe.response.label
+    if name not in design.levels or not design.levels[name].levels:
+        return ""
+    first, *others = map(level_label, design.levels[name].levels)
+    return f"P({name} = {others[0]})" if len(others) == 1 else f"P({name} is not {first})"
+
+
+def _refuse(frame: ModelFrame, values: Floats, bad: Booleans, rule: str, way_out: str) -> None:
+    if (bad := frame.on_kept_rows(bad)).any():
+        response = frame.recipe.response
+        examples = listing(np.unique(frame.on_kept_rows(values)[bad])[:3], form="{:g}")
+        raise response.error(
+            f"The response `{response.label}` {rule}, but has {examples}. {way_out}"
+        )
