@@ -15,19 +15,133 @@ Verb = Literal["tidy", "glance", "augment"]
 
 @singledispatch
 def tidy(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
-    """Summarise a model's components, one row each."""
+    """Summarise a model's components, one row each.
+
+    A component is whatever the model estimates: a coefficient, a term of an analysis of
+    variance, a test, a cluster, a point on a curve. Add a type with `@tidy.register`.
+
+    Parameters
+    ----------
+    x : object
+        A fit or a test from broompy, statsmodels, scikit-learn, SciPy, lifelines, linearmodels
+        or pyfixest.
+    conf_int : bool, default False
+        Add `conf.low` and `conf.high` to a table of coefficients.
+    conf_level : float, default 0.95
+        The level of those limits.
+    exponentiate : bool, default False
+        Exponentiate the estimates and limits, as for odds ratios, but not the standard errors.
+    **options
+        Those of the type, such as `matrix` for a PCA. One that the type lacks raises.
+
+    Returns
+    -------
+    DataFrame
+        For a regression: `term`, `estimate`, `std.error`, `statistic` and `p.value`, with R's
+        term names. `broompy.glossary.GLOSSARY` explains every column.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not fitted, has no tidier, or doesn't take an option.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from broompy import datasets
+    >>> cars = datasets.mtcars()
+    >>> tidy(stats.linregress(cars["wt"], cars["mpg"])).round(3)
+              term  estimate  std.error  statistic  p.value
+    0  (Intercept)    37.285      1.878     19.858      0.0
+    1            x    -5.344      0.559     -9.559      0.0
+    """
     return _foreign_tidier("tidy", x)(x, *args, **options)
 
 
 @singledispatch
 def glance(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
-    """Summarise a whole model in one row."""
+    """Summarise a whole model in one row.
+
+    Every fit of a type gives the same columns, with NaN for a value that doesn't exist, so the
+    rows of several fits stack with `pd.concat`. Add a type with `@glance.register`.
+
+    Parameters
+    ----------
+    x : object
+        A fit or a test, as for `tidy`.
+    **options
+        Those of the type, if any. One that the type lacks raises.
+
+    Returns
+    -------
+    DataFrame
+        One row: for a regression, `r.squared`, `sigma`, `logLik`, `AIC`, `BIC`, `nobs` and the
+        like. They follow R's definitions, so a linear model's `AIC` counts `sigma` as a parameter.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not fitted, has no such summary, or doesn't take an option.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from broompy import datasets
+    >>> cars = datasets.mtcars()
+    >>> glance(stats.linregress(cars["wt"], cars["mpg"]))[["r.squared", "statistic"]].round(3)
+       r.squared  statistic
+    0      0.753     91.375
+    """
     return _foreign_tidier("glance", x)(x, *args, **options)
 
 
 @singledispatch
 def augment(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
-    """Add a model's fitted values and diagnostics to data, one row per observation."""
+    """Add a model's fitted values and diagnostics to data, one row per observation.
+
+    The result is a new frame. It keeps the index, where R would add `.rownames`, and the added
+    columns start with a dot. Add a type with `@augment.register`.
+
+    Parameters
+    ----------
+    x : object
+        A fit, as for `tidy`.
+    data : DataFrame, optional
+        The frame that the model was fitted on. All its rows and columns are kept, with NaN on
+        rows that the fit left out. The default is the model's variables, if it keeps them.
+    newdata : DataFrame, optional
+        Other rows to predict for. They get no influence measures.
+    se_fit : bool, default False
+        Add `.se.fit`, the standard error of each fitted value.
+    interval : {"confidence", "prediction"}, optional
+        Add `.lower` and `.upper`, at the level `conf_level`.
+    **options
+        Those of the type, such as `type_predict` for a GLM. One that the type lacks raises.
+
+    Returns
+    -------
+    DataFrame
+        For a regression, the data with `.fitted`, `.resid` and, where they are defined, `.hat`,
+        `.sigma`, `.cooksd` and `.std.resid`. A classifier adds `.pred_class` and `.pred_<level>`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not fitted, has no value per observation, or doesn't take an option.
+    ValueError
+        If diagnostics depend on the training rows and `data` holds others. Use `newdata`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from broompy import datasets
+    >>> cars = datasets.mtcars()[["mpg", "wt"]]
+    >>> fit = LinearRegression().fit(cars[["wt"]], cars["mpg"])
+    >>> augment(fit, cars, truth="mpg").head(2).round(2)
+                    mpg    wt  .fitted  .resid
+    Mazda RX4      21.0  2.62    23.28   -2.28
+    Mazda RX4 Wag  21.0  2.88    21.92   -0.92
+    """
     return _foreign_tidier("augment", x)(x, *args, **options)
 
 

@@ -11,6 +11,7 @@ A tidier module registers on its library's entry in `libraries.py`:
 """
 
 import importlib
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -63,7 +64,9 @@ class Library:
         """
 
         def add(tidier: F) -> F:
-            self._add(verb, names, model, strict(tidier))
+            # A tidier that takes `**options` hands them on to one that checks them.
+            hands_on = inspect.getfullargspec(tidier).varkw is not None
+            self._add(verb, names, model, tidier if hands_on else strict(tidier))
             self.inherited.update(names if inherited else ())
             return tidier
 

@@ -12,9 +12,12 @@ from broompy.frames.levels import number_label
 
 INTERCEPT = "(Intercept)"
 
+_NO_COLUMN = pd.Series(dtype=float)
 _INTERCEPTS = {"Intercept", "const"}
 _POLYNOMIAL = re.compile(r"(?<=\))(\.Linear|\.Quadratic|\.Cubic|\^\d+)$")
 _LEVEL = re.compile(r"\[(.*?)\](?=:|$)", re.DOTALL)
+_INTERVAL = re.compile(r"Interval\((.*), closed='(right|left|both|neither)'\)")
+_BRACKETS = {"right": ("(", "]"), "left": ("[", ")"), "both": ("[", "]"), "neither": ("(", ")")}
 _SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
 _RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in"}
 _RESERVED |= {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA"}
@@ -55,7 +58,8 @@ def r_terms(
     """Return R's names for all the columns of one design matrix, or for a formula's terms.
 
     Without a `formula` the names are the caller's own, and only the intercept's changes.
-    `data` tells the text levels "1.0" and "True" from a number and a bool.
+    With columns, pass `data` if it is at hand. It tells the text levels "1.0" and "True" from a
+    number and a bool, and shows which of formulaic's plain columns are bools.
 
     >>> r_terms(["Intercept", "C(cyl)[T.6]", "a[T.q]:np.log(x)", "I(x ** 2)", 'Q("a b")'])
     ['(Intercept)', 'factor(cyl)6', 'aq:log(x)', 'I(x^2)', '`a b`']
@@ -70,7 +74,10 @@ def r_terms(
             levels[code].setdefault(level, len(levels[code]) + 1)
     codes = {part.code for parts in columns for part in parts}
     spelled = {code: r_expression(code) for code in codes}
-    text = {code: _text_levels(spelled[code], data) for code in levels}
+    variables = {code: _variable(spelled[code], data) for code in codes}
+    text = {code: {v for v in variables[code].unique() if isinstance(v, str)} for code in levels}
+    for code in codes - levels.keys():
+        spelled[code] += "TRUE" if variables[code].dtype.kind == "b" else ""
     return [
         INTERCEPT
         if label == "Intercept"
@@ -139,16 +146,20 @@ def _level(code: str, level: str, numbers: dict[str, int], text: set[str]) -> st
     label = level if level in text else level.removeprefix("T.")
     if label in text:
         return label
+    if bounds := _INTERVAL.fullmatch(label):  # patsy shows the bins of `pd.cut` by their repr
+        opening, closing = _BRACKETS[bounds[2]]
+        return opening + bounds[1] + closing
     if re.fullmatch(r"-?\d+\.0|-?\d\.?\d*e[-+]\d+|-?\d+\.\d*[1-9]", label):
         return number_label(float(label))
     return label.upper() if label in ("True", "False") else label
 
 
-def _text_levels(variable: str, data: pd.DataFrame | None) -> set[str]:
-    name = re.sub(r"^factor\((.*)\)$", r"\1", variable).strip("`")
+def _variable(label: str, data: pd.DataFrame | None) -> pd.Series:
+    """Return the column that a label shows as it stands or as a factor, or else an empty one."""
+    name = re.sub(r"^factor\((.*)\)$", r"\1", label).strip("`")
     if not isinstance(data, pd.DataFrame) or list(data.columns).count(name) != 1:
-        return set()
-    return {value for value in data[name].unique() if isinstance(value, str)}
+        return _NO_COLUMN
+    return data[name]
 
 
 def _name(name: str) -> str:

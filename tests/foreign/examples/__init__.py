@@ -1,6 +1,7 @@
 """Real fitted objects for every registered name. Each module here is named for a library.
 
-A module lists `EXAMPLES`, and imports its library only inside them, with `need`.
+A module lists `EXAMPLES`, and imports its library only inside them, with `need` or
+through `tests.foreign.optional`.
 `test_contract.py` holds each one to the shared contract. Values are tested against R in
 `tests/oracle/cases`, and against the library's own report in `tests/foreign/test_<library>.py`.
 """

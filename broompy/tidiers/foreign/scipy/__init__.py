@@ -1,1 +1,5 @@
-"""Tidiers for SciPy."""
+"""Tidiers for SciPy. They report what a result holds, which never includes a test's name."""
+
+from broompy.tidiers.foreign.scipy import estimates, hypotheses
+
+__all__ = ["estimates", "hypotheses"]

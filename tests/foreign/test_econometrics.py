@@ -1,0 +1,81 @@
+"""The tidiers of linearmodels and pyfixest against the libraries' own reports."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from broompy import augment, glance, tidy
+from tests.foreign import optional as lib
+from tests.foreign.examples import linearmodels, pyfixest
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def each(examples):
+    return pytest.mark.parametrize("example", examples, ids=lambda e: e.model or e.name)
+
+
+@each(linearmodels.EXAMPLES)
+def test_linearmodels_keeps_its_inference(example):
+    fit = example.fit(example.data())
+    result = tidy(fit, conf_int=True, conf_level=0.8)
+    expected = [fit.params, fit.std_errors, fit.tstats, fit.pvalues, fit.conf_int(0.8)]
+    assert_allclose(result.drop(columns="term"), pd.concat(expected, axis=1))
+    assert_allclose(glance(fit)[["r.squared", "nobs"]], [[fit.rsquared, fit.nobs]])
+
+
+@each([e for e in linearmodels.EXAMPLES if e.model not in ("BetweenOLS", "FirstDifferenceOLS")])
+def test_linearmodels_residuals_land_on_their_rows(example):
+    frame = example.data()
+    fit = example.fit(frame)
+    result = augment(fit, frame)
+    assert result[".resid"].isna().equals(frame["gappy"].isna())
+    assert_allclose((result[".fitted"] + result[".resid"]).dropna(), frame.dropna()["y"])
+    if example.model != "RandomEffects":  # whose own residuals are quasi-demeaned
+        assert_allclose(np.sort(result[".resid"].dropna()), np.sort(fit.resids))
+    assert_allclose(np.sort(augment(fit)[".resid"]), np.sort(result[".resid"].dropna()))
+    with pytest.raises(ValueError, match="not the frame"):
+        augment(fit, frame.assign(y=frame["y"] + 1))
+
+
+def test_instruments_can_be_diagnosed(trial):
+    fit = linearmodels.fit("IV2SLS", "y ~ 1 + [cost ~ x + z]", trial)
+    result = glance(fit, diagnostics=True).iloc[0]
+    assert result["p.value.Sargan"] == fit.sargan.pval
+    assert result["statistic.Wu.Hausman"] == fit.wu_hausman().stat
+
+
+@each(pyfixest.EXAMPLES)
+def test_pyfixest_keeps_its_inference(example):
+    fit = example.fit(example.data())
+    assert_allclose(tidy(fit, conf_int=True).select_dtypes("number"), fit.tidy(), atol=1e-14)
+
+
+@each(pyfixest.EXAMPLES[:-1])
+def test_pyfixest_residuals_land_on_their_rows(example):
+    frame = example.data()
+    fit = example.fit(frame)
+    result = augment(fit, frame, type_predict="response")
+    assert result[".resid"].isna().equals(frame["gappy"].isna())
+    assert_allclose(
+        (result[".fitted"] + result[".resid"]).dropna(), frame.dropna()[fit._depvar], atol=1e-12
+    )
+    for other in (frame[::-1], frame.head(50), pd.concat([frame, frame])):
+        with pytest.raises(ValueError, match="not the frame"):
+            augment(fit, other)
+
+
+def test_rows_dropped_as_singletons_or_separated_are_kept(trial):
+    frame = trial.assign(g=["alone", "none", "none", *trial["g"][3:]])
+    frame.loc[1:2, "count"] = 0
+    result = augment(lib.pyfixest.fepois("count ~ x | g", frame), frame, type_predict="response")
+    assert list(result.index[result[".fitted"].isna()]) == [0, 1, 2]
+    assert_allclose((result[".fitted"] + result[".resid"])[3:], frame["count"][3:], atol=1e-12)
+
+
+def test_a_lean_fit_says_what_it_lacks(trial):
+    fit = lib.pyfixest.feols("y ~ x + i(a)", trial, lean=True)
+    assert list(tidy(fit)["term"]) == ["(Intercept)", "x", "a::q", "a::r"]
+    with pytest.raises(ValueError, match="lean=False"):
+        glance(fit)

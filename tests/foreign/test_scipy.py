@@ -1,0 +1,89 @@
+"""SciPy's tidiers against what its results hold."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+from broompy import glance, tidy
+from tests.foreign.examples.scipy import PLAIN_TESTS
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("example", PLAIN_TESTS, ids=lambda e: e.name)
+def test_a_test_reports_what_it_holds_and_no_method(example, trial):
+    result = example.fit(trial)
+    held = {"statistic": result.statistic, "p.value": result.pvalue}
+    assert tidy(result).drop(columns="parameter", errors="ignore").to_dict("records") == [held]
+
+
+@pytest.mark.parametrize("test", [stats.spearmanr, stats.somersd, stats.pointbiserialr])
+def test_a_correlation_is_an_estimate(test, trial):
+    result = test(trial["won"], trial["x"])
+    assert tidy(result).to_dict("records") == [
+        {"estimate": result.statistic, "p.value": result.pvalue}
+    ]
+
+
+def test_tests_along_an_axis_get_a_row_each(trial):
+    result = tidy(stats.ttest_1samp(trial[["x", "gappy", "z"]], 2))
+    assert_allclose(result["estimate"], trial[["x", "gappy", "z"]].mean(skipna=False))
+    with pytest.raises(ValueError, match="holds 2 tests"):
+        glance(stats.ttest_1samp(trial[["x", "z"]], 2))
+
+
+def test_tukeys_result_prints_as_it_did(trial):
+    result = stats.tukey_hsd(trial["x"], trial["z"])
+    tidy(result, conf_level=0.5)
+    assert "95.0%" in str(result)
+
+
+@given(st.integers(3, 5000), st.floats(1e-6, 1e6), st.integers(0, 99))
+def test_a_lines_size_is_recovered(n, noise, seed):
+    x, error = np.random.default_rng(seed).normal(size=(2, n))
+    assert glance(stats.linregress(x, x + noise * error))["nobs"].item() == n
+
+
+def test_a_perfect_line_has_estimates_but_no_size():
+    result = stats.linregress([1, 2, 3], [3, 5, 7])
+    assert list(tidy(result)["estimate"]) == [1, 2]
+    assert glance(result)["nobs"].isna().all()
+
+
+def test_a_bootstrap_has_a_row_per_statistic(trial):
+    result = stats.bootstrap((trial[["x", "z"]].to_numpy(),), np.mean, n_resamples=99)
+    means = result.bootstrap_distribution.mean(axis=1)
+    assert_allclose(tidy(result).T, [means, result.standard_error, *result.confidence_interval])
+
+
+def test_a_fitted_distribution(trial):
+    result = stats.fit(stats.norm, trial["x"], [(0, 5), (0.1, 5)])
+    assert dict(tidy(result).to_numpy()) == result.params._asdict()
+    assert_allclose(glance(result)["logLik"], stats.norm.logpdf(trial["x"], *result.params).sum())
+
+
+def test_a_density_in_two_dimensions_has_a_row_per_coordinate(trial):
+    density = stats.gaussian_kde(trial[["x", "z"]].T)
+    result = tidy(density, n=5)
+    points = result.pivot(index="variable", columns="obs", values="value")
+    assert_allclose(result["estimate"], np.tile(density(points.to_numpy()), 2))
+    with pytest.raises(ValueError, match="at most 1,000,000 points"):
+        tidy(density, n=2000)
+
+
+@pytest.mark.parametrize(
+    ("result", "solution", "value"),
+    [
+        (optimize.minimize(lambda p: ((p - [1, 2]) ** 2).sum() + 3, [0, 0]), [1, 2], 3),
+        (optimize.minimize_scalar(lambda p: (p - 1) ** 2 + 3), [1], 3),
+        (optimize.least_squares(lambda p: [p[0] - 1, p[0] - 3], [0]), [2], 1),
+        (optimize.root(lambda p: p - [1, 2], [0, 0]), [1, 2], np.nan),
+    ],
+)
+def test_an_optimum(result, solution, value):
+    assert_allclose(tidy(result)["value"], solution, rtol=1e-6)
+    assert_allclose(
+        glance(result)[["value", "function.count", "convergence"]], [[value, result.nfev, 0]]
+    )
