@@ -95,7 +95,7 @@ def augment_fit(
         fitted = solver.predict(plain, type=type_predict, atol=1e-12, btol=1e-12)
         return with_columns(frame, {".fitted": fitted})
     rows = x._data.index.to_numpy()  # pyfixest numbers the rows before it drops any
-    if rows.max() >= len(frame) or len(frame) > len(rows) + len(x._na_index):
+    if rows.max() >= len(frame) or len(frame) > len(rows) + len(x._na_index) + x.n_separation_na:
         raise other_data(f"it has {len(frame):,} rows")
     variables = x._data.columns.intersection(re.findall(r"[\w.]+", x._fml))
     if name := differing_column(frame, rows, x._data[variables]):
