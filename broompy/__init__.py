@@ -16,9 +16,10 @@ from broompy.conditions import (
 )
 from broompy.frames.categories import fct_relevel
 from broompy.generics import augment, glance, tidy
+from broompy.inference.variance import anova
 from broompy.models.bootstrap import bootstrap
 from broompy.models.fitting import glm, lm
-from broompy.tidiers import augmenting, regression, stacking  # noqa: F401 (registers the verbs)
+from broompy.tidiers import anova_tables, augmenting, regression, stacking  # noqa: F401 (registers the verbs)
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,7 @@ __all__ = [
     "PerfectFitWarning",
     "SeparationWarning",
     "UndefinedMetricWarning",
+    "anova",
     "augment",
     "bootstrap",
     "datasets",

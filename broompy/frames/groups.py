@@ -176,6 +176,13 @@ def with_keys(keys: pd.DataFrame, owners: NDArray[Any], columns: Mapping[str, An
     return table({**{name: key.array.take(owners) for name, key in keys.items()}, **columns})
 
 
+def keyed_table(
+    keys: pd.DataFrame | None, owners: NDArray[Any], columns: Mapping[str, Any]
+) -> pd.DataFrame:
+    """Like `with_keys`, for results that may have no groups."""
+    return table(columns) if keys is None else with_keys(keys, owners, columns)
+
+
 def check_key_names(keys: pd.DataFrame | None, outputs: Container[str]) -> None:
     if keys is not None and (clashing := [name for name in keys.columns if name in outputs]):
         raise ValueError(

@@ -89,6 +89,15 @@ class Batch(ABC):
         return np.not_equal(self.names, None)  # type: ignore[call-overload]
 
     @property
+    def assign(self) -> Integers:
+        """Each coefficient's term, counted from 1, with 0 for the intercept."""
+        return self.design.assign
+
+    @property
+    def aliased(self) -> Booleans:
+        return ~self.solution.kept & self.present
+
+    @property
     def unfitted(self) -> Booleans:
         return self.nobs == 0
 
@@ -167,7 +176,7 @@ class Batch(ABC):
     def troubles(self) -> Iterator[Trouble]:
         empty = "No complete rows with a positive weight are left. Check for missing values."
         yield Trouble(self.nobs == 0, "no usable rows", lambda: empty, None)
-        aliased: Any = ~self.solution.kept & self.present if not self.solution.kept.all() else None
+        aliased: Any = self.aliased if not self.solution.kept.all() else None
         if aliased is not None:
             yield Trouble(
                 aliased.any(axis=1),

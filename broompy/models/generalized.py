@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from broompy.arguments import check_choice, listing
-from broompy.conditions import ConvergenceWarning, SeparationWarning, quietly
+from broompy.conditions import ConvergenceWarning, SeparationWarning, quietly, warn
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.batch import Batch, Request, RowStatistics, Trouble
 from broompy.models.sample import Sample
@@ -63,6 +63,12 @@ class GeneralizedBatch(Batch):
         """A negative binomial keeps its theta, as in R."""
         rows, family = self.sample.rows.take(items), self.family.take(items)
         estimate = fit_irls(rows, family, self.control, free=free)
+        if (~estimate.converged & self.estimate.converged[items]).any():
+            warn(
+                "A model with fewer terms did not converge, so its deviance is NaN or unreliable. "
+                "Raise `maxit`, or use another link.",
+                ConvergenceWarning,
+            )
         return estimate.deviance, estimate.solution.rank
 
     def take(self, item: int) -> Self:

@@ -146,8 +146,8 @@ class MemorySample(Sample):
         if not isinstance(other, MemorySample) or not np.array_equal(self.sizes, other.sizes):
             return False
         ours, theirs = self.binding, other.binding
-        if ours.frame.index.equals(theirs.frame.index) and not ours.keeps_rows_of(theirs):
-            return False
+        if ours.frame.index.equals(theirs.frame.index):
+            return ours.keeps_rows_of(theirs)
         read = dict.fromkeys(self.design.recipe.columns + other.design.recipe.columns)
         shared = [name for name in read if name in ours.frame and name in theirs.frame]
         return all(same_values(_kept(ours, name), _kept(theirs, name)) for name in shared)

@@ -1,0 +1,1 @@
+"""Tests and checks on fitted regressions."""

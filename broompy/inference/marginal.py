@@ -1,0 +1,85 @@
+"""Type 2 and type 3 tests, as in the car package: each term after the others."""
+
+import numpy as np
+
+from broompy.arguments import listing
+from broompy.formula.contrasts import FactorCoding
+from broompy.frames.typing import Floats
+from broompy.inference.deviance_tests import deviance_test
+from broompy.inference.results import Columns, labels, with_last
+from broompy.inference.submodels import containing, losses
+from broompy.models.batch import Batch
+from broompy.models.generalized import GeneralizedBatch
+from broompy.models.linear import LinearBatch
+from broompy.numerics.distributions import chi_squared_p
+from broompy.numerics.tiles import Tile
+
+
+def marginal_tests(batch: Batch, type: int, test: str | None) -> Columns:
+    """Type 2 leaves out the terms that contain the tested one, and type 3 keeps them."""
+    names, is_linear = (
+        labels("(Intercept)", *batch.design.term_labels),
+        isinstance(batch, LinearBatch),
+    )
+    tests_intercept = is_linear and batch.design.has_intercept and (type == 3 or len(names) == 1)
+    terms = np.arange(0 if tests_intercept else 1, len(names))
+    if type == 2:
+        loss, df = losses(batch, terms, containing(batch)[terms])
+    else:
+        undefined = _check_no_aliases(batch)
+        loss, df = losses(_sum_coded(batch, tests_intercept), terms)
+        loss[undefined] = np.nan
+    loss[df == 0] = np.nan
+    if not is_linear and test != "F":
+        statistic = loss / batch.dispersion[:, None]
+        p_value = chi_squared_p(statistic, df)
+        return {"term": names[terms], "statistic": statistic, "df": df, "p.value": p_value}
+    residual = _pearson(batch) if isinstance(batch, GeneralizedBatch) else batch.deviance
+    tests = deviance_test("F", loss, df, residual / batch.df_residual, batch.df_residual)
+    return {
+        "term": labels(*names[terms], "Residuals"),
+        "sumsq": with_last(loss, residual),
+        "df": with_last(df, batch.df_residual),
+        **{name: with_last(values, np.nan) for name, values in tests.items()},
+    }
+
+
+def _check_no_aliases(batch: Batch) -> Floats:
+    aliased = batch.aliased
+    if batch.sample.keys is None and aliased.any():
+        raise ValueError(
+            f"Type 3 tests are undefined, because {listing(batch.names[aliased])} can't be "
+            "estimated, as when a combination of levels has no rows. Use `type=2`, or drop the term."
+        )
+    return aliased.any(axis=1)
+
+
+def _sum_coded(batch: Batch, tests_intercept: bool) -> Batch:
+    """A term inside an interaction is an average effect only under contrasts that sum to zero."""
+    matters = any(
+        isinstance(coding, FactorCoding) and coding.contrast == "treatment"
+        for parts in batch.design.parts
+        if tests_intercept or len(parts) > 1
+        for _, coding in parts
+    )
+    if not matters:
+        return batch
+    recoded = batch.refit(batch.sample.with_design(batch.design.with_contrast("sum")))
+    changed = np.abs(recoded.deviance - batch.deviance) > 1e-6 * (batch.deviance + 1e-3)
+    if (changed & ~batch.aliased.any(axis=1)).any():
+        raise ValueError(
+            "Type 3 tests are undefined, because this model changes with its contrasts. Add the "
+            "lower terms of its interactions, or use `type=2`."
+        )
+    return recoded
+
+
+def _pearson(batch: GeneralizedBatch) -> Floats:
+    """The sum of squared Pearson residuals, from which car takes the dispersion of any family."""
+    family, coefficients = batch.family, batch.solution.coefficients
+
+    def squares(tile: Tile) -> Floats:
+        mu, _ = family.link.inverse(tile.linear_predictor(coefficients))
+        return tile.total((tile.y - mu) ** 2 / family.take(tile.items).variance(mu))
+
+    return np.where(batch.unfitted, np.nan, batch.sample.rows.sum(squares))
