@@ -1,5 +1,7 @@
 """Type 2 and type 3 tests, as in the car package: each term after the others."""
 
+from typing import Any
+
 import numpy as np
 
 from broompy.arguments import listing
@@ -44,12 +46,13 @@ def marginal_tests(batch: Batch, type: int, test: str | None) -> Columns:
     }
 
 
-def _check_no_aliases(batch: Batch) -> Floats:
+def _check_no_aliases(batch: Batch) -> Any:
+    """Refuse a single fit with aliased columns. Return which groups have any."""
     aliased = batch.aliased
     if batch.sample.keys is None and aliased.any():
         raise ValueError(
             f"Type 3 tests are undefined, because {listing(batch.names[aliased])} can't be "
-            "estimated, as when a combination of levels has no rows. Use `type=2`, or drop the term."
+            "estimated, as when a combination of levels has no rows. Use `type=2`."
         )
     return aliased.any(axis=1)
 

@@ -66,7 +66,7 @@ def with_first(first: Any, values: Any) -> Floats:
     return np.column_stack([np.full(len(values), first), values])
 
 
-def with_last(values: Any, last: Any) -> Floats:
+def with_last(values: Any, last: Any) -> Any:
     """Put one more row below each problem's rows."""
     return np.column_stack([values, np.full(len(values), last)])
 

@@ -1,5 +1,7 @@
 """Type 1 tests: each term after those before it."""
 
+from typing import Any
+
 import numpy as np
 
 from broompy.inference.deviance_tests import chosen_test, deviance_test
@@ -23,7 +25,7 @@ def sums_of_squares(batch: Batch) -> Columns:
     }
 
 
-def deviances(batch: Batch, test: str | None) -> Columns:
+def deviances(batch: Any, test: str | None) -> Columns:
     """The table of any other model, which is refitted for each term."""
     order = np.arange(len(batch.design.term_labels) + 1)
     deviance, rank = without(batch, order > order[1:, None])

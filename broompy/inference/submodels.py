@@ -1,5 +1,7 @@
 """What a model loses without some of its terms. Sets of terms are rows of a boolean matrix."""
 
+from typing import Any
+
 import numpy as np
 
 from broompy.frames.typing import Booleans, Floats, Integers
@@ -57,7 +59,7 @@ def losses(
     ignored = np.zeros_like(tested) if ignored is None else ignored
     loss = np.zeros((len(batch.nobs), len(terms)))
     df = np.zeros(loss.shape, int)
-    direct = batch.solution.kept.all(axis=1) & isinstance(batch, LinearBatch)
+    direct: Any = batch.solution.kept.all(axis=1) & isinstance(batch, LinearBatch)
     if direct.any():
         loss[direct] = _projections(batch, direct, tested, ignored)
         df[direct] = tested[:, batch.assign].sum(axis=1)
