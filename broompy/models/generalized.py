@@ -176,8 +176,9 @@ class GeneralizedBatch(Batch):
         profiler = Profiler(
             self.sample.rows, self.family, self.control, self.estimate, self.dispersion
         )
-        # R sizes its steps by all rows and all columns, used or not.
-        df = np.where(np.isinf(self.df_test), np.inf, self.sample.sizes - self.present.sum(axis=1))
+        # R sizes its steps by a t quantile, on all rows and columns, except in these two families.
+        is_normal = self.family.name in ("binomial", "poisson")
+        df = np.where(is_normal, np.inf, self.sample.sizes - self.present.sum(axis=1))
         return profiler.limits(level, np.maximum(df, 1), self.runaway)
 
     def row_statistics(self, request: Request) -> RowStatistics:

@@ -14,6 +14,7 @@ from broompy.formula.values import Labels, Matrix, describe
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Booleans, Floats
 from broompy.numerics.families import Binomial, Family, Gaussian, NegativeBinomial, Poisson
+from broompy.numerics.tiles import multiply
 
 # Takes the prior weights, and returns the vectors `y`, `weights` and any extras.
 ReadResponse = Callable[[Design, ModelFrame, Floats | None], dict[str, Any]]
@@ -69,9 +70,7 @@ def _binomial_response(design: Design, frame: ModelFrame, weights: Floats | None
         _refuse(frame, fewest, fewest < 0, "can't have negative counts", way_out)
         trials = value.values.sum(axis=0)
         y = value.values[0] / np.where(trials > 0, trials, 1)
-        # R takes the weights for the numbers of trials unless some row has several.
-        extra = {"trials": trials} if (trials > 1).any() else {}
-        return {"y": y, "weights": trials if weights is None else weights * trials, **extra}
+        return {"y": y, "weights": multiply(weights, trials), "trials": trials}
     y = value.values if weights is None else np.where(weights == 0, 0, value.values)
     if (outside := (y < 0) | (y > 1)).any():
         way_out = "For counts write `cbind(successes, failures)`; for classes, `factor(y)`."

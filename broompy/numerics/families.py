@@ -32,8 +32,8 @@ class Family(ABC):
         """Return the family of some problems of a batch."""
         return self
 
-    def starting_mean(self, y: Floats, weights: Floats | None) -> Floats:
-        return y
+    def starting_mean(self, tile: Tile) -> Floats:
+        return tile.y
 
     def is_valid(self, mu: Floats) -> Booleans | None:
         return None if self.link.name == "log" else mu > 0
@@ -98,8 +98,9 @@ class Binomial(Family):
     name, links = "binomial", ("logit", "probit", "cloglog", "cauchit", "log", "identity")
     can_separate = True
 
-    def starting_mean(self, y: Floats, weights: Floats | None) -> Floats:
-        return (y + 0.5) / 2 if weights is None else (weights * y + 0.5) / (weights + 1)
+    def starting_mean(self, tile: Tile) -> Floats:
+        trials = tile.extra.get("trials", 1 if tile.weights is None else tile.weights)
+        return (trials * tile.y + 0.5) / (trials + 1)
 
     def is_valid(self, mu: Floats) -> Booleans | None:
         return (mu > 0) & (mu < 1) if self.link.name in ("log", "identity") else None
@@ -128,8 +129,8 @@ class Poisson(Family):
     name, links = "poisson", ("log", "identity", "sqrt")
     can_separate = True
 
-    def starting_mean(self, y: Floats, weights: Floats | None) -> Floats:
-        return y + 0.1
+    def starting_mean(self, tile: Tile) -> Floats:
+        return tile.y + 0.1
 
     def variance(self, mu: Floats) -> Floats:
         return mu
@@ -204,8 +205,8 @@ class NegativeBinomial(Family):
     def take(self, items: Integers) -> Self:
         return replace(self, theta=self.theta[items])
 
-    def starting_mean(self, y: Floats, weights: Floats | None) -> Floats:
-        return y + (y == 0) / 6
+    def starting_mean(self, tile: Tile) -> Floats:
+        return tile.y + (tile.y == 0) / 6
 
     def variance(self, mu: Floats) -> Floats:
         return mu + mu**2 / self.theta

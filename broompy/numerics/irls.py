@@ -79,7 +79,7 @@ def linear_predictor_at(tile: Tile, family: Family, coefficients: Floats) -> Flo
     unstarted = np.isnan(coefficients[tile.items, :1]).any(axis=1, keepdims=True)
     if not unstarted.any():
         return tile.linear_predictor(coefficients)
-    start = family.link.apply(family.starting_mean(tile.y, tile.weights))
+    start = family.link.apply(family.starting_mean(tile))
     return (
         start
         if unstarted.all()
