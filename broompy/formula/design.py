@@ -118,12 +118,14 @@ class Design:
 
     def take(self, group: int) -> "Design":
         """Return one group's design, without the columns that it lacks."""
-        return Design(
-            self.recipe,
-            {key: fact.take(group) for key, fact in self.facts.items()},
-            {name: table.take(group) for name, table in self.levels.items()},
-            self._recoded(lambda coding: coding.take(group)),
-        )
+        facts = {key: fact.take(group) for key, fact in self.facts.items()}
+        levels = {name: table.take(group) for name, table in self.levels.items()}
+        response = self.recipe.response.label
+        if response in levels and len(levels[response].levels) == 1:
+            # Only the other groups' levels say which outcome this group's lone one is.
+            overall = self.levels[response].levels
+            levels[response] = LevelTable(overall, np.arange(len(overall)), 1)
+        return Design(self.recipe, facts, levels, self._recoded(lambda coding: coding.take(group)))
 
     def with_contrast(self, contrast: str) -> "Design":
         """Return the same model with other contrasts for every factor."""

@@ -6,6 +6,7 @@ and makes sure that every pass sees the same, whole data.
 
 import functools
 import itertools
+import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,9 +24,11 @@ from broompy.parallel import in_threads, with_progress
 
 T = TypeVar("T")
 Fingerprint = dict[Any, Any]
+Checked = tuple[pd.DataFrame, Fingerprint]
 
 BATCH_ROWS = 2**18
 MERGED_PER_TASK = 8
+ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _DTYPE_OF_KIND = {
     "number": "float64",
@@ -236,31 +239,49 @@ class DaskPartitions(Partitions):
     ) -> T:
         from dask import delayed
 
-        names = self._existing(columns)
-        template = self.template[names]
-
-        def summarise_one(partition: pd.DataFrame) -> tuple[T, Fingerprint]:
-            _check_kinds(partition, template)
-            return summarise(partition), _checksums(partition)
+        def summarise_one(checked: Checked) -> tuple[T, Fingerprint]:
+            return summarise(checked[0]), checked[1]
 
         def merge_some(*parts: tuple[T, Fingerprint]) -> tuple[T, Fingerprint]:
-            summaries, checksums = zip(*parts, strict=True)
-            total = {part: sum(c[part] for c in checksums) % 2**64 for part in checksums[0]}
-            return functools.reduce(merge, summaries), total
+            summaries, fingerprints = zip(*parts, strict=True)
+            return functools.reduce(merge, summaries), functools.reduce(operator.or_, fingerprints)
 
-        summarise_later, merge_later = delayed(summarise_one), delayed(merge_some)
+        merge_later = delayed(merge_some)
         with _reading("A partition"):
-            tasks = [summarise_later(partition) for partition in self._frame[names].to_delayed()]
+            tasks = list(map(delayed(summarise_one), self._checked_partitions(columns)))
             while len(tasks) > 1:
                 starts = range(0, len(tasks), MERGED_PER_TASK)
                 tasks = [merge_later(*tasks[start : start + MERGED_PER_TASK]) for start in starts]
-            summary, fingerprint = tasks[0].compute()
-        self._check_unchanged(fingerprint)
+            try:
+                summary, fingerprint = tasks[0].compute()
+            except KeyError as error:  # Dask's way of saying that a file lacks a column.
+                raise _differing(str(error), "a partition doesn't have it") from error
+        for number, sums in fingerprint.items():
+            self._fingerprint[number] = self._fingerprint.get(number, {}) | sums
         return summary
 
     def map(self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
+        from dask import dataframe, delayed
+
         names = self._existing(columns)
-        return self._frame[names].map_partitions(transform, meta=transform(self.template[names]))
+        transform_later = delayed(lambda checked: transform(checked[0]))
+        tasks = list(map(transform_later, self._checked_partitions(names)))
+        meta, divisions = transform(self.template[names]), self._frame.divisions
+        divisions = divisions if self._frame.known_divisions else None
+        return dataframe.from_delayed(tasks, meta, divisions, verify_meta=False)
+
+    def _checked_partitions(self, columns: Iterable[str]) -> list[Any]:
+        """Return a task per partition, which fails if an earlier pass saw other values there."""
+        from dask import delayed
+
+        names = self._existing(columns)
+        # Full optimisation would fuse files by how many columns are read, and so renumber them.
+        partitions = self._frame[names].simplify().to_delayed(optimize_graph=False)
+        check_later = delayed(functools.partial(_checked, self.template[names]))
+        return [
+            check_later(partition, number, self._fingerprint.get(number, {}))
+            for number, partition in enumerate(partitions)
+        ]
 
     def groups(self) -> pd.DataFrame:
         """Dask gives groups no order of its own, so they are sorted."""
@@ -278,21 +299,29 @@ def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(frames).drop_duplicates()
 
 
-def _check_kinds(partition: pd.DataFrame, template: pd.DataFrame) -> None:
+def _checked(
+    template: pd.DataFrame, partition: pd.DataFrame, number: int, expected: dict[str, int]
+) -> Checked:
     for name, declared in template.items():
         if declared.dtype != object and partition[name].dtype != declared.dtype:
             found = partition[name].dropna()
             if len(found) and kind_of(found) != kind_of(declared):
                 raise _differing(name, f"it is {declared.dtype}, but {found.dtype} in a partition")
+    sums = _checksums(partition)
+    if differing := [part for part, total in sums.items() if expected.get(part, total) != total]:
+        raise _changed(f"{differing[0]} in partition {number}")
+    return partition, {number: sums}
 
 
-def _checksums(partition: pd.DataFrame) -> Fingerprint:
-    """Sums that notice a changed value, but not the row order that a shuffle leaves open."""
-    sums = {"the number of rows": len(partition)}
+def _checksums(partition: pd.DataFrame) -> dict[str, int]:
+    """Sums that notice any changed value, but not the row order that a shuffle leaves open."""
+    sums, rows = {"the number of rows": len(partition)}, np.zeros(len(partition), np.uint64)
     for name, values in partition.items():
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
             bits = values.to_numpy().view(f"u{values.dtype.itemsize}")
         else:
             bits = pd.util.hash_pandas_object(values, index=False).to_numpy()
         sums[f"column `{name}`"] = int(bits.sum(dtype=np.uint64))
-    return sums
+        rows ^= bits
+        rows *= ODD_MULTIPLIER
+    return sums | {f"the pairing of {list(partition)}": int(rows.sum())}

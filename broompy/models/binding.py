@@ -92,6 +92,7 @@ class Binder:
     design: Design
     read_response: ReadResponse
     keys: pd.DataFrame | None = None
+    for_partitions: bool = False
 
     def training(
         self, frame: pd.DataFrame, codes: Integers | None, evaluated: ModelFrame | None = None
@@ -123,7 +124,9 @@ class Binder:
 
     def _scope(self, frame: pd.DataFrame, codes: Integers | None) -> Scope:
         design = self.design
-        return scope_for(design.recipe, frame, codes, design.group_count, design.facts)
+        return scope_for(
+            design.recipe, frame, codes, design.group_count, design.facts, self.for_partitions
+        )
 
     def _tiles(self, evaluated: ModelFrame, vectors: dict[str, Any]) -> Tiles:
         offsets = [evaluated.numbers(name) for name in self.design.recipe.offsets]

@@ -70,7 +70,7 @@ class StreamedSample(Sample):
         if wanted(template, list(recipe.variables), levels=True):
             learn(list(recipe.variables), levels=True)
         evaluated = evaluate_frame(recipe, scope(template), recipe.variables)
-        binder = Binder(make_design(evaluated, learn_levels(evaluated)), read_response, keys)
+        binder = Binder(make_design(evaluated, learn_levels(evaluated)), read_response, keys, True)
         check_batch_size(binder.design, count)
         return cls(binder, partitions, keys)
 
@@ -119,7 +119,7 @@ class StreamedSample(Sample):
 
     def take(self, item: int) -> "StreamedSample":
         assert self.selected is not None
-        binder = Binder(self.design.take(item), self.binder.read_response)
+        binder = replace(self.binder, design=self.design.take(item), keys=None)
         return StreamedSample(binder, self.partitions, self.selected.iloc[[item]])
 
     def with_design(self, design: Design) -> "StreamedSample":

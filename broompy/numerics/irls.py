@@ -23,11 +23,10 @@ DIVERGING_GROWTH = 1.15
 
 @dataclass(frozen=True)
 class Control:
-    """R's `glm.control`. `damped` also halves any step that raises the deviance."""
+    """R's `glm.control`."""
 
     epsilon: float = 1e-8
     maxit: int = 25
-    damped: bool = False
 
     @property
     def tol(self) -> float:
@@ -126,8 +125,13 @@ def fit_irls(
     start: Floats | None = None,
     free: Booleans | None = None,
     held: Floats | None = None,
+    damped: Booleans | bool = False,
 ) -> Estimate:
-    """Fit every problem. Coefficients outside `free` stay at `held`, or else at zero."""
+    """Fit every problem. Coefficients outside `free` stay at `held`, or else at zero.
+
+    R takes every step in full, and can overshoot to coefficients near 1e15. A problem that ends
+    worse than it has been is fitted again `damped`: halving any step that raises the deviance.
+    """
     shape = (rows.count, rows.width)
     coefficients = (
         np.full(shape, np.nan) if start is None else np.array(np.broadcast_to(start, shape))
@@ -136,7 +140,7 @@ def fit_irls(
     previous, triangle = coefficients.copy(), ahead.r.copy()
     iterations, converged = np.zeros(rows.count, int), np.zeros(rows.count, bool)
     active = np.isfinite(ahead.totals[:, 0])
-    solution = None
+    solution, lowest = None, np.full(rows.count, np.inf)
 
     for _ in with_progress(range(control.maxit), "Iterating"):
         if not active.any():
@@ -153,7 +157,7 @@ def fit_irls(
             trial = _linearise(rows.only(pending), family, coefficients)
             ahead.r[pending], ahead.totals[pending] = trial.r[pending], trial.totals[pending]
             deviance = ahead.totals[:, 0]
-            rose = control.damped & (iterations > 1) & (deviance > before * (1 + 1e-9) + 1e-9)
+            rose = damped & (iterations > 1) & (deviance > before * (1 + 1e-9) + 1e-9)
             if not (pending := pending & started & (np.isnan(deviance) | rose)).any():
                 break
             coefficients[pending] = (coefficients[pending] + previous[pending]) / 2
@@ -161,8 +165,12 @@ def fit_irls(
             np.abs(deviance - before) < control.epsilon * (np.abs(deviance) + 0.1)
         )
         active = active & ~converged & np.isfinite(deviance)
+        lowest = np.fmin(lowest, deviance)
 
     deviance = ahead.totals[:, 0].copy()
+    if (overshot := (deviance > 1.001 * lowest + 1e-3) & np.logical_not(damped)).any():
+        damped = overshot | damped
+        return fit_irls(rows, family, control, start=start, free=free, held=held, damped=damped)
     if (failed := np.isnan(deviance)).any():
         coefficients[failed], triangle[failed], solution = 0, 0, None
     solution = replace(

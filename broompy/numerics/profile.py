@@ -46,6 +46,7 @@ class Profiler:
             start=start,
             free=self.estimate.solution.kept[item] & ~varied,
             held=varied * value[:, None],
+            damped=start is None,
         )
         rise = (refitted.deviance - self.estimate.deviance[item]) / self.dispersion[item]
         return np.sqrt(np.maximum(rise, 0)), refitted.coefficients
@@ -103,7 +104,7 @@ class Profiler:
 
     def _search(self, item: Integers, column: Integers, sign: Floats, cutoff: float) -> Floats:
         """Bisect for the one finite limit of an infinite estimate, where R's steps are useless."""
-        careful = replace(self, control=Control(self.control.epsilon, 100, damped=True))
+        careful = replace(self, control=replace(self.control, maxit=100))
 
         def root_at(chosen: Integers, value: Floats) -> Floats:
             return careful.refit(item[chosen], column[chosen], value, None)[0]

@@ -86,13 +86,14 @@ def augment_new(
     """Add `predict`'s columns to every row of `newdata`."""
     if data is not None:
         raise ValueError("Pass `data` for the training rows or `newdata` to predict, not both.")
-    binder = sample.binder
+    partitions = as_partitions(newdata)
+    binder = replace(sample.binder, for_partitions=partitions is not None)
 
     def predicted(frame: pd.DataFrame) -> pd.DataFrame:
         binding = binder.new(frame, with_response)
         return with_columns(frame, binding.on_all_rows(predict(binding)))
 
-    if partitions := as_partitions(newdata):
+    if partitions:
         return partitions.map(partitions.template.columns, predicted)
     return predicted(as_frame(_ungrouped(newdata), argument="newdata"))
 

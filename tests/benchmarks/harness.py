@@ -25,6 +25,14 @@ class InR:
 
 
 @dataclass(frozen=True)
+class Sampled:
+    """A slow loop, timed on one in `scale` of its equal rounds and scaled up."""
+
+    work: Callable
+    scale: int
+
+
+@dataclass(frozen=True)
 class Job:
     """`floor` is the least ratio we accept against the fastest of `peers`."""
 
@@ -64,6 +72,12 @@ def best_seconds_in_r(peer):
         return float(subprocess.check_output(["Rscript", "time.R"], cwd=folder))
 
 
+def peer_seconds(peer):
+    if isinstance(peer, Sampled):
+        return best_seconds(peer.work) * peer.scale
+    return best_seconds_in_r(peer) if isinstance(peer, InR) else best_seconds(peer)
+
+
 def peak_megabytes(work):
     """Peak of what Python and NumPy allocate during `work`, its result included."""
     tracemalloc.start()
@@ -78,7 +92,7 @@ def measure(job):
     peak = peak_megabytes(job.ours)
     ours = best_seconds(job.ours)
     peers = {
-        name: best_seconds_in_r(peer) if isinstance(peer, InR) else best_seconds(peer)
+        name: peer_seconds(peer)
         for name, peer in job.peers.items()
         if not isinstance(peer, InR) or shutil.which("Rscript")
     }

@@ -22,7 +22,9 @@ def read(path):
     data = pd.DataFrame(np.array(rows, dtype=float)).add_prefix("x").rename(columns={"x0": "y"})
     if data.shape[1] > 2:
         return "y ~ .", data, certified
-    formula = "y ~ 0 + x1" if len(certified) == 1 else f"y ~ poly(x1, {len(certified) - 1}, raw = TRUE)"
+    formula = (
+        "y ~ 0 + x1" if len(certified) == 1 else f"y ~ poly(x1, {len(certified) - 1}, raw = TRUE)"
+    )
     return formula, data, certified
 
 

@@ -16,12 +16,16 @@ def test_each_fit_is_that_of_its_resample(fitter, rows):
     drawn = fits[3].augment().index
     assert len(drawn) == frame.gappy.count() > drawn.nunique()
     again = fitter("count ~ gappy + a", frame.loc[drawn], weights="w").tidy()
-    pd.testing.assert_frame_equal(fits.tidy().query("replicate == 3").iloc[:, 1:].reset_index(drop=True), again)
+    pd.testing.assert_frame_equal(
+        fits.tidy().query("replicate == 3").iloc[:, 1:].reset_index(drop=True), again
+    )
 
 
 def test_a_seed_fixes_the_resamples_whatever_their_number(trial):
     fit = bp.lm("y ~ x", trial)
-    few, many, other = (bp.bootstrap(fit, t, seed=s).tidy().estimate[:20] for t, s in [(10, 1), (5000, 1), (10, 2)])
+    few, many, other = (
+        bp.bootstrap(fit, t, seed=s).tidy().estimate[:20] for t, s in [(10, 1), (5000, 1), (10, 2)]
+    )
     np.testing.assert_allclose(few, many, rtol=1e-11)
     assert not np.isclose(few, other).any()
 
@@ -30,7 +34,9 @@ def test_intervals_are_percentiles_near_the_theory(trial):
     fit = bp.lm("y ~ x + z", trial)
     fits = bp.bootstrap(fit, times=4000, seed=0)
     intervals, slopes = fits.conf_int(conf_level=0.9), fits.tidy().query("term == 'x'").estimate
-    assert intervals.loc[1, ["conf.low", "conf.high"]].tolist() == pytest.approx(slopes.quantile([0.05, 0.95]).tolist())
+    assert intervals.loc[1, ["conf.low", "conf.high"]].tolist() == pytest.approx(
+        slopes.quantile([0.05, 0.95]).tolist()
+    )
     np.testing.assert_allclose(intervals["std.error"], fit.bse, rtol=0.25)
 
 

@@ -21,7 +21,12 @@ def test_attributes_agree_with_the_tables(fit):
     tidied, glanced, augmented = fit.tidy().set_index("term"), fit.glance().iloc[0], fit.augment()
     for attribute, name in {"params": "estimate", "bse": "std.error", "pvalues": "p.value"}.items():
         assert getattr(fit, attribute).to_dict() == tidied[name].to_dict()
-    for attribute, name in {"rsquared": "r.squared", "aic": "AIC", "bic": "BIC", "df_resid": "df.residual"}.items():
+    for attribute, name in {
+        "rsquared": "r.squared",
+        "aic": "AIC",
+        "bic": "BIC",
+        "df_resid": "df.residual",
+    }.items():
         assert getattr(fit, attribute) == glanced[name]
     assert fit.mse_resid == pytest.approx(glanced["sigma"] ** 2)
     pd.testing.assert_series_equal(fit.resid, augmented[".resid"], check_names=False)
@@ -35,7 +40,10 @@ def test_prints_how_many_rows_were_dropped(fit):
 
 def test_summary_is_laid_out_as_in_r(fit):
     lines = fit.summary().splitlines()
-    assert lines[4:6] == ["    Min      1Q  Median      3Q     Max", "-808.83 -230.35  -26.16  223.18 1050.37"]
+    assert lines[4:6] == [
+        "    Min      1Q  Median      3Q     Max",
+        "-808.83 -230.35  -26.16  223.18 1050.37",
+    ]
     assert "speciesChinstrap   -748.562     81.534  -9.181  < 2e-16 ***" in lines
     assert lines[-1] == "F-statistic: 389.7 on 4 and 337 DF,  p-value: < 2.2e-16"
 
@@ -53,7 +61,9 @@ def test_is_immutable(fit):
 @pytest.mark.parametrize("family", ["gaussian", "negative_binomial"])
 def test_predicts_after_pickling(trial, family):
     fit = bp.glm("count ~ ns(x, df = 3) + a", trial, family=family)
-    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(fit)).augment(newdata=trial), fit.augment(newdata=trial))
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(fit)).augment(newdata=trial), fit.augment(newdata=trial)
+    )
 
 
 def test_data_keeps_every_row_and_column(fit, penguins):
@@ -113,7 +123,11 @@ def test_arbitrary_predictions_warn(trial):
         (lambda fit: fit.glance(conf_int=True), TypeError, "not an option"),
         (lambda fit: fit.augment(interval="predict"), ValueError, "Did you mean `prediction`"),
         (lambda fit: fit.augment(type_residuals="pearson"), TypeError, "only a GLM"),
-        (lambda fit: fit.predict(pd.DataFrame({"species": ["Adelie"]})), ValueError, "flipper_length_mm"),
+        (
+            lambda fit: fit.predict(pd.DataFrame({"species": ["Adelie"]})),
+            ValueError,
+            "flipper_length_mm",
+        ),
     ],
 )
 def test_bad_options(fit, call, error, message):

@@ -18,7 +18,11 @@ import broompy as bp
         ("won ~ x", {"family": "gamma"}, "`won` must be positive"),
         ("a ~ x", {"family": "poisson"}, "must be numeric"),
         ("won ~ x", {"family": "binomal"}, "Did you mean `binomial`"),
-        ("won ~ x", {"family": "poisson", "link": "logit"}, "must be one of 'log', 'identity', 'sqrt'"),
+        (
+            "won ~ x",
+            {"family": "poisson", "link": "logit"},
+            "must be one of 'log', 'identity', 'sqrt'",
+        ),
         ("gappy ~ x", {"link": "log"}, "start="),
         ("won ~ x", {"family": "binomial", "start": [0]}, "one finite number for each"),
     ],
@@ -94,11 +98,15 @@ def test_separated_limits_are_true_or_nan(trial, formula, outcome, runaway):
 
 def test_a_level_of_only_zeros_is_separation_for_counts(trial):
     with pytest.warns(bp.SeparationWarning, match="`aq`"):
-        fit = bp.glm("count ~ a", trial.assign(count=trial["count"] * (trial.a != "q")), family="poisson")
+        fit = bp.glm(
+            "count ~ a", trial.assign(count=trial["count"] * (trial.a != "q")), family="poisson"
+        )
     assert fit.conf_int().loc["aq"].isna().tolist() == [True, False]
 
 
-@pytest.mark.parametrize(("response", "family"), [("won", "binomial"), ("cost", "gamma"), ("count", "negative_binomial")])
+@pytest.mark.parametrize(
+    ("response", "family"), [("won", "binomial"), ("cost", "gamma"), ("count", "negative_binomial")]
+)
 def test_many_tiles_equal_weights(trial, response, family):
     options = {"family": family, "epsilon": 1e-12}
     with warnings.catch_warnings():

@@ -33,12 +33,16 @@ ENV = {"ranked": lambda x: x.argsort().argsort()}
 def ragged(seed, sizes):
     frame = data.trial(sum(sizes), seed)
     key = np.repeat(np.arange(len(sizes)), sizes)
-    frame = frame.assign(key=key, far=frame.x + 1e5 * (key + 1), sometimes_constant=frame.z * (key % 2) + 1)
+    frame = frame.assign(
+        key=key, far=frame.x + 1e5 * (key + 1), sometimes_constant=frame.z * (key % 2) + 1
+    )
     return frame.sample(frac=1, random_state=seed)
 
 
 def assert_same(ours, theirs):
-    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6, atol=1e-8, check_dtype=False, check_categorical=False)
+    pd.testing.assert_frame_equal(
+        ours, theirs, rtol=1e-6, atol=1e-8, check_dtype=False, check_categorical=False
+    )
 
 
 def compare_with_loop(fit, frame, **tidying):
@@ -54,7 +58,9 @@ def compare_with_loop(fit, frame, **tidying):
         except (ValueError, bp.BroompyWarning):
             continue
         for stacked, single in [(tidied, alone.tidy(**tidying)), (glanced, alone.glance())]:
-            assert_same(stacked[stacked.key == key].drop(columns="key").reset_index(drop=True), single)
+            assert_same(
+                stacked[stacked.key == key].drop(columns="key").reset_index(drop=True), single
+            )
         assert_same(augmented[augmented.key == key], alone.augment(part))
         assert_same(fits[key].tidy(), alone.tidy())
         assert_same(fits[key].augment(), alone.augment())
@@ -63,12 +69,18 @@ def compare_with_loop(fit, frame, **tidying):
 @settings(max_examples=60)
 @given(
     st.integers(0, 999),
-    st.lists(st.sampled_from([1, 2, 3, 9, 14, 15, 40]), min_size=1, max_size=5).map(lambda s: [*s, 25]),
+    st.lists(st.sampled_from([1, 2, 3, 9, 14, 15, 40]), min_size=1, max_size=5).map(
+        lambda s: [*s, 25]
+    ),
     st.sampled_from(SIDES),
     st.sampled_from([None, "w"]),
 )
 def test_lm_equals_a_loop(seed, sizes, side, weights):
-    compare_with_loop(lambda d: bp.lm(f"y ~ {side}", d, weights=weights, env=ENV), ragged(seed, sizes), conf_int=True)
+    compare_with_loop(
+        lambda d: bp.lm(f"y ~ {side}", d, weights=weights, env=ENV),
+        ragged(seed, sizes),
+        conf_int=True,
+    )
 
 
 @settings(max_examples=30)
@@ -76,10 +88,21 @@ def test_lm_equals_a_loop(seed, sizes, side, weights):
     st.integers(0, 999),
     st.lists(st.sampled_from([1, 30, 33, 70]), min_size=1, max_size=3).map(lambda s: [*s, 50]),
     st.sampled_from(SIDES[:5]),
-    st.sampled_from([("won", "binomial"), ("b", "binomial"), ("count", "quasipoisson"), ("count", "negative_binomial")]),
+    st.sampled_from(
+        [
+            ("won", "binomial"),
+            ("b", "binomial"),
+            ("count", "quasipoisson"),
+            ("count", "negative_binomial"),
+        ]
+    ),
 )
 def test_glm_equals_a_loop(seed, sizes, side, model):
-    compare_with_loop(lambda d: bp.glm(f"{model[0]} ~ {side}", d, family=model[1]), ragged(seed, sizes), conf_int=True)
+    compare_with_loop(
+        lambda d: bp.glm(f"{model[0]} ~ {side}", d, family=model[1]),
+        ragged(seed, sizes),
+        conf_int=True,
+    )
 
 
 @pytest.mark.parametrize("side", ["far + a", "x + sometimes_constant + gappy"])
@@ -90,16 +113,28 @@ def test_equals_a_loop_across_tiles(side):
 def test_more_groups_than_sixteen_bits_hold():
     key = np.tile(np.arange(70_000), 2)
     frame = pd.DataFrame({"key": key, "y": key + np.repeat([-1.0, 1.0], 70_000)})
-    np.testing.assert_allclose(bp.lm("y ~ 1", frame.groupby("key")).tidy().estimate, np.arange(70_000), atol=1e-9)
+    np.testing.assert_allclose(
+        bp.lm("y ~ 1", frame.groupby("key")).tidy().estimate, np.arange(70_000), atol=1e-9
+    )
 
 
 def test_unfit_groups_are_named_once_and_give_nan(trial):
-    frame = trial.assign(g=["lone", "void", "void", *trial.g[3:]], y=trial.y.mask(trial.index.isin([1, 2])))
-    with pytest.warns(bp.GroupFitWarning, match=r"no usable rows in \(g=void\).*\(g=lone\)") as caught:
+    frame = trial.assign(
+        g=["lone", "void", "void", *trial.g[3:]], y=trial.y.mask(trial.index.isin([1, 2]))
+    )
+    with pytest.warns(
+        bp.GroupFitWarning, match=r"no usable rows in \(g=void\).*\(g=lone\)"
+    ) as caught:
         fits = bp.lm("y ~ x", frame.groupby("g"))
     assert len(caught) == 1
     assert fits.tidy().query("g == 'void'").estimate.isna().all()
-    assert fits.glance().set_index("g").sigma.isna().to_dict() == {"g1": False, "g2": False, "g3": False, "lone": True, "void": True}
+    assert fits.glance().set_index("g").sigma.isna().to_dict() == {
+        "g1": False,
+        "g2": False,
+        "g3": False,
+        "lone": True,
+        "void": True,
+    }
     assert fits.augment(newdata=frame)[".fitted"][1:3].isna().all()
 
 
@@ -108,7 +143,14 @@ def test_a_group_without_valid_coefficients_does_not_stop_the_others(trial):
     with pytest.warns(bp.GroupFitWarning, match=r"no valid coefficients in \(g=g2\)"):
         fits = bp.glm("y ~ x", frame.groupby("g"), link="log")
     assert fits.glance().deviance.isna().tolist() == [False, True, False]
-    assert fits.tidy(conf_int=True)["conf.low"].isna().tolist() == [False, False, True, True, False, False]
+    assert fits.tidy(conf_int=True)["conf.low"].isna().tolist() == [
+        False,
+        False,
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_group_of_only_successes_is_not_flipped(trial):
@@ -133,8 +175,12 @@ def test_augment_keeps_order_and_index(penguins):
     frame = penguins.sample(frac=1, random_state=1).set_axis(np.arange(344) // 2)
     fits = bp.lm("body_mass_g ~ bill_length_mm", frame.groupby("sex", observed=True))
     used = frame.dropna(subset=["sex", "body_mass_g"])
-    pd.testing.assert_frame_equal(fits.augment().iloc[:, :3], used[["sex", "body_mass_g", "bill_length_mm"]])
-    np.testing.assert_allclose(fits.augment(newdata=frame)[".fitted"].dropna(), fits.augment()[".fitted"])
+    pd.testing.assert_frame_equal(
+        fits.augment().iloc[:, :3], used[["sex", "body_mass_g", "bill_length_mm"]]
+    )
+    np.testing.assert_allclose(
+        fits.augment(newdata=frame)[".fitted"].dropna(), fits.augment()[".fitted"]
+    )
 
 
 def test_newdata_of_an_unknown_group(trial):
@@ -146,7 +192,10 @@ def test_newdata_of_an_unknown_group(trial):
 
 
 def test_dot_leaves_out_the_keys(trial):
-    assert set(bp.lm("y ~ .", trial[["y", "x", "g"]].groupby("g")).tidy().term) == {"(Intercept)", "x"}
+    assert set(bp.lm("y ~ .", trial[["y", "x", "g"]].groupby("g")).tidy().term) == {
+        "(Intercept)",
+        "x",
+    }
 
 
 def test_a_key_that_clashes_is_an_error(trial):

@@ -62,7 +62,7 @@ def test_accurate_product_survives_cancellation():
     x = np.random.RandomState(2).normal(size=40)
     matrix, tile = np.array([[[1 / 3, -1.0]]]), np.array([[x, x / 3 + 1e-7 * x[::-1]]])
     exact = [float(Fraction(1 / 3) * Fraction(a) - Fraction(b)) for a, b in tile[0].T]
-    np.testing.assert_allclose(accurate_product(matrix, tile)[0, 0], exact, rtol=1e-13)
+    np.testing.assert_allclose(accurate_product(matrix, tile)[0, 0], exact, rtol=1e-15, atol=1e-22)
 
 
 @pytest.mark.parametrize("rows", [30, 70_000])

@@ -41,7 +41,9 @@ def pieces(cuts, frame=FRAME):
 
 def parquet(parts, folder):
     for number, part in enumerate(parts):
-        pq.write_table(pa.Table.from_pandas(part, preserve_index=False), Path(folder, f"{number}.parquet"))
+        pq.write_table(
+            pa.Table.from_pandas(part, preserve_index=False), Path(folder, f"{number}.parquet")
+        )
     return ds.dataset(folder)
 
 
@@ -50,8 +52,12 @@ def in_dask(parts):
 
 
 def assert_same(ours, theirs):
-    ours, theirs = (t.reset_index(drop=True).convert_dtypes(convert_integer=False) for t in (ours, theirs))
-    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-8, atol=1e-10, check_dtype=False, check_categorical=False)
+    ours, theirs = (
+        t.reset_index(drop=True).convert_dtypes(convert_integer=False) for t in (ours, theirs)
+    )
+    pd.testing.assert_frame_equal(
+        ours, theirs, rtol=1e-8, atol=1e-10, check_dtype=False, check_categorical=False
+    )
 
 
 def assert_same_fit(fit, expected, collect):
@@ -64,7 +70,9 @@ def assert_same_fit(fit, expected, collect):
 @given(st.sampled_from(MODELS), CUTS)
 def test_parquet_equals_memory(model, cuts):
     with tempfile.TemporaryDirectory() as folder:
-        assert_same_fit(model(parquet(pieces(cuts), folder)), model(FRAME), lambda r: r.read_pandas())
+        assert_same_fit(
+            model(parquet(pieces(cuts), folder)), model(FRAME), lambda r: r.read_pandas()
+        )
 
 
 @settings(max_examples=15)
@@ -123,14 +131,18 @@ def test_what_cannot_be_exact_is_refused(tmp_path, formula, options, message):
 
 @pytest.mark.parametrize("read", [ds.dataset, dd.read_parquet])
 class TestFaults:
-    @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:4] + bytes(400) + b[404:]])
+    @pytest.mark.parametrize(
+        "damage", [lambda b: b[: len(b) // 2], lambda b: b[:4] + bytes(400) + b[404:]]
+    )
     def test_corrupt_file(self, tmp_path, read, damage):
         parquet(pieces([50, 100]), tmp_path)
         (tmp_path / "1.parquet").write_bytes(damage((tmp_path / "1.parquet").read_bytes()))
         with pytest.raises(bp.DataSourceError, match="corrupt"):
             bp.lm("y ~ z", read(tmp_path))
 
-    @pytest.mark.parametrize("change", [lambda d: d.drop(columns="z"), lambda d: d.assign(z="text")])
+    @pytest.mark.parametrize(
+        "change", [lambda d: d.drop(columns="z"), lambda d: d.assign(z="text")]
+    )
     def test_differing_schema(self, tmp_path, read, change):
         parquet([FRAME, change(FRAME), FRAME], tmp_path)
         with pytest.raises(bp.DataSourceError, match="schema"):
@@ -163,7 +175,12 @@ def test_a_cluster_of_processes_that_loses_a_worker(tmp_path):
             os._exit(1)
         return part
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
         frame = dd.read_parquet(tmp_path)
         frame = frame.map_partitions(die_once, meta=frame._meta)
