@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_level
+from broompy.formula.translation import r_terms
 from broompy.frames.tables import row, table
 from broompy.tidiers.coefficients import coefficient_columns
 from broompy.tidiers.foreign.libraries import LINEARMODELS
 from broompy.tidiers.foreign.rows import Rows, augmented, differing_column, given_frame, other_data
-from broompy.tidiers.foreign.terms import r_terms
 
 _PANELS = ("PanelResults", "PanelEffectsResults", "RandomEffectsResults", "FamaMacBethResults")
 _SINGLE = ("OLSResults", "IVResults", "IVGMMResults", "AbsorbingLSResults")

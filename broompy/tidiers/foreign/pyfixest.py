@@ -12,12 +12,12 @@ import pandas as pd
 import scipy
 
 from broompy.arguments import check_choice
+from broompy.formula.translation import r_terms
 from broompy.frames.tables import row, table, with_columns
 from broompy.generics import tidy
 from broompy.tidiers.foreign.inference import likelihood_columns, wald_columns
 from broompy.tidiers.foreign.libraries import PYFIXEST
 from broompy.tidiers.foreign.rows import augmented, differing_column, given_frame, other_data
-from broompy.tidiers.foreign.terms import r_terms
 
 _LEAST_SQUARES = ("Feols", "Feiv")
 _GLMS = ("Fepois", "Felogit", "Feprobit", "Fegaussian")

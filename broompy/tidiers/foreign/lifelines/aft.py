@@ -7,6 +7,7 @@ import pandas as pd
 import scipy
 
 from broompy.arguments import check_choice
+from broompy.formula.translation import INTERCEPT
 from broompy.frames.tables import row, table
 from broompy.tidiers.foreign.inference import likelihood_columns, wald_columns
 from broompy.tidiers.foreign.libraries import LIFELINES
@@ -18,7 +19,6 @@ from broompy.tidiers.foreign.lifelines.design import (
     training_column,
 )
 from broompy.tidiers.foreign.rows import augmented, given_frame
-from broompy.tidiers.foreign.terms import INTERCEPT
 
 # A shape parameter is the reciprocal of R's scale, so its logarithm changes sign.
 _SIGN_OF_LOG_SCALE = {"WeibullAFTFitter": -1, "LogLogisticAFTFitter": -1, "LogNormalAFTFitter": 1}

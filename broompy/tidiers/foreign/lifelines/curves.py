@@ -7,10 +7,10 @@ import pandas as pd
 import scipy
 
 from broompy.arguments import check_choice, check_level, plural
+from broompy.formula.translation import r_terms
 from broompy.frames.tables import row, table
 from broompy.tidiers.foreign.libraries import LIFELINES
 from broompy.tidiers.foreign.lifelines.design import Floats
-from broompy.tidiers.foreign.terms import r_terms
 
 _ROUNDING = np.sqrt(np.finfo(float).eps)
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from broompy.formula.translation import r_terms
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
 from broompy.tidiers.foreign.rows import other_data
-from broompy.tidiers.foreign.terms import r_terms
 
 Floats = NDArray[np.float64]
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from broompy.formula.translation import INTERCEPT
 from broompy.frames.tables import row, table
 from broompy.tidiers.foreign.inference import wald_columns
 from broompy.tidiers.foreign.libraries import SCIPY
-from broompy.tidiers.foreign.terms import INTERCEPT
 
 _GRID_POINTS = {1: 512, 2: 151, 3: 51}
 _MOST_GRID_POINTS = 1_000_000

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_choice
+from broompy.formula.translation import INTERCEPT
 from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
 from broompy.tidiers.coefficients import coefficient_columns
 from broompy.tidiers.foreign.libraries import SKLEARN
 from broompy.tidiers.foreign.sklearn.features import feature_names
-from broompy.tidiers.foreign.terms import INTERCEPT
 
 # The share of each model's penalty that is L1, where its class settles that.
 _L1_SHARE = {

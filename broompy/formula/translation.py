@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -45,7 +45,7 @@ _OPERATORS: dict[type, tuple[str, int]] = {
 }
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """One variable in a column's name: `C(a)[T.q]` has the code `C(a)` and the level `T.q`."""
 
     code: str
@@ -67,7 +67,15 @@ def r_terms(
     labels = [str(name) for name in names]
     if not formula:
         return [INTERCEPT if label in _INTERCEPTS else label for label in labels]
-    columns = [_split(label) for label in labels]
+    spelled = r_columns([split_name(label) for label in labels], data)
+    return [
+        INTERCEPT if label == "Intercept" else name
+        for label, name in zip(labels, spelled, strict=True)
+    ]
+
+
+def r_columns(columns: Sequence[Sequence[Part]], data: pd.DataFrame | None = None) -> list[str]:
+    """Return R's names for all the columns of one design matrix, each given as its parts."""
     levels: dict[str, dict[str, int]] = defaultdict(dict)
     for code, level in (part for parts in columns for part in parts):
         if level is not None:
@@ -79,13 +87,11 @@ def r_terms(
     for code in codes - levels.keys():
         spelled[code] += "TRUE" if variables[code].dtype.kind == "b" else ""
     return [
-        INTERCEPT
-        if label == "Intercept"
-        else ":".join(
+        ":".join(
             spelled[code] + ("" if level is None else _level(code, level, levels[code], text[code]))
             for code, level in parts
         )
-        for label, parts in zip(labels, columns, strict=True)
+        for parts in columns
     ]
 
 
@@ -108,7 +114,7 @@ def r_expression(code: str) -> str:
     return f"I({_deparse(node)})" if is_arithmetic else _name(code.strip("`"))
 
 
-def _split(label: str) -> list[_Part]:
+def split_name(label: str) -> list[Part]:
     """Cut a name at the colons outside calls, quotes and levels."""
     parts, start, position, depth, quote = [], 0, 0, 0, ""
     while position < len(label):
@@ -118,7 +124,7 @@ def _split(label: str) -> list[_Part]:
         elif character in "()":
             depth += 1 if character == "(" else -1
         elif not depth and (level := _LEVEL.match(label, position)):
-            parts.append(_Part(label[start:position], level[1]))
+            parts.append(Part(label[start:position], level[1]))
             position, start = level.end(), level.end() + 1
         elif not depth and label.startswith("::", position):
             position += 1
@@ -129,12 +135,12 @@ def _split(label: str) -> list[_Part]:
     return [*parts, _without_level(label[start:])] if start < len(label) else parts
 
 
-def _without_level(code: str) -> _Part:
+def _without_level(code: str) -> Part:
     """patsy puts no brackets around the label of a polynomial contrast."""
     degree = _POLYNOMIAL.search(code)
     if degree is None:
-        return _Part(code, None)
-    return _Part(code[: degree.start()], degree[0][:2] if degree[0][0] == "." else degree[0])
+        return Part(code, None)
+    return Part(code[: degree.start()], degree[0][:2] if degree[0][0] == "." else degree[0])
 
 
 def _level(code: str, level: str, numbers: dict[str, int], text: set[str]) -> str:
