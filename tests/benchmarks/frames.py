@@ -13,7 +13,7 @@ def regression_frame(rows, numeric=8, levels=5, seed=0):
     signal = sum((x - i) / (2 + i) for i, x in enumerate(columns.values()))
     if levels:
         codes = random.integers(0, levels, rows)
-        columns["g"] = pd.Categorical.from_codes(codes, [f"level {i}" for i in range(levels)])
+        columns["g"] = pd.Categorical.from_codes(codes, [f"level_{i}" for i in range(levels)])
         signal = signal + codes / levels
     columns["y"] = signal + random.normal(size=rows)
     columns["won"] = (random.random(rows) < 1 / (1 + np.exp(-signal))).astype(float)

@@ -1,0 +1,29 @@
+"""The manual's Python runs as it stands, and its links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("vignettes/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    targets = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    code = "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M))
+    for library in set(re.findall(r"^(?:from|import) (\w+)", code, re.M)) - {"broompy"}:
+        pytest.importorskip(library)
+    monkeypatch.chdir(tmp_path)
+    exec(compile(code, str(page), "exec"), {"__name__": "manual"})
+
+
+def test_quickstart_prints_the_penguin_tables(capsys):
+    runpy.run_path(str(ROOT / "vignettes/quickstart.py"))
+    printed = capsys.readouterr().out
+    for estimate in ["-3904.387", "27.429", "-748.562", "90.435", "61.736", "Total"]:
+        assert estimate in printed
