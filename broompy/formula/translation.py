@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from broompy.formula.syntax import Name, spell
 from broompy.frames.levels import number_label
 
 INTERCEPT = "(Intercept)"
@@ -18,9 +19,6 @@ _POLYNOMIAL = re.compile(r"(?<=\))(\.Linear|\.Quadratic|\.Cubic|\^\d+)$")
 _LEVEL = re.compile(r"\[(.*?)\](?=:|$)", re.DOTALL)
 _INTERVAL = re.compile(r"Interval\((.*), closed='(right|left|both|neither)'\)")
 _BRACKETS = {"right": ("(", "]"), "left": ("[", ")"), "both": ("[", "]"), "neither": ("(", ")")}
-_SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
-_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in"}
-_RESERVED |= {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA"}
 _MODULES = ("np.", "numpy.", "math.")
 _FUNCTIONS = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "ceil": "ceiling"}
 _FUNCTIONS |= {"absolute": "abs", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"}
@@ -169,7 +167,7 @@ def _variable(label: str, data: pd.DataFrame | None) -> pd.Series:
 
 
 def _name(name: str) -> str:
-    return name if _SYNTACTIC.fullmatch(name) and name not in _RESERVED else f"`{name}`"
+    return spell(Name(name, start=0, end=0))
 
 
 def _deparse(node: ast.expr, binding: int = 0) -> str:

@@ -17,7 +17,7 @@ def sklearn_fits(frame):
     yield "Ridge", linear_model.Ridge().fit(inputs, inputs["x"]), frame
     yield (
         "LogisticRegression",
-        linear_model.LogisticRegression().fit(inputs[:500], frame["a"][:500]),
+        linear_model.LogisticRegression().fit(inputs[:500], frame.dropna()["a"][:500]),
         frame,
     )
     yield "KMeans", cluster.KMeans(3).fit(inputs[:500]), frame

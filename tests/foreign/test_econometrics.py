@@ -79,3 +79,18 @@ def test_a_lean_fit_says_what_it_lacks(trial):
     assert list(tidy(fit)["term"]) == ["(Intercept)", "x", "a::q", "a::r"]
     with pytest.raises(ValueError, match="lean=False"):
         glance(fit)
+
+
+def test_a_level_unseen_in_the_fit_is_not_taken_for_the_baseline(trial):
+    with pytest.raises(ValueError, match="level `s`, unseen"):
+        augment(lib.pyfixest.feols("y ~ x + a", trial), newdata=trial.assign(a="s"))
+
+
+def test_fixed_effects_alone_have_no_coefficients(trial):
+    assert tidy(lib.pyfixest.feols("y ~ 1 | g", trial)).shape == (0, 5)
+
+
+def test_shuffled_rows_are_noticed_when_the_response_is_transformed(trial):
+    fit = linearmodels.fit("IV2SLS", "np.log(cost) ~ 1 + x", trial)
+    with pytest.raises(ValueError, match="`x` holds other values"):
+        augment(fit, trial[::-1].reset_index(drop=True))

@@ -80,7 +80,9 @@ def augment_panel(x: Any, data: Any = None) -> pd.DataFrame:
         fitted = fitted + x.estimated_effects.iloc[:, 0].to_numpy()
     response = x.model.dependent.dataframe
     frame = response.copy() if data is None else given_frame(x, data)
-    return _augment(frame, _rows_by_label(frame, fitted.index), response, fitted)
+    return _augment(
+        frame, _rows_by_label(frame, fitted.index), [response, x.model.exog.dataframe], fitted
+    )
 
 
 @LINEARMODELS.register("augment", *_SINGLE)
@@ -92,15 +94,18 @@ def augment_single(x: Any, data: Any = None) -> pd.DataFrame:
     labels = x.model._original_index
     is_whole = labels.equals(frame.index) or labels.equals(pd.RangeIndex(len(frame)))
     rows = ~np.asarray(x.model._drop_locs) if is_whole else _rows_by_label(frame, fitted.index)
-    return _augment(frame, rows, response, fitted)
+    parts = [getattr(x.model, name).pandas for name in ("exog", "endog") if hasattr(x.model, name)]
+    return _augment(frame, rows, [response, *parts], fitted)
 
 
 def _augment(
-    frame: pd.DataFrame, rows: Rows, response: pd.DataFrame, fitted: pd.Series
+    frame: pd.DataFrame, rows: Rows, used: list[pd.DataFrame], fitted: pd.Series
 ) -> pd.DataFrame:
-    if name := differing_column(frame, rows, response):
-        raise other_data(f"`{name}` holds other values", can_predict=False)
-    residuals = response.to_numpy(dtype=float)[:, 0] - fitted.to_numpy()
+    """`used` holds the model's response, and then its regressors."""
+    for columns in used:
+        if name := differing_column(frame, rows, columns):
+            raise other_data(f"`{name}` holds other values", can_predict=False)
+    residuals = used[0].to_numpy(dtype=float)[:, 0] - fitted.to_numpy()
     return augmented(frame, rows, {".fitted": fitted.to_numpy(), ".resid": residuals})
 
 

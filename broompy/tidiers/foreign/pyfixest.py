@@ -17,7 +17,13 @@ from broompy.frames.tables import row, table, with_columns
 from broompy.generics import tidy
 from broompy.tidiers.foreign.inference import likelihood_columns, wald_columns
 from broompy.tidiers.foreign.libraries import PYFIXEST
-from broompy.tidiers.foreign.rows import augmented, differing_column, given_frame, other_data
+from broompy.tidiers.foreign.rows import (
+    augmented,
+    check_levels,
+    differing_column,
+    given_frame,
+    other_data,
+)
 
 _LEAST_SQUARES = ("Feols", "Feiv")
 _GLMS = ("Fepois", "Felogit", "Feprobit", "Fegaussian")
@@ -32,6 +38,8 @@ def tidy_fit(
     x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
     """A row per coefficient, with the covariance and the degrees of freedom that the fit chose."""
+    if not x._coefnames:  # fixed effects alone
+        return table(wald_columns([], [], [], None, conf_int, conf_level))
     df = None if PYFIXEST.ancestry(x)[0] in _GLMS else x._df_t
     terms = r_terms(x._coefnames, data=getattr(x, "_data", None))
     return table(wald_columns(terms, x._beta_hat, x._se, df, conf_int, conf_level, exponentiate))
@@ -88,6 +96,7 @@ def augment_fit(
     _check_kept(x, "_data")
     frame = given_frame(x, data, newdata)
     if newdata is not None:
+        check_levels(x._model_spec.second_stage.rhs, frame)
         # `predict` stores the fixed effects that it solves for, by default to just six digits.
         solver = copy.copy(x)
         solver._sumFE = None

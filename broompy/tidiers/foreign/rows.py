@@ -60,3 +60,13 @@ def differing_column(frame: pd.DataFrame, rows: Rows, used: pd.DataFrame) -> str
             if not np.allclose(ours, theirs, rtol=1e-7, atol=0, equal_nan=True):
                 return str(name)
     return None
+
+
+def check_levels(spec: Any, frame: pd.DataFrame) -> None:
+    """Refuse a level that a formulaic `spec` has never seen, and would code as the baseline."""
+    for code, (_, state) in spec.encoder_state.items():
+        name = code.removeprefix("C(").removesuffix(")").partition(",")[0]
+        if "categories" in state and name in frame.columns:
+            unseen = frame[name][~frame[name].isin(state["categories"])].dropna()
+            if len(unseen):
+                raise ValueError(f"`{name}` has the level `{unseen.iloc[0]}`, unseen in the fit.")

@@ -28,7 +28,7 @@ def aft(name, dist):
     return python, f"survreg(Surv(time, won) ~ z + x + a, spells, dist = '{dist}')"
 
 
-PLAIN = cox("formula='x + a + np.log(z)'", "Surv(time, won) ~ x + a + log(z), spells")
+PLAIN = cox("formula='x + a + v + np.log(z)'", "Surv(time, won) ~ x + a + v + log(z), spells")
 COX = [
     PLAIN,
     cox("formula='x + a', strata='b'", "Surv(time, won) ~ x + a + strata(b), spells"),

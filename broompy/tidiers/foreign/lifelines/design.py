@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from broompy.formula.translation import r_terms
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
-from broompy.tidiers.foreign.rows import other_data
+from broompy.tidiers.foreign.rows import check_levels, other_data
 
 Floats = NDArray[np.float64]
 
 
 def terms(x: Any, parameter: str, names: Iterable[object]) -> list[str]:
     """Return R's names for the coefficients of one parameter of the distribution."""
-    return r_terms(names, formula=not isinstance(x.regressors.mappings[parameter], list))
+    is_formula = not isinstance(x.regressors.mappings[parameter], list)
+    # The row of typical values has the dtypes of the training data.
+    return r_terms(names, formula=is_formula, data=x._central_values)
 
 
 def design(
@@ -37,7 +39,7 @@ def design(
             for name in names
         ]
         return np.array(columns).reshape(len(names), len(usable)).T, np.flatnonzero(complete)
-    _check_levels(mapping, usable)
+    check_levels(mapping, usable)
     matrix = mapping.get_model_matrix(usable)
     return matrix[list(names)].to_numpy(dtype=float, copy=True), matrix.index.to_numpy()
 
@@ -58,13 +60,3 @@ def check_times(x: Any, times: Floats) -> None:
 def standard_errors(matrix: Floats, covariance: Floats) -> Floats:
     """Return the standard error of each row's linear predictor."""
     return np.sqrt(np.einsum("ij,ij->i", matrix @ covariance, matrix))
-
-
-def _check_levels(spec: Any, frame: pd.DataFrame) -> None:
-    """formulaic would code a level it has never seen as the baseline."""
-    for code, (_, state) in spec.encoder_state.items():
-        name = code.removeprefix("C(").removesuffix(")").partition(",")[0]
-        if "categories" in state and name in frame.columns:
-            unseen = frame[name][~frame[name].isin(state["categories"])]
-            if len(unseen):
-                raise ValueError(f"`{name}` has the level `{unseen.iloc[0]}`, unseen in the fit.")
