@@ -26,7 +26,7 @@ from broompy.formula.recipe import Recipe
 from broompy.formula.syntax import Name, names_in
 from broompy.formula.terms import MAX_COLUMNS
 from broompy.formula.text_checks import check_numbers_as_text, check_spellings
-from broompy.formula.values import ExpressionError, Labels, Matrix
+from broompy.formula.values import ExpressionError, Labels, Matrix, Numbers, to_labels
 from broompy.frames.typing import Integers
 
 INTERCEPT = "(Intercept)"
@@ -40,7 +40,8 @@ class Design:
     """The columns of one model, or of one model per group.
 
     Groups share the number of columns, but each has its own levels and learned `facts`.
-    `levels` has the levels in use for each factor, the response included.
+    `levels` has the levels in use for each factor, the response included. A response of
+    several columns has their names in `response_columns`.
     """
 
     recipe: Recipe
@@ -48,6 +49,7 @@ class Design:
     levels: dict[str, LevelTable]
     parts: tuple[Parts, ...]
     group_count: int = 1
+    response_columns: tuple[str, ...] = ()
 
     @property
     def has_intercept(self) -> bool:
@@ -125,7 +127,8 @@ class Design:
             # Only the other groups' levels say which outcome this group's lone one is.
             overall = self.levels[response].levels
             levels[response] = LevelTable(overall, np.arange(len(overall)), 1)
-        return Design(self.recipe, facts, levels, self._recoded(lambda coding: coding.take(group)))
+        parts = self._recoded(lambda coding: coding.take(group))
+        return replace(self, facts=facts, levels=levels, parts=parts, group_count=1)
 
     def with_contrast(self, contrast: str) -> "Design":
         """Return the same model with other contrasts for every factor."""
@@ -147,6 +150,8 @@ def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
     recipe, scope, levels = frame.recipe, frame.scope, {}
     for name in dict.fromkeys([recipe.response.label, *recipe.predictors]):
         value, variable = frame.values[name], recipe.variables[name]
+        if recipe.classifies and variable is recipe.response and isinstance(value, Numbers):
+            value = to_labels(value)
         if isinstance(value, Labels):
             try:
                 table = scope.about(f"levels: {name}").levels(value, frame.complete)
@@ -194,7 +199,9 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
                 spans_constant = True
             parts.append((name, chosen))
         all_parts.append(tuple(parts))
-    design = Design(recipe, scope.facts, levels, tuple(all_parts), scope.group_count)
+    response = frame.values.get(recipe.response.label)
+    columns = response.suffixes if isinstance(response, Matrix) else ()
+    design = Design(recipe, scope.facts, levels, tuple(all_parts), scope.group_count, columns)
     _check_width(design)
     return design
 

@@ -34,6 +34,7 @@ class Recipe:
     `variables` maps each name in the model frame to its expression: the formula's variables
     under their labels, then the `weights` and `offset` arguments. `columns` are those of the
     data that any of them reads, and `supplied` those of them that the call gave as values.
+    For a model that `classifies`, even a numeric response has levels.
     """
 
     terms: Terms
@@ -42,6 +43,7 @@ class Recipe:
     supplied: tuple[str, ...] = ()
     env: dict[str, Any] = field(default_factory=dict)
     contrasts: dict[str, str] = field(default_factory=dict)
+    classifies: bool = False
 
     @property
     def response(self) -> Variable:
@@ -71,6 +73,7 @@ def make_recipe(
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     keys: Any = (),
+    classifies: bool = False,
 ) -> tuple[Recipe, dict[str, pd.Series]]:
     """Return the recipe, and the columns to add to `frame` for arguments given as values.
 
@@ -100,7 +103,9 @@ def make_recipe(
         elif name in called or (name in read and name not in known):
             used_env[name] = value if callable(value) else np.array(value)
     columns = tuple(name for name in read if name in known or name in supplied)
-    recipe = Recipe(terms, variables, columns, tuple(supplied), used_env, dict(contrasts or {}))
+    recipe = Recipe(
+        terms, variables, columns, tuple(supplied), used_env, dict(contrasts or {}), classifies
+    )
     return recipe, supplied
 
 

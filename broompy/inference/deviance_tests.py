@@ -7,9 +7,9 @@ import numpy as np
 from broompy.arguments import check_choice
 from broompy.conditions import BroompyWarning, warn
 from broompy.frames.typing import Floats
+from broompy.inference.comparable import kind_of
 from broompy.inference.results import Columns
 from broompy.models.batch import Batch
-from broompy.models.generalized import GeneralizedBatch
 from broompy.numerics.distributions import chi_squared_p, f_p
 
 
@@ -26,13 +26,14 @@ def has_fixed_dispersion(batch: Batch) -> bool:
 def chosen_test(batch: Batch, test: str | None) -> str:
     """R's default is F where the dispersion is estimated."""
     if test == "F":
-        warn_of_fixed_dispersion(batch)
+        check_f_test(batch)
     return test or ("Chisq" if has_fixed_dispersion(batch) else "F")
 
 
-def warn_of_fixed_dispersion(batch: Batch) -> None:
+def check_f_test(batch: Batch) -> None:
+    if (kind := kind_of(batch)) == "multinomial":
+        raise ValueError('A multinomial model has no F test. Use `test="Chisq"`.')
     if has_fixed_dispersion(batch):
-        kind = batch.family.name if isinstance(batch, GeneralizedBatch) else "multinomial"
         way_out = f', or `family="quasi{kind}"`' if kind in ("binomial", "poisson") else ""
         warn(
             f"An F test needs an estimated dispersion, and a {kind} model fixes it at 1. "

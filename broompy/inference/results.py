@@ -78,3 +78,9 @@ def fall(values: Any) -> Floats:
 
 def formula_of(batch: Batch) -> str:
     return batch.design.recipe.terms.formula
+
+
+def fit_of(batch: Batch) -> Result:
+    """Return what `glance` says of a table about one model."""
+    columns = {"deviance": batch.deviance, "df.residual": batch.df_residual}
+    return Result.of(batch, "", {name: values[:, None] for name, values in columns.items()})

@@ -1,9 +1,13 @@
 """What a model loses without some of its terms. Sets of terms are rows of a boolean matrix."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from broompy.arguments import listing, suggest
+from broompy.formula.terms import Terms, read_terms
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.batch import Batch
 from broompy.models.linear import LinearBatch
@@ -15,6 +19,33 @@ CELLS_AT_ONCE = 2**22
 def membership(batch: Batch) -> Booleans:
     """Return which coefficients (columns) belong to which term (rows), the intercept first."""
     return np.arange(len(batch.design.term_labels) + 1)[:, None] == batch.assign
+
+
+def find_terms(batch: Batch, named: Any, option: str) -> Integers:
+    """Number terms from 1, given their labels or a formula. `a:b` is the same as `b:a`."""
+    labels, own = batch.design.term_labels, batch.design.recipe.terms
+    texts = list(named) if isinstance(named, Iterable) and not isinstance(named, str) else [named]
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"`{option}` must be the label of a term or a list of them, not {named!r}.")
+    positions = {key: position for position, key in enumerate(_variables(own), start=1)}
+    found = []
+    for text in texts:
+        if text in labels or f"`{text}`" in labels:
+            found.append(labels.index(text if text in labels else f"`{text}`") + 1)
+            continue
+        # As in R's `update`, a dot stands for the terms that the model has.
+        right = re.sub(r"^\s*\.(?![\w.])", lambda _: " + ".join(labels), text.split("~")[-1])
+        terms = read_terms(f"~ {right}", [])
+        for term, key in zip(terms.terms, _variables(terms), strict=True):
+            if key not in positions:
+                hint = suggest(term.label, labels) or f" Its terms are {listing(labels)}."
+                raise ValueError(f"`{option}` names `{term.label}`, which the model lacks.{hint}")
+            found.append(positions[key])
+    return np.array(list(dict.fromkeys(found)), dtype=int)
+
+
+def _variables(terms: Terms) -> list[frozenset[str]]:
+    return [frozenset(terms.variables[i].label for i in term.variables) for term in terms.terms]
 
 
 def containing(batch: Batch) -> Booleans:

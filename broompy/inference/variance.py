@@ -2,15 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 from broompy.arguments import check_choice, strict
 from broompy.conditions import quietly
 from broompy.inference.comparable import kind_of
-from broompy.inference.deviance_tests import read_test
+from broompy.inference.deviance_tests import check_f_test, read_test
 from broompy.inference.marginal import marginal_tests
 from broompy.inference.nested import compare
-from broompy.inference.results import Anova, Result, formula_of
+from broompy.inference.results import Anova, fit_of, formula_of
 from broompy.inference.sequential import deviances, sums_of_squares
 from broompy.models.adoption import batch_of
 from broompy.models.batch import Batch
@@ -72,7 +70,7 @@ def _of_terms(batch: Batch, type: int, test: str | None) -> Anova:
     if test == "none" and type != 1:
         raise ValueError('`test="none"` applies to `type=1` only.')
     if test == "F" and model == "multinomial":
-        raise ValueError('A multinomial model has no F test. Use `test="Chisq"`.')
+        check_f_test(batch)
     shown: Any = True
     if type != 1:
         columns = marginal_tests(batch, type, test)
@@ -91,9 +89,3 @@ def _of_terms(batch: Batch, type: int, test: str | None) -> Anova:
     return Anova.of(
         batch, title, columns, shown, notes=notes, models=fit_of(batch), adds_up=adds_up
     )
-
-
-def fit_of(batch: Batch) -> Result:
-    """Return what `glance` says of a table about one model."""
-    columns = {"deviance": batch.deviance, "df.residual": batch.df_residual}
-    return Result.of(batch, "", {name: np.c_[values] for name, values in columns.items()})

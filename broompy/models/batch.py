@@ -205,11 +205,15 @@ class Batch(ABC):
             summary = f"{named.sum():,} of {len(named):,} fits have NaN or unreliable results"
             warn(f"{summary}: {'; '.join(lines)}.", GroupFitWarning)
 
+    def arbitrary_directions(self) -> Floats:
+        """Return the combinations of the design's columns that the data says nothing about."""
+        return aliases(self.r, self.solution)
+
     def predictor(self, request: Request) -> Callable[[Binding], dict[str, Any]]:
         """Return a function from bound rows to per-row results, for the kept rows."""
         statistics, unfitted = self.row_statistics(request), self.unfitted
         is_deficient = not request.training and (self.solution.kept != self.present).any()
-        directions = aliases(self.r, self.solution).swapaxes(1, 2) if is_deficient else None
+        directions = self.arbitrary_directions().swapaxes(1, 2) if is_deficient else None
 
         def on_tile(tile: Tile) -> dict[str, Any]:
             columns: dict[str, Any] = statistics(tile)

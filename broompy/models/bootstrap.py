@@ -13,7 +13,7 @@ from broompy.display import Display
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.models.collections import FitCollection
-from broompy.models.fits import Fit
+from broompy.models.fits import Fit, GeneralizedFit, LinearFit
 from broompy.models.sample import MemorySample, check_batch_size
 from broompy.numerics.layout import Layout, Resampling
 from broompy.numerics.least_squares import aliases
@@ -101,7 +101,7 @@ def bootstrap(fit: Fit[Any], times: int = 1000, *, seed: int | None = None) -> B
     >>> fits.conf_int().columns.tolist()
     ['term', 'estimate', 'std.error', 'conf.low', 'conf.high', 'times']
     """
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, LinearFit | GeneralizedFit):
         raise TypeError(f"`bootstrap` takes one fit from `lm` or `glm`, not {type(fit).__name__}.")
     if not isinstance(times, Integral) or times < 1:
         raise ValueError(f"`times` must be a positive whole number, not {times!r}.")

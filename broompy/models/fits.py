@@ -1,6 +1,7 @@
 """The objects that `lm` and `glm` return for one data set."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -110,7 +111,8 @@ class Fit(Chainable, Displayable, Generic[B]):
         rows = binding.model_frame.kept
         matrix = np.empty((self.batch.design.width, 1, len(binding.model_frame)))
         binding.tiles.predictors.fill(slice(0, None) if rows is None else rows[None], matrix)
-        return pd.DataFrame(matrix[:, 0].T, binding.index, self._terms, copy=False)
+        names = self.batch.design.names[0].tolist()
+        return pd.DataFrame(matrix[:, 0].T, binding.index, names, copy=False)
 
     @strict
     def predict(
@@ -223,6 +225,7 @@ class GeneralizedFit(Fit[GeneralizedBatch]):
         return self._shown(kind, outcome and f"Models {outcome}.", quality)
 
 
+@singledispatch
 def as_fit(batch: Batch) -> Fit[Any]:
     """Wrap a batch of one."""
     if isinstance(batch, LinearBatch):

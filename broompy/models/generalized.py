@@ -12,7 +12,7 @@ from broompy.conditions import ConvergenceWarning, SeparationWarning, quietly, w
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.batch import Batch, Request, RowStatistics, Trouble
 from broompy.models.sample import Sample
-from broompy.numerics.distributions import critical_value
+from broompy.numerics.distributions import critical_value, wald_limits
 from broompy.numerics.families import Family, NegativeBinomial
 from broompy.numerics.influence import diagnostics, predict_with_variance
 from broompy.numerics.irls import Control, Estimate, fit_irls, runaway_directions, working_weights
@@ -171,8 +171,7 @@ class GeneralizedBatch(Batch):
 
     def limits(self, level: float, method: str | None) -> tuple[Floats, Floats]:
         if check_choice("conf_method", method, (None, "profile", "wald")) == "wald":
-            margin = critical_value(level, np.inf) * self.std_errors
-            return self.estimates - margin, self.estimates + margin
+            return wald_limits(self.estimates, self.std_errors, level, np.array([np.inf]))
         profiler = Profiler(
             self.sample.rows, self.family, self.control, self.estimate, self.dispersion
         )

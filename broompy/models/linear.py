@@ -11,7 +11,7 @@ from broompy.conditions import PerfectFitWarning, quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.batch import Batch, Request, RowStatistics, Trouble
 from broompy.models.sample import Sample
-from broompy.numerics.distributions import critical_value, f_p
+from broompy.numerics.distributions import critical_value, f_p, wald_limits
 from broompy.numerics.influence import diagnostics, predict_with_variance
 from broompy.numerics.least_squares import fit_least_squares, solve
 from broompy.numerics.tiles import Tile, multiply
@@ -90,8 +90,7 @@ class LinearBatch(Batch):
     def limits(self, level: float, method: str | None) -> tuple[Floats, Floats]:
         # The profile of a linear model is exactly its t interval.
         check_choice("conf_method", method, (None, "wald", "profile"))
-        margin = critical_value(level, self.df_test)[:, None] * self.std_errors
-        return self.estimates - margin, self.estimates + margin
+        return wald_limits(self.estimates, self.std_errors, level, self.df_test)
 
     def row_statistics(self, request: Request) -> RowStatistics:
         solution, dispersion = self.solution, self.dispersion

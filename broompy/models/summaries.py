@@ -82,6 +82,30 @@ def summarise_generalized(batch: GeneralizedBatch) -> Summary:
     return Summary("\n".join(lines))
 
 
+def summarise_multinomial(batch: Batch, classes: list[str]) -> Summary:
+    terms, shape = list(batch.design.names[0]), (len(classes) - 1, -1)
+    estimates, errors = batch.estimates.reshape(shape), batch.std_errors.reshape(shape)
+    lines = [
+        "Call:",
+        f"multinom(formula = {batch.design.recipe.terms.formula})",
+        "",
+        "Coefficients:",
+    ]
+    if len(classes) == 2:
+        lines += _matrix(np.vstack([estimates, errors]).T, terms, ["Values", "Std. Err."])
+    else:
+        lines += [*_matrix(estimates, classes[1:], terms), "", "Std. Errors:"]
+        lines += _matrix(errors, classes[1:], terms)
+    lines += ["", f"Residual Deviance: {_one(batch.deviance[0], 7)}", *_dropped(batch)]
+    return Summary("\n".join([*lines, f"AIC: {_one(batch.aic[0], 7)}"]))
+
+
+def _matrix(values: Floats, rows: list[str], columns: list[str]) -> list[str]:
+    cells = [_right([name, *_together(v, 7)]) for name, v in zip(columns, values.T, strict=True)]
+    labels = [label.ljust(max(map(len, rows), default=0)) for label in ["", *rows]]
+    return [" ".join(row) for row in zip(labels, *cells, strict=True)]
+
+
 def _dropped(batch: Batch) -> list[str]:
     count = batch.sample.dropped
     noun = "observation" if count == 1 else "observations"

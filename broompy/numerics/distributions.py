@@ -24,6 +24,14 @@ def critical_value(level: float, df: Any) -> Floats:
     return -lower[position].reshape(np.shape(df))
 
 
+def wald_limits(
+    estimates: Floats, errors: Floats, level: float, df: Floats
+) -> tuple[Floats, Floats]:
+    """Return symmetric limits. Each problem, on the first axis, has its own `df`."""
+    margin = critical_value(level, df)[:, None] * errors
+    return estimates - margin, estimates + margin
+
+
 def chi_squared_p(statistic: Any, df: Any) -> Floats:
     return np.where(np.greater(df, 0), scipy.special.chdtrc(df, statistic), np.nan)
 

@@ -53,6 +53,14 @@ def cross(tile: Floats) -> Floats:
     return result
 
 
+def cross_with(first: Floats, second: Floats) -> Floats:
+    """Return the products of the columns of one tile with those of another."""
+    if not (is_worth_slabs(first) and is_worth_slabs(second)):
+        return first @ second.swapaxes(1, 2)
+    (whole, rest), (other_whole, other_rest) = slabs(first), slabs(second)
+    return (whole @ other_whole.swapaxes(2, 3)).sum(axis=1) + rest @ other_rest.swapaxes(1, 2)
+
+
 def accurate_product(matrix: Floats, tile: Floats) -> Floats:
     """Return `matrix @ tile` with about 7 more correct digits where its terms cancel.
 

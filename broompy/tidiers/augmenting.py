@@ -16,6 +16,7 @@ from broompy.models.batch import Request
 from broompy.models.binding import Binding
 from broompy.models.collections import FitCollection
 from broompy.models.fits import Fit
+from broompy.models.generalized import GeneralizedBatch
 from broompy.models.linear import LinearBatch
 from broompy.models.sample import MemorySample, Sample
 from broompy.models.streaming import StreamedSample
@@ -39,7 +40,8 @@ def augment_regression(
 ) -> Any:
     """One row per observation, in the order and with the index of the data."""
     batch, is_linear = x.batch, isinstance(x.batch, LinearBatch)
-    if is_linear and (type_residuals or type_predict not in (None, "response")):
+    has_one_scale = not isinstance(batch, GeneralizedBatch)
+    if has_one_scale and (type_residuals or type_predict not in (None, "response")):
         raise TypeError("`type_predict` and `type_residuals` choose scales that only a GLM has.")
     scales = type_predict or "link", type_residuals or "deviance"
     request = Request(newdata is None, True, se_fit, interval, conf_level, *scales)

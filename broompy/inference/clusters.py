@@ -1,0 +1,125 @@
+"""Sum a fit's scores by cluster, in memory or over partitions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from broompy.frames.groups import group_by_columns
+from broompy.frames.snapshots import copies_on_write
+from broompy.frames.sources import as_series, column, column_or_values, no_such_column
+from broompy.frames.typing import Floats, Integers
+from broompy.models.binding import Binding
+from broompy.models.sample import MOST_GROUP_CELLS, Sample
+from broompy.models.streaming import StreamedSample
+from broompy.numerics.sandwich import Scores, cluster_sums, sums_per_cluster
+from broompy.parallel import ROWS_WORTH_THREADS
+
+PROBLEM = -1
+
+
+class Clusters(NamedTuple):
+    """`sums` has a column for each row of `labels`.
+
+    The columns of `labels` are numbered by way of clustering, after `PROBLEM` if there are groups.
+    """
+
+    labels: pd.DataFrame
+    sums: Floats
+
+    @property
+    def problems(self) -> Integers:
+        if PROBLEM in self.labels:
+            return self.labels[PROBLEM].to_numpy(dtype=np.intp)
+        return np.zeros(len(self.labels), np.intp)
+
+    def pooled(self, ways: Any) -> "Clusters":
+        """Add up the clusters that agree in these ways."""
+        keys = [values for way, values in self.labels.items() if way == PROBLEM or way in ways]
+        groups = group_by_columns(keys, dropna=False)
+        sums = [np.bincount(groups.codes, line, len(groups)) for line in self.sums]
+        return Clusters(groups.keys, np.array(sums))
+
+
+def ways_of(cluster: Any, sample: Sample) -> list[Any]:
+    """Return a column's name or values for each way of clustering."""
+    if isinstance(cluster, pd.DataFrame):
+        return [values for _, values in cluster.items()]
+    is_short = isinstance(cluster, list | tuple) and 0 < len(cluster) < min(sample.sizes.sum(), 6)
+    return list(cluster) if is_short and all(isinstance(c, str) for c in cluster) else [cluster]
+
+
+def sum_by_cluster(sample: Sample, ways: list[Any], scores: Scores) -> Clusters:
+    """Return the clusters that have any row of positive weight."""
+    if isinstance(sample, StreamedSample):
+        if not all(isinstance(way, str) for way in ways):
+            raise TypeError("On partitioned data, `cluster` must be a column name, not values.")
+        template = sample.partitions.template
+        sample.partitions.typed_template([column(template, way).name for way in ways])
+        parts = sample.reduce(lambda rows: [_summarise(rows, ways, scores)], _gathered, also=ways)
+        labels, sums = _united(parts)
+    else:
+        binding = sample.in_memory("`cluster`")
+        if binding.tiles is not sample.rows:
+            raise TypeError("`cluster` doesn't apply to resamples, which were drawn row by row.")
+        labels, sums = _summarise(binding, ways, scores)
+    if not (used := sums[0] > 0).all():
+        labels, sums = labels[used], sums[:, used]
+    for position, way in enumerate(ways):
+        if count := int(sums[0, labels[position].isna().to_numpy()].sum()):
+            raise ValueError(
+                f"`{way if isinstance(way, str) else 'cluster'}` is missing in {count:,} of the "
+                "rows that the model used. Fill it in, or drop those rows and fit again."
+            )
+    return Clusters(labels, sums)
+
+
+def _summarise(binding: Binding, ways: list[Any], scores: Scores) -> Clusters:
+    keys = [_on_kept_rows(binding, way).rename(position) for position, way in enumerate(ways)]
+    evaluated = binding.model_frame
+    if len(scores.root) > 1:
+        keys.insert(0, pd.Series(evaluated.on_kept_rows(evaluated.scope.groups), name=PROBLEM))
+    groups = group_by_columns(keys, dropna=False)
+    if len(groups) * sums_per_cluster(binding.tiles.width, scores) > MOST_GROUP_CELLS:
+        raise ValueError(
+            f"{len(groups):,} clusters are too many for a model of {binding.tiles.width:,} "
+            'columns. Use larger clusters, or `vcov="HC1"`, which needs less for each.'
+        )
+    return Clusters(groups.keys, cluster_sums(binding.tiles, groups.codes, len(groups), scores))
+
+
+def _on_kept_rows(binding: Binding, way: Any) -> pd.Series:
+    """Values may cover every row of the data, or only those that were kept."""
+    frame, kept = binding.frame, binding.kept
+    if isinstance(way, str):
+        if way not in frame.columns and way in frame.index.names:
+            way = frame.index.get_level_values(way)
+        elif way not in frame.columns:
+            raise ValueError(_lacking(way, frame))
+    elif kept is not None and len(as_series(way, "cluster")) == len(kept):
+        frame, kept = pd.DataFrame(index=binding.index), None
+    values = column_or_values(frame, way, "cluster")
+    return values if kept is None else pd.Series(values.array.take(kept))
+
+
+def _lacking(name: str, frame: pd.DataFrame) -> str:
+    values = f"pass its values: `cluster=data[{name!r}]`."
+    if copies_on_write() or len(frame) < ROWS_WORTH_THREADS:
+        return f"{no_such_column(name, frame)} If it was added after fitting, {values}"
+    return (
+        f"The fit has no column `{name}`. Before pandas 3, a fit to a long frame doesn't keep "
+        f"unused columns of measurements, so {values}"
+    )
+
+
+def _gathered(first: list[Clusters], second: list[Clusters]) -> list[Clusters]:
+    """Unite the parts only once they have doubled, so that many clusters cost linear time."""
+    parts = first + second
+    sizes = [len(part.labels) for part in parts]
+    return [_united(parts)] if sum(sizes) >= 2 * max(sizes) else parts
+
+
+def _united(parts: list[Clusters]) -> Clusters:
+    parts = [part for part in parts if len(part.labels)] or parts[:1]
+    labels = pd.concat([part.labels for part in parts], ignore_index=True)
+    return Clusters(labels, np.hstack([part.sums for part in parts])).pooled(labels.columns)

@@ -1,0 +1,188 @@
+"""`multinom`, and the object that it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import check_choice, strict
+from broompy.display import Display
+from broompy.formula.design import Design
+from broompy.formula.matrix import encode
+from broompy.formula.model_frame import ModelFrame
+from broompy.formula.values import Matrix
+from broompy.frames.levels import Levels, level_label
+from broompy.frames.typing import Floats, Integers
+from broompy.models.batch import Request
+from broompy.models.collections import FitCollection
+from broompy.models.fits import Fit, as_fit
+from broompy.models.intake import make_sample
+from broompy.models.multinomial import PREDICTED, MultinomialBatch
+from broompy.models.sample import MOST_GROUP_CELLS, Sample
+from broompy.models.summaries import Summary, summarise_multinomial
+from broompy.numerics.multinomial import share_name
+
+MOST_COEFFICIENTS = 3000
+# Fractions with more distinct values than this are measurements, not codes for classes.
+MOST_FRACTIONAL_CLASSES = 20
+
+
+@strict
+def multinom(
+    formula: Any,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    contrasts: Mapping[str, str] | None = None,
+    env: Mapping[str, Any] | None = None,
+    maxit: int = 100,
+) -> Any:
+    """Fit a multinomial logistic regression, as `nnet::multinom`.
+
+    Each class is set against the first. The fit runs to the exact optimum, where nnet by default
+    stops a few digits short of it.
+
+    Parameters
+    ----------
+    formula, data, weights, contrasts, env
+        As for `lm`. The response is a column of classes of any type, or `cbind` of one column
+        of counts per class.
+    maxit
+        The most steps of Newton's method to take.
+
+    Returns
+    -------
+    MultinomialFit, or FitCollection for a groupby.
+
+    Examples
+    --------
+    >>> from broompy import datasets
+    >>> multinom("island ~ bill_depth_mm", datasets.penguins()).tidy().iloc[:, :3].round(2)
+         y.level           term  estimate
+    0      Dream    (Intercept)    -16.48
+    1      Dream  bill_depth_mm      0.94
+    2  Torgersen    (Intercept)    -18.14
+    3  Torgersen  bill_depth_mm      0.98
+    """
+    if not isinstance(maxit, Integral) or maxit < 1:
+        raise ValueError(f"`maxit` must be a positive whole number, not {maxit!r}.")
+    options = {"weights": weights, "contrasts": contrasts, "env": env}
+    sample = make_sample(formula, data, class_response, classifies=True, **options)
+    levels, ranked = _classes_of(sample)
+    _check(sample.design, levels, ranked)
+    batch = MultinomialBatch.fit(sample, levels, ranked, maxit)
+    batch.report()
+    return MultinomialFit(batch) if sample.keys is None else FitCollection(batch)
+
+
+def class_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
+    """Read classes as their ranks, and columns of counts as shares weighted by their total."""
+    response = design.recipe.response
+    value = frame.values[response.label]
+    if not isinstance(value, Matrix):
+        return {"y": encode(design, frame, response.label).astype(float), "weights": weights}
+    if frame.on_kept_rows(value.values < 0).any():
+        raise response.error("The counts of the classes can't be negative.")
+    totals = value.values.sum(axis=0)
+    shares = value.values / np.where(totals > 0, totals, 1)
+    vectors = {"y": shares[0], "weights": totals if weights is None else totals * weights}
+    return vectors | {share_name(position): share for position, share in enumerate(shares)}
+
+
+def _classes_of(sample: Sample) -> tuple[Levels, Integers]:
+    design = sample.design
+    if table := design.levels.get(design.recipe.response.label):
+        ranked = table.by_group()
+        lacking = max(2 - ranked.shape[1], 0)
+        return table.levels, np.pad(ranked, [(0, 0), (0, lacking)], constant_values=-1)
+    names = design.response_columns
+    levels = names if len(set(names) - {""}) == len(names) else tuple(range(1, len(names) + 1))
+    return levels, np.tile(np.arange(len(levels)), (design.group_count, 1))
+
+
+def _check(design: Design, levels: Levels, ranked: Integers) -> None:
+    response, (count, most) = design.recipe.response, ranked.shape
+    if (
+        sum(isinstance(level, float) and level % 1 > 0 for level in levels)
+        > MOST_FRACTIONAL_CLASSES
+    ):
+        raise response.error(
+            f"The response `{response.label}` looks like a measurement, with {len(levels):,} "
+            "values. Use `lm`, or make classes with `cut`."
+        )
+    if design.recipe.offsets and len(levels) > 2:
+        raise ValueError("An offset applies only with two classes. Leave it out of the formula.")
+    size = (most - 1) * design.width
+    if size > MOST_COEFFICIENTS or count * size**2 > MOST_GROUP_CELLS // 8:
+        raise ValueError(
+            f"{most:,} classes and {design.width:,} columns make {size:,} coefficients. The limit "
+            f"is {MOST_COEFFICIENTS:,}, and {MOST_GROUP_CELLS // 8:,} for groups times their "
+            "square. Merge rare classes, drop terms, or fit fewer groups at once."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultinomialFit(Fit[MultinomialBatch]):
+    """What `multinom` returns. `params` and the like are indexed by `y.level` and `term`."""
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes, of which the first is the baseline."""
+        return list(self.batch.levels)
+
+    @property
+    def fittedvalues(self) -> pd.DataFrame:  # type: ignore[override]
+        """The probability of each class, for the rows that were used."""
+        return self.predict(type="probs")
+
+    @property
+    def resid(self) -> pd.DataFrame:  # type: ignore[override]
+        """Each row's share in each class, which is 1 or 0, minus the probability."""
+        tiles, classes = self.batch.sample.in_memory("`resid`").tiles, self.batch.classes
+        names = self.batch.probability_names
+        observed = tiles.collect(
+            lambda tile: dict(zip(names, classes.observed(tile).swapaxes(0, 1), strict=False))
+        )
+        return np.column_stack(list(observed.values())) - self.fittedvalues
+
+    @property
+    def df_model(self) -> int:
+        return int(self.batch.df_null[0]) - self.df_resid
+
+    @property
+    def null_deviance(self) -> float:
+        return float(self.batch.null_deviance[0])
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.batch.converged[0])
+
+    @strict
+    def predict(self, newdata: Any = None, *, type: str = "class") -> Any:  # type: ignore[override]
+        """Predict the likeliest class of each row, or with `type="probs"` a column per class."""
+        check_choice("type", type, ("class", "probs"))
+        predicted = self._per_row(Request(newdata is None), newdata)
+        if type == "class":
+            return predicted[PREDICTED].rename(None)
+        return predicted.drop(columns=PREDICTED).set_axis(self.classes, axis=1)
+
+    def summary(self) -> Summary:
+        """Return the report that R's `summary` prints."""
+        return summarise_multinomial(self.batch, list(map(level_label, self.classes)))
+
+    @property
+    def _terms(self) -> pd.Index:
+        labels = [self.batch.outcomes[0].tolist(), self.batch.names[0].tolist()]
+        return pd.MultiIndex.from_arrays(labels, names=["y.level", "term"])
+
+    def _display(self) -> Display:
+        response = self.batch.design.recipe.response.label
+        baseline = f"Log odds against {response} = {level_label(self.classes[0])}."
+        quality = f"Deviance {self.deviance:.5g}, AIC {self.aic:.5g}."
+        return self._shown("Multinomial model", baseline, quality)
+
+
+as_fit.register(MultinomialBatch, MultinomialFit)
