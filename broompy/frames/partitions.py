@@ -153,14 +153,22 @@ class ArrowPartitions(Partitions):
         """Yield at least one table, even of no rows."""
         self._check_files_unchanged()
         dataset = self._with_agreed_types(names)
-        options: dict[str, Any] = {"batch_readahead": 2, "fragment_readahead": 1}
-        rows = 0
+        # On its own threads the scanner runs hundreds of megabytes ahead of a slower consumer.
+        options = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 1}
+        if self._files and dataset.format.default_extname == "parquet":
+            options["fragment_scan_options"] = pa.dataset.ParquetFragmentScanOptions(
+                pre_buffer=False, use_buffered_stream=True, buffer_size=2**20
+            )
+        rows, waiting, yielded = 0, [], 0
         with _reading("The dataset"):
             for batch in dataset.to_batches(columns=names, batch_size=BATCH_ROWS, **options):
                 rows += len(batch)
-                yield pa.Table.from_batches([batch])
-        if not rows:
-            yield dataset.schema.empty_table().select(names)
+                waiting.append(batch)
+                if rows - yielded >= BATCH_ROWS // 2:
+                    yield pa.Table.from_batches(waiting)
+                    waiting, yielded = [], rows
+        if waiting or not rows:
+            yield pa.Table.from_batches(waiting, pa.schema(map(dataset.schema.field, names)))
         self._check_files_unchanged()
         self._check_unchanged({"the number of rows": rows})
 

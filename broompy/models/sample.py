@@ -93,7 +93,7 @@ class MemorySample(Sample):
         frame = snapshot(frame, recipe.columns)
         for name, values in supplied.items():
             frame[name] = values.array.copy()
-        codes, keys = (None, None) if groups is None else (groups.codes.copy(), groups.keys)
+        codes, keys = (None, None) if groups is None else (groups.codes, groups.keys)
         scope = scope_for(recipe, frame, codes, 1 if keys is None else len(keys), {})
         evaluated = evaluate_frame(recipe, scope, recipe.variables)
         if not len(evaluated) and (keys is None or not len(keys) or not evaluated.scope.facts):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from broompy.frames.typing import Booleans, Integers
+from broompy.numerics.products import SLAB
 
 # Problems share a block if padding the shortest to the longest adds at most this share.
 MOST_PADDING = 0.2
@@ -73,7 +74,7 @@ class Layout:
         return replace(self, sizes=np.minimum(self.sizes, size))
 
     def blocks(self, most_rows: int, least_size: int) -> list[Block]:
-        """Split long problems, and put short ones of about equal size together.
+        """Put problems of about equal size side by side, and cut long ones into stretches.
 
         Each problem counts as `least_size` rows or more, for the results that it will need.
         """
@@ -81,27 +82,33 @@ class Layout:
             return [Block(np.zeros(1, int), self.starts, self.sizes)]
         by_size = np.argsort(self.sizes, kind="stable")
         ordered = self.sizes[by_size]
-        first, long = np.searchsorted(ordered, [1, most_rows // 2])
-        blocks = []
-        while first < long:
+        # The same stretch of interleaved groups comes from one region of the data, so taking
+        # it from many of them at once reads that region while it is in the cache.
+        shortest_stretch = most_rows if self.places is None else max(4 * SLAB, 4 * least_size)
+        first, blocks = int(np.searchsorted(ordered, 1)), []
+        while first < len(ordered):
             widest = int(ordered[first] * (1 + MOST_PADDING)) + 2
-            room = max(most_rows // max(widest, least_size), 1)
-            last = min(np.searchsorted(ordered, widest, side="right"), first + room, long)
-            items = by_size[first:last]
-            blocks.append(Block(items, self.starts[items], ordered[first:last]))
+            room = max(most_rows // max(min(widest, shortest_stretch), least_size), 1)
+            last = min(int(np.searchsorted(ordered, widest, side="right")), first + room)
+            items, sizes, longest = by_size[first:last], ordered[first:last], ordered[last - 1]
+            stretch = most_rows // len(items)
+            stretch = longest if longest <= stretch else stretch // SLAB * SLAB
+            for done in range(0, longest, stretch):
+                left = sizes > done
+                lengths = np.minimum(sizes[left] - done, stretch)
+                blocks.append(Block(items[left], self.starts[items[left]] + done, lengths))
             first = last
-        for item in by_size[long:, None]:
-            for done in range(0, self.sizes[item[0]], most_rows):
-                size = np.minimum(self.sizes[item] - done, most_rows)
-                blocks.append(Block(item, self.starts[item] + done, size))
         return blocks or [Block(*[np.zeros(0, int)] * 3)]
 
     def slots(self, block: Block) -> slice | Integers:
         """A short problem's last slot is repeated to fill its line."""
         if len(block.items) == 1:
             return slice(int(block.starts[0]), int(block.starts[0] + block.sizes[0]))
-        steps = np.arange(block.sizes.max(initial=1))
-        return np.minimum(block.starts[:, None] + steps, (block.starts + block.sizes - 1)[:, None])
+        longest = block.sizes.max(initial=1)
+        slots = block.starts[:, None] + np.arange(longest)
+        tail = slots[:, block.sizes.min(initial=longest) :]
+        np.minimum(tail, (block.starts + block.sizes - 1)[:, None], out=tail)
+        return slots
 
     def rows(self, block: Block, slots: slice | Integers) -> slice | Integers:
         if isinstance(self.order, Resampling):

@@ -91,7 +91,7 @@ def solve(
 
 def _without(r: Floats, kept: Booleans) -> Floats:
     """Replace the other columns by unit vectors of their own, which leaves shapes unchanged."""
-    columns = np.pad(kept, [(0, 0), (0, 1)], constant_values=True)[:, None, :]
+    columns = np.column_stack([kept, np.ones(len(kept), bool)])[:, None, :]
     return upper_factor(np.concatenate([r * columns, np.eye(r.shape[1]) * ~columns], axis=1))
 
 

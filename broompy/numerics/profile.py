@@ -19,6 +19,8 @@ from broompy.parallel import with_progress
 
 MOST_STEPS = 9
 STEPS_TO_TARGET = 5
+# The steps that are taken together. Most paths end within the first six.
+ROUNDS = [(1, 6), (7, MOST_STEPS)]
 # Refits per batch are limited so that their factors take about this many cells together.
 CELLS_PER_BATCH = 2**23
 BISECTIONS = 30
@@ -36,8 +38,8 @@ class Profiler:
 
     def refit(
         self, item: Integers, column: Integers, value: Floats, start: Floats | None
-    ) -> tuple[Floats, Floats]:
-        """Return the roots of the scaled rise in deviance, and the coefficients."""
+    ) -> Floats:
+        """Return the roots of the scaled rise in deviance."""
         varied = np.arange(self.rows.width) == column[:, None]
         refitted = fit_irls(
             self.rows.take(item),
@@ -49,7 +51,7 @@ class Profiler:
             damped=start is None,
         )
         rise = (refitted.deviance - self.estimate.deviance[item]) / self.dispersion[item]
-        return np.sqrt(np.maximum(rise, 0)), refitted.coefficients
+        return np.sqrt(np.maximum(rise, 0))
 
     @quietly
     def limits(self, level: float, df: Floats, runaway: Floats) -> tuple[Floats, Floats]:
@@ -59,7 +61,7 @@ class Profiler:
         usable = self.estimate.solution.kept & (self.dispersion > 0)[:, None]
         limits = np.full((2, *usable.shape), np.nan)
         item, column = np.nonzero(usable & (runaway == 0))
-        size = max(CELLS_PER_BATCH // (2 * (self.rows.width + 1) ** 2), 1)
+        size = max(CELLS_PER_BATCH // (12 * (self.rows.width + 1) ** 2), 1)
         for first in range(0, len(item), size):
             i, j = item[first : first + size], column[first : first + size]
             limits[:, i, j] = _interpolate(*self._walk(i, j, reach[i]), cutoff)
@@ -71,43 +73,42 @@ class Profiler:
 
     def _walk(self, item: Integers, column: Integers, reach: Floats) -> tuple[Floats, Floats]:
         """Return each path's grid of values and signed roots, with NaN past its last step."""
-        solution, count = self.estimate.solution, len(item)
+        solution, steps = self.estimate.solution, np.arange(-MOST_STEPS, MOST_STEPS + 1)
         error = solution.unscaled_errors[item, column]
         stride = reach / STEPS_TO_TARGET * error * np.sqrt(self.dispersion[item])
-        grid = solution.coefficients[item, column, None] + np.outer(
-            stride, np.arange(-MOST_STEPS, MOST_STEPS + 1)
-        )
+        grid = solution.coefficients[item, column, None] + np.outer(stride, steps)
         roots = np.full(grid.shape, np.nan)
         roots[:, MOST_STEPS] = 0
         # Moving the other coefficients along their covariance gives each refit a close start.
         drift = np.einsum("gij,gj->gi", solution.root[item], solution.root[item, column])
-        path, sign = np.tile(np.arange(count), 2), np.repeat([-1, 1], count)
-        current = solution.coefficients[item[path]]
-        move = (drift * (stride / error**2)[:, None])[path] * sign[:, None]
-        for step in with_progress(range(1, MOST_STEPS + 1), "Profiling"):
-            place = MOST_STEPS + sign * step
-            i, j, value = item[path], column[path], grid[path, place]
-            root, moved = self.refit(i, j, value, current + move)
-            if (invalid := np.isnan(root)).any():  # That start left the range of the link.
-                again = self.refit(i[invalid], j[invalid], value[invalid], current[invalid])
-                root[invalid], moved[invalid] = again
-            roots[path, place] = sign * root
-            if not (going := root < reach[path]).any():
+        drift /= (error**2)[:, None]
+        going = np.ones(grid.shape, bool)
+        for first, last in with_progress(ROUNDS, "Profiling"):
+            path, place = np.nonzero(going & (first <= np.abs(steps)) & (np.abs(steps) <= last))
+            if not len(path):
                 break
-            path, sign, current, move = (
-                path[going],
-                sign[going],
-                moved[going],
-                (moved - current)[going],
-            )
-        return grid, roots
+            i, j, value = item[path], column[path], grid[path, place]
+            estimate = solution.coefficients[i]
+            start = estimate + drift[path] * (steps[place] * stride[path])[:, None]
+            root = self.refit(i, j, value, start)
+            if (invalid := np.isnan(root)).any():  # That start left the range of the link.
+                root[invalid] = self.refit(
+                    i[invalid], j[invalid], value[invalid], estimate[invalid]
+                )
+            roots[path, place] = np.sign(steps[place]) * root
+            # A step counts only if all those before it fell short of the target.
+            for outwards in (np.s_[:, MOST_STEPS:], np.s_[:, MOST_STEPS::-1]):
+                short = np.abs(roots[outwards]) < reach[:, None]
+                short[:, last + 1 :] = True
+                going[outwards][:, 1:] = np.logical_and.accumulate(short, axis=1)[:, :-1]
+        return grid, np.where(going, roots, np.nan)
 
     def _search(self, item: Integers, column: Integers, sign: Floats, cutoff: float) -> Floats:
         """Bisect for the one finite limit of an infinite estimate, where R's steps are useless."""
         careful = replace(self, control=replace(self.control, maxit=100))
 
         def root_at(chosen: Integers, value: Floats) -> Floats:
-            return careful.refit(item[chosen], column[chosen], value, None)[0]
+            return careful.refit(item[chosen], column[chosen], value, None)
 
         inside = self.estimate.coefficients[item, column]
         outside, at_zero = np.zeros(len(item)), root_at(np.arange(len(item)), 0 * inside)
