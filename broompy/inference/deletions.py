@@ -103,4 +103,6 @@ def _fit_without(batch: Batch, loss: Floats, df: Any, k: float) -> Columns:
         return {"sumsq": _blank_first(loss), "rss": deviance, "AIC": aic[:, None] + change}
     if kind_of(batch).startswith("quasi"):
         return {"deviance": deviance}
-    return {"deviance": deviance, "AIC": (batch.aic + (k - 2) * rank)[:, None] + change}
+    # Theta is held fixed here, and R doesn't count it.
+    aic = batch.aic + (k - 2) * rank - 2 * (kind_of(batch) == "negative_binomial")
+    return {"deviance": deviance, "AIC": aic[:, None] + change}

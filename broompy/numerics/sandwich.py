@@ -33,7 +33,8 @@ class Scores(NamedTuple):
         return product(self.root[tile.items].swapaxes(1, 2), tile.x)
 
     def variances(self, meat: Floats) -> Floats:
-        return np.einsum("gij,gij->gi", self.root @ meat, self.root)
+        """Rounding can take a variance that is really 0 just below it."""
+        return np.maximum(np.einsum("gij,gij->gi", self.root @ meat, self.root), 0)
 
 
 def row_variances(rows: Rows, scores: Scores) -> Floats:
