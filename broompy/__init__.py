@@ -1,6 +1,6 @@
 """R's broom and yardstick for pandas."""
 
-from broompy import datasets, metrics
+from broompy import datasets, metrics, plots
 from broompy.conditions import (
     AliasedTermWarning,
     BroompyWarning,
@@ -50,6 +50,7 @@ __all__ = [
     "lm",
     "metrics",
     "multinom",
+    "plots",
     "tidy",
     "tukey_hsd",
     "vif",

@@ -1,0 +1,95 @@
+"""The rows at which a fit is predicted, to draw it along one predictor."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.display import label_of
+from broompy.frames.columns import as_numbers, kind_of
+from broompy.frames.tables import table
+from broompy.frames.typing import Integers
+from broompy.plots.series import Split
+
+_STEPS = 101
+_FEWEST_STEPS = 11
+_MOST_STEPS_IN_ALL = 100_000
+
+
+def has_levels(values: pd.Series) -> bool:
+    return kind_of(values) in ("text", "factor", "logical")
+
+
+def prediction_grid(
+    frame: pd.DataFrame,
+    along: Hashable,
+    is_discrete: bool,
+    lines: Split,
+    models: Split,
+    held: Sequence[Hashable],
+    at: Mapping[Hashable, Any],
+) -> pd.DataFrame:
+    """Give each line its own range of `along`, or the levels of it that its rows have.
+
+    The `held` columns take their values from `at`, or else are typical of each model's rows.
+    """
+    if is_discrete:
+        pairs = pd.DataFrame({"line": lines.codes, "level": frame[along].array})
+        rows = pairs.drop_duplicates().sort_values("line", kind="stable").index.to_numpy()
+        values = frame[along].array.take(rows)
+    else:
+        steps = int(np.clip(_MOST_STEPS_IN_ALL // len(lines), _FEWEST_STEPS, _STEPS))
+        rows = pd.Series(np.arange(len(frame))).groupby(lines.codes).first().to_numpy()
+        rows, values = rows.repeat(steps), _spans(frame[along], lines, steps)
+    columns = {name: own.array.take(rows) for name, own in frame.items()} | {along: values}
+    for name in held:
+        if name in at:
+            columns[name] = pd.Series([at[name]]).array.repeat(len(rows))
+        else:
+            columns[name] = frame[name].array.take(
+                _typical_rows(frame[name], models)[models.codes[rows]]
+            )
+    return table(columns)
+
+
+def describe_held(grid: pd.DataFrame, held: Sequence[Hashable]) -> list[str]:
+    """Say what each column is held at, as in "hp = 123"."""
+    phrases = []
+    for name in held:
+        value = grid[name].iloc[0]
+        if grid[name].nunique() > 1:
+            typical = "commonest" if has_levels(grid[name]) else "median"
+            phrases.append(f"each group's {typical} {name}")
+        elif isinstance(value, float) and abs(value) < 1000:
+            phrases.append(f"{name} = {value:.4g}")
+        else:
+            phrases.append(f"{name} = {label_of(value)}")
+    return phrases
+
+
+def _spans(values: pd.Series, lines: Split, steps: int) -> Any:
+    kind = kind_of(values)
+    convert = {"date": pd.to_datetime, "duration": pd.to_timedelta}.get(kind)
+    plain = pd.Series(convert(values).array if convert else as_numbers(values, values.name))
+    grouped = plain.groupby(lines.codes)
+    low, high = grouped.min().repeat(steps), grouped.max().repeat(steps)
+    shares = np.tile(np.linspace(0, 1, steps), len(low) // steps)
+    # Rounding must not carry the last step beyond the data, where a spline may have no value.
+    return (low + (high - low) * shares).where(shares < 1, high).array
+
+
+def _typical_rows(values: pd.Series, models: Split) -> Integers:
+    """Find each model's row with the commonest level, or with the lower median.
+
+    A value that occurs is a valid one even if the formula makes a factor of the column.
+    """
+    is_levels = has_levels(values)
+    numbers = pd.factorize(values)[0] if is_levels else as_numbers(values, values.name)
+    positions, found = np.arange(len(values)), np.zeros(len(models), np.intp)
+    for model, members in enumerate(models.members):
+        own = numbers[members]
+        middle = (len(own) - 1) // 2
+        best = np.bincount(own)[own].argmax() if is_levels else own.argpartition(middle)[middle]
+        found[model] = positions[members][best]
+    return found

@@ -1,0 +1,234 @@
+"""The four panels that R draws for `plot(fit)`."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from broompy.arguments import listing, plural, strict
+from broompy.conditions import quietly
+from broompy.display import label_of
+from broompy.frames.columns import as_numbers, kind_of
+from broompy.frames.sources import column
+from broompy.frames.tables import table
+from broompy.frames.typing import Floats
+from broompy.generics import augment, glance
+from broompy.models.fits import Fit, GeneralizedFit
+from broompy.plots.canvas import (
+    AS_TEXT,
+    GUIDE,
+    NEUTRAL,
+    Look,
+    finished,
+    label_axes,
+    name_ticks,
+    panels,
+    set_heading,
+    shortened,
+)
+from broompy.plots.labels import name_largest
+from broompy.plots.marks import draw_legend, draw_lines, draw_points
+from broompy.plots.observations import check_in_memory
+from broompy.plots.series import (
+    COLOURS,
+    Rows,
+    Split,
+    is_frame,
+    key_names,
+    named_models,
+    split_frame,
+    stack,
+)
+from broompy.plots.smoothing import lowess
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_NEEDED = (".fitted", ".resid", ".std.resid", ".hat", ".cooksd")
+_COOK_LEVELS = (0.5, 1)
+_MOST_SMOOTHED = 40_000
+
+
+@strict
+@quietly
+def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
+    """Draw R's four panels: residuals, normal Q-Q, scale-location and leverage.
+
+    `x` is a fit, several fits, or a frame from `augment`. The `id_n` rows with the largest
+    residuals are labelled by their index, and in the last panel those with the largest Cook's
+    distance. `smooth` adds R's lowess line. As in R, a GLM shows Pearson residuals against the
+    linear predictor, and a half-normal plot of its deviance residuals.
+
+    Examples
+    --------
+    >>> from broompy import datasets, lm
+    >>> figure = diagnostics(lm("mpg ~ wt + hp", datasets.mtcars()))
+    >>> [label.get_text() for label in figure.axes[0].texts]
+    ['Toyota Corolla', 'Fiat 128', 'Chrysler Imperial']
+    """
+    if not isinstance(id_n, Integral) or id_n < 0:
+        raise ValueError(f"`id_n` must be a number of rows to label, not {id_n!r}.")
+    models = named_models(x)
+    kinds = {_is_generalized(model) for _, model in models}
+    if len(kinds) > 1:
+        raise ValueError("Linear models and GLMs have different residuals. Plot them separately.")
+    (is_glm,) = kinds
+    rows, split = stack([(name, _read(model, is_glm)) for name, model in models])
+    fitted, resid, standard, leverage, cook = (rows[name].to_numpy() for name in _NEEDED)
+    if not np.isfinite(standard).any():
+        raise ValueError("No row has a standardised residual, as happens when a fit is exact.")
+    axes = panels(4, (3.9, 3.1))
+
+    def draw(ax: "Axes", x: Floats, y: Floats, rank: Floats, smoothed: bool = smooth) -> None:
+        draw_points(ax, x, y, split)
+        ax.margins(y=0.08)
+        if smoothed:
+            _draw_smooth(ax, x, y, split, iterations=0 if is_glm else 3)
+        name_largest(ax, x, y, rows.index, rank, id_n)
+
+    along = "Linear predictor" if is_glm else "Fitted value"
+    scaled = "Std. Pearson residual" if is_glm else "Standardised residual"
+    draw(axes[0], fitted, resid, np.abs(resid))
+    axes[0].axhline(0, **GUIDE)
+    _describe(
+        axes[0], "Residuals against fitted", along, "Pearson residual" if is_glm else "Residual"
+    )
+
+    sample = np.abs(rows["deviance"].to_numpy()) if is_glm else standard
+    quantile = _half_normal if is_glm else scipy.special.ndtri
+    draw(axes[1], _quantiles(sample, split, quantile), sample, np.abs(sample), smoothed=False)
+    _draw_quartile_line(axes[1], sample, quantile)
+    shape, height = ("Half-normal", "|Std. deviance residual|") if is_glm else ("Normal", scaled)
+    _describe(axes[1], f"{shape} Q-Q", "Theoretical quantile", height)
+
+    draw(axes[2], fitted, np.sqrt(np.abs(standard)), np.abs(standard))
+    axes[2].set_ylim(bottom=0)
+    _describe(axes[2], "Scale and location", along, f"√|{scaled}|")
+
+    axes[3].axhline(0, **GUIDE)
+    if "cell" in rows and len(models) == 1:
+        cells = rows["cell"].array
+        axes[3].set_xlim(-0.5, len(cells.categories) - 0.5)
+        draw(axes[3], cells.codes.astype(float), standard, cook, smoothed=False)
+        name_ticks(axes[3].xaxis, cells.categories, most=12)
+        _describe(axes[3], "Constant leverage: residuals by level", "Factor levels", scaled)
+    else:
+        axes[3].set_xlim(0, 1.05 * np.nanmax(leverage[np.isfinite(standard)]))
+        draw(axes[3], leverage, standard, cook)
+        _draw_cook_contours(axes[3], leverage, split)
+        axes[3].locator_params("x", nbins=5)
+        axes[3].ticklabel_format(axis="x", scilimits=(-3, 3))
+        _describe(axes[3], "Residuals against leverage", "Leverage", scaled)
+
+    figure = finished(axes)
+    draw_legend(figure, split, lines=False, place="outside right upper")
+    if len(exact := rows.index[leverage >= 1]):
+        names = listing((shortened(label_of(name), 20) for name in exact), most=3, form="{}")
+        note = f"{plural(len(exact), 'row')} of leverage 1, in the first panel only: {names}"
+        figure.supxlabel(note, fontsize="small", **AS_TEXT)
+    return figure
+
+
+def _is_generalized(model: Any) -> bool:
+    if isinstance(model, Fit):
+        return isinstance(model, GeneralizedFit)
+    return not is_frame(model) and "null.deviance" in glance(model)
+
+
+def _read(model: Any, is_glm: bool) -> Rows:
+    """Return the diagnostics of the rows that count in the fit."""
+    if is_frame(model):
+        frame, split = split_frame(model, None)
+    else:
+        check_in_memory(model)
+        frame = augment(model, type_residuals="pearson") if is_glm else augment(model)
+        split = Split.by(frame, key_names(model))
+    if lacking := [name for name in _NEEDED if name not in frame]:
+        raise ValueError(
+            f"These panels need {listing(lacking)}, which `augment` gives for the training rows "
+            "of a linear model or a GLM. For other models and new rows, try `observed_predicted`."
+        )
+    columns: dict[str, Any] = {name: as_numbers(column(frame, name), name) for name in _NEEDED}
+    if is_glm:
+        columns["deviance"] = augment(model)[".std.resid"].to_numpy()
+    leverage = columns[".hat"]
+    if not is_frame(model) and len(split) == 1 and np.ptp(leverage) < 1e-10 * leverage.mean():
+        columns |= _cells(frame)
+    rows = table(columns, frame.index)
+    weightless = (leverage == 0) & np.isnan(columns[".std.resid"])
+    return (rows[~weightless], split.take(~weightless)) if weightless.any() else (rows, split)
+
+
+def _cells(model_frame: pd.DataFrame) -> dict[str, Any]:
+    """In a balanced design leverage says nothing, so R shows the factors' levels instead."""
+    predictors = model_frame.iloc[:, 1:].items()
+    factors = [
+        name for name, values in predictors if kind_of(values) in ("text", "factor", "logical")
+    ]
+    cells = Split.by(model_frame, factors)
+    return {"cell": pd.Categorical.from_codes(cells.codes, cells.labels)} if factors else {}
+
+
+def _describe(ax: "Axes", heading: str, x: str, y: str) -> None:
+    set_heading(ax, heading)
+    label_axes(ax, x, y)
+
+
+def _draw_smooth(ax: "Axes", x: Floats, y: Floats, split: Split, iterations: int) -> None:
+    known = np.isfinite(x + y)
+    x, y, split = x[known], y[known], split.take(known)
+    # As in R, the points alone set the limits.
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    if split.is_crowd or len(split) == 1:
+        ax.plot(
+            *lowess(x, y, iterations, _MOST_SMOOTHED), color=COLOURS[1], linewidth=1.5, zorder=3
+        )
+        return
+    most = _MOST_SMOOTHED // len(split)
+    lines = {s: lowess(x[r], y[r], iterations, most) for s, r in enumerate(split.members) if len(r)}
+    codes = np.repeat(list(lines), [len(line[0]) for line in lines.values()])
+    across, heights = np.hstack(list(lines.values()))
+    draw_lines(ax, across, heights, Split(codes, split.labels), outlined=True)
+
+
+def _half_normal(share: Floats) -> Floats:
+    return scipy.special.ndtri((share + 1) / 2)
+
+
+def _quantiles(values: Floats, split: Split, quantile: Callable[[Floats], Floats]) -> Floats:
+    """Return where each value would fall in its series, by R's `ppoints`."""
+    shares = np.full(len(values), np.nan)
+    positions = np.arange(len(values))
+    for members in split.distinct_members:
+        count = np.isfinite(values[members]).sum()
+        ranked = positions[members][np.argsort(values[members])[:count]]
+        shift = 3 / 8 if count <= 10 else 1 / 2
+        shares[ranked] = (np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift)
+    return quantile(shares)
+
+
+def _draw_quartile_line(ax: "Axes", values: Floats, quantile: Callable[[Floats], Floats]) -> None:
+    quartiles = np.array([0.25, 0.75])
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    ax.axline(*zip(quantile(quartiles), np.nanquantile(values, quartiles), strict=True), **GUIDE)
+
+
+def _draw_cook_contours(ax: "Axes", leverage: Floats, split: Split) -> None:
+    """The contours depend on the rank, which is the sum of a model's leverages."""
+    ranks = np.unique(np.bincount(split.codes, np.nan_to_num(leverage)).round())
+    if len(ranks) > 1:
+        return
+    right, (bottom, top) = min(ax.get_xlim()[1], 1), ax.get_ylim()
+    ax.set_ylim(bottom, top)
+    along = np.linspace(right / 200, right, 200)
+    for level in _COOK_LEVELS:
+        contour = np.sqrt(level * ranks[0] * (1 - along) / along)
+        for heights in (contour, -contour):
+            if bottom < heights[-1] < top:
+                ax.plot(along, heights, color=NEUTRAL, linestyle=":", linewidth=1.2)
+                look: Look = {"color": NEUTRAL, "fontsize": "x-small", "va": "center"}
+                ax.text(right, heights[-1], f" D = {level:g}", **look)

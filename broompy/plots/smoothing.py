@@ -1,0 +1,60 @@
+"""Cleveland's (1979) robust locally weighted regression, with the settings of R's `lowess`."""
+
+import numpy as np
+
+from broompy.conditions import quietly
+from broompy.frames.typing import Floats, Integers
+
+_SPAN = 2 / 3
+
+
+@quietly
+def lowess(x: Floats, y: Floats, iterations: int, most_rows: int) -> tuple[Floats, Floats]:
+    """Return the corners of the smooth line. Past `most_rows`, a fixed sample stands in."""
+    if len(x) > most_rows:
+        sample = np.random.default_rng(0).choice(len(x), most_rows, replace=False)
+        x, y = x[sample], y[sample]
+    order = np.argsort(x, kind="stable")
+    x, y = x[order], y[order]
+    corners = _corners(x)
+    offsets = x - x[corners, None]
+    distances = np.abs(offsets)
+    neighbours = min(max(int(_SPAN * len(x) + 1e-7), 2), len(x))
+    reach = np.partition(distances, neighbours - 1)[:, neighbours - 1, None]
+    nearness = _taper(distances, reach, 3)
+    weights = nearness
+    for remaining in range(iterations, -1, -1):
+        smooth = _local_lines(offsets, y, weights, least_spread=0.001 * (x[-1] - x[0]))
+        smooth = np.where(np.isnan(smooth), y[corners], smooth)
+        errors = np.abs(y - np.interp(x, x[corners], smooth))
+        limit = 6 * np.median(errors)
+        if not remaining or limit < 1e-7 * errors.mean():
+            break
+        weights = nearness * _taper(errors, limit, 2)
+    return x[corners], smooth
+
+
+def _corners(x: Floats) -> Integers:
+    """Choose the rows to fit at: about a hundredth of the range apart, and never tied."""
+    corners, step = [0], 0.01 * np.ptp(x)
+    while (following := np.searchsorted(x, x[corners[-1]], "right")) < len(x):
+        furthest = np.searchsorted(x, x[corners[-1]] + step, "right") - 1
+        corners.append(int(max(following, furthest)))
+    return np.array(corners)
+
+
+def _taper(distances: Floats, reach: Floats, power: int) -> Floats:
+    """The bisquare (power 2) or tricube (power 3) weight."""
+    share = distances / reach
+    rest = 1 - (share * share if power == 2 else share * share * share)
+    weights = np.where(share <= 0.999, rest * rest if power == 2 else rest * rest * rest, 0)
+    return np.where(distances <= 0.001 * reach, 1, weights)
+
+
+def _local_lines(offsets: Floats, y: Floats, weights: Floats, least_spread: float) -> Floats:
+    """Return the height at offset 0 of each row's weighted line, or its mean if x barely varies."""
+    total, moments = weights.sum(axis=1), weights * offsets
+    centre, mean = moments.sum(axis=1) / total, weights @ y / total
+    variance = np.einsum("ij,ij->i", moments, offsets) / total - centre**2
+    slope = (moments @ y / total - centre * mean) / variance
+    return np.where(variance > least_spread**2, mean - slope * centre, mean)

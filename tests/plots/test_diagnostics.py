@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from broompy import PerfectFitWarning, augment, glm, lm, plots
+from broompy.plots.smoothing import lowess
+from tests.plots.drawn import legend, points, words
+
+
+def named(ax):
+    return [text for text in ax.texts if not text.get_text().startswith(" D =")]
+
+
+def test_rows_are_labelled_by_residual_and_then_by_influence(mtcars):
+    fit = lm("mpg ~ wt + hp", mtcars)
+    rows, axes = augment(fit), plots.diagnostics(fit, id_n=4).axes
+    for ax, name in zip(axes, [".resid", ".std.resid", ".std.resid", ".cooksd"], strict=True):
+        assert words(named(ax)) == rows[name].abs().nlargest(4).index.tolist()
+    for text in named(axes[3]):
+        assert_allclose(text.xy, rows.loc[text.get_text(), [".hat", ".std.resid"]])
+
+
+def test_labels_do_not_cover_each_other(mtcars):
+    figure = plots.diagnostics(lm("mpg ~ wt + hp", mtcars))
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        boxes = [text.get_bbox_patch().get_window_extent().padded(-2) for text in named(ax)]
+        assert [box.count_overlaps(boxes) for box in boxes] == [1, 1, 1]
+
+
+def test_contours_have_the_cooks_distance_they_are_labelled_with(mtcars):
+    ax = plots.diagnostics(lm("mpg ~ wt + hp", mtcars), smooth=False).axes[3]
+    contours, labels = ax.lines[1:], words(ax.texts)[3:]
+    assert labels == [" D = 0.5", " D = 0.5", " D = 1"]
+    for line, label in zip(contours, labels, strict=True):
+        leverage, residual = line.get_data()
+        assert_allclose(residual**2 * leverage / (1 - leverage) / 3, float(label[5:]))
+
+
+def test_a_frame_from_augment_gives_the_same_panels(mtcars):
+    fit = lm("mpg ~ wt", mtcars)
+    for ours, theirs in zip(
+        plots.diagnostics(fit).axes, plots.diagnostics(augment(fit)).axes, strict=True
+    ):
+        assert_allclose(points(ours), points(theirs))
+
+
+def test_each_group_is_drawn_as_its_own_fit_would_be(penguins):
+    fits = lm("body_mass_g ~ bill_length_mm", penguins.groupby("species"))
+    together, alone = plots.diagnostics(fits), plots.diagnostics(fits["Gentoo"])
+    assert legend(together) == ["Adelie", "Chinstrap", "Gentoo"]
+    assert_allclose(
+        together.axes[0].lines[2].get_data(), alone.axes[0].lines[0].get_data(), atol=1e-6
+    )
+    for ours, theirs in zip(together.axes, alone.axes, strict=True):
+        sorted_points = np.sort(ours.collections[2].get_offsets(), axis=0)
+        assert_allclose(sorted_points, np.sort(points(theirs), axis=0), atol=1e-8)
+
+
+def test_a_balanced_design_shows_levels_in_place_of_leverage(trial):
+    fit = lm("y ~ a", trial.assign(a=list("pqr") * 20))
+    ax = plots.diagnostics(fit).axes[3]
+    assert words(ax.get_xticklabels()) == ["p", "q", "r"]
+    assert_allclose(points(ax).T, [[0, 1, 2] * 20, augment(fit)[".std.resid"]])
+
+
+def test_rows_of_leverage_one_are_named(mtcars):
+    note = plots.diagnostics(lm("mpg ~ factor(carb)", mtcars)).get_supxlabel()
+    assert "Ferrari Dino and Maserati Bora" in note
+
+
+def test_many_rows_are_thinned_without_losing_an_outlier():
+    random = np.random.default_rng(1)
+    data = pd.DataFrame({"x": random.normal(size=60_000), "y": random.normal(size=60_000)})
+    data.loc[:9, "y"] = np.arange(10, 20)
+    fit = lm("y ~ x", data)
+    heights = points(plots.diagnostics(fit).axes[0])[:, 1]
+    assert len(heights) < 10_000
+    assert np.isin(heights, fit.resid).all()
+    assert np.isin(fit.resid[:10], heights).all()
+
+
+def test_the_smoother_follows_a_line_through_ties_and_a_sample():
+    x = np.random.default_rng(1).integers(0, 30, 5000).astype(float)
+    corners, heights = lowess(x, 3 - 2 * x, 0, most_rows=500)
+    assert_allclose(heights, 3 - 2 * corners)
+
+
+def test_refusals(mtcars):
+    fit = lm("mpg ~ wt", mtcars)
+    with pytest.raises(ValueError, match="separately"):
+        plots.diagnostics([fit, glm("am ~ wt", mtcars, family="binomial")])
+    with pytest.raises(ValueError, match=r"`\.hat`.*observed_predicted"):
+        plots.diagnostics(augment(fit, newdata=mtcars))
+    with pytest.raises(ValueError, match="id_n"):
+        plots.diagnostics(fit, id_n=-1)
+    with pytest.warns(PerfectFitWarning), pytest.raises(ValueError, match="exact"):
+        plots.diagnostics(lm("mpg ~ wt", mtcars.head(2)))

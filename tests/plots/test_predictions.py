@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from broompy import augment, bootstrap, glm, lm, plots
+from tests.plots.drawn import band, legend, points, segments, words
+
+
+def assert_predicts(ax, position, fit, name, options=None, **held):
+    """The line and its band are the fit's predictions at the line's own x values."""
+    x, y = ax.lines[position].get_data()
+    options = {"interval": "confidence", "type_predict": "response"} | (options or {})
+    expected = augment(fit, newdata=pd.DataFrame({name: x, **held}), **options)
+    assert_allclose(y, expected[".fitted"])
+    assert_allclose(band(ax, position), expected[[".lower", ".upper"]].T)
+
+
+def test_a_transformed_predictor_is_drawn_on_its_own_scale(trial):
+    fit, used = lm("log(cost) ~ log(z) + gappy", trial), trial.dropna()
+    options = {"interval": "prediction", "conf_level": 0.8}
+    ax = plots.fit_line(fit, **options)
+    median = used["gappy"].quantile(0.5, interpolation="lower")
+    assert_predicts(ax, 0, fit, "z", options, gappy=median)
+    assert_allclose(points(ax).T, [used["z"], np.log(used["cost"])])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("z", "log(cost)")
+    assert ax.get_title("left") == f"At gappy = {median}"
+
+
+def test_a_lone_factor_gets_a_line_per_level_over_its_own_range(trial):
+    fit = lm("y ~ x * a + z", trial)
+    ax = plots.fit_line(fit, "x", at={"z": 1})
+    assert legend(ax) == ["p", "q", "r"]
+    for position, (level, rows) in enumerate(trial.groupby("a")):
+        assert_predicts(ax, position, fit, "x", a=level, z=1)
+        assert ax.lines[position].get_xdata()[[0, -1]].tolist() == [
+            rows["x"].min(),
+            rows["x"].max(),
+        ]
+        assert_allclose(ax.collections[position].get_offsets(), rows[["x", "y"]])
+    assert_predicts(
+        plots.fit_line(fit, by=[], at={"z": 1}), 0, fit, "x", a=trial["a"].mode()[0], z=1
+    )
+
+
+def test_each_group_is_held_at_its_own_median(trial):
+    fits = lm("y ~ x + gappy", trial.groupby("g", sort=False))
+    ax = plots.fit_line(fits)
+    for position, (key, rows) in enumerate(trial.groupby("g")):
+        assert legend(ax)[position] == key
+        assert_predicts(
+            ax, position, fits[key], "x", gappy=rows["gappy"].quantile(0.5, interpolation="lower")
+        )
+
+
+@pytest.mark.parametrize(
+    ("response", "label", "values"),
+    [
+        ("b", "P(b = m)", lambda rows: rows["b"] == "m"),
+        (
+            "cbind(hits, trials - hits)",
+            "Proportion of hits",
+            lambda rows: rows["hits"] / rows["trials"],
+        ),
+    ],
+)
+def test_a_glm_is_drawn_on_the_scale_of_its_response(trial, response, label, values):
+    fit = glm(f"{response} ~ x", trial, family="binomial")
+    ax = plots.fit_line(fit)
+    assert_predicts(ax, 0, fit, "x")
+    assert_allclose(points(ax)[:, 1], values(trial))
+    assert ax.get_ylabel() == label
+    assert_allclose(points(plots.observed_predicted(fit)).T, [fit.fittedvalues, values(trial)])
+
+
+def test_an_offset_is_held_like_a_predictor(trial):
+    fit = glm("count ~ x", trial, family="poisson", offset="log(z)")
+    assert_predicts(plots.fit_line(fit, at={"z": 2}), 0, fit, "x", z=2)
+
+
+def test_a_factor_gets_dots_and_intervals(mtcars):
+    ax = plots.fit_line(lm("mpg ~ factor(cyl)", mtcars))
+    assert words(ax.get_xticklabels()) == ["4", "6", "8"]
+    x, y = ax.lines[0].get_data()
+    assert_allclose(y[x.argsort()], mtcars.groupby("cyl")["mpg"].mean())
+    assert_allclose(np.array(segments(ax))[:, :, 1].mean(axis=1), y)
+    assert_allclose(points(ax)[:, 0].round(), mtcars["cyl"] / 2 - 2)
+
+
+def test_dates_are_placed_where_matplotlib_puts_them(trial):
+    from matplotlib.dates import date2num
+
+    data = trial.assign(day=pd.date_range("2020-01-01", periods=60, tz="Asia/Tokyo"))
+    fit = lm("y ~ day", data)
+    ax = plots.fit_line(fit)
+    assert_allclose(points(ax)[:, 0], date2num(data["day"].tolist()))
+    assert_allclose(np.interp(points(ax)[:, 0], *ax.lines[0].get_data()), fit.fittedvalues)
+
+
+def test_models_of_the_same_data_share_its_points(mtcars):
+    fits = {"line": lm("mpg ~ hp", mtcars), "curve": lm("mpg ~ poly(hp, 2)", mtcars)}
+    ax = plots.fit_line(fits)
+    assert_allclose(points(ax), mtcars[["hp", "mpg"]])
+    for position, fit in enumerate(fits.values()):
+        assert_predicts(ax, position, fit, "hp")
+
+
+def test_a_bootstrap_has_a_line_per_resample(mtcars):
+    fits = bootstrap(lm("mpg ~ wt", mtcars), times=20, seed=1)
+    lines = segments(plots.fit_line(fits))
+    assert_allclose(
+        [np.polyfit(*line.T, 1)[::-1] for line in lines], [fit.params for fit in fits.values()]
+    )
+
+
+def test_a_frame_is_drawn_as_it_stands(trial):
+    fit = lm("y ~ gappy + b", trial)
+    ax = plots.fit_line(augment(fit, data=trial, interval="confidence"), "gappy", y="y", by="b")
+    assert legend(ax) == ["n", "m"]
+    assert_predicts(ax, 1, fit, "gappy", b="m")
+    assert (np.diff(ax.lines[1].get_xdata()) > 0).all()
+
+
+def test_observed_and_predicted_share_their_scale(trial):
+    ax = plots.observed_predicted(trial.groupby("b", observed=True), "y", "x")
+    assert legend(ax) == ["n", "m"]
+    assert_allclose(ax.collections[1].get_offsets(), trial.query("b == 'm'")[["x", "y"]])
+    assert ax.get_xlim() == ax.get_ylim()
+    assert ax.get_xlim()[0] < trial["x"].min() < trial["y"].max() < ax.get_xlim()[1]
+
+
+def test_observed_and_predicted_stay_paired_when_rows_and_keys_are_missing(penguins):
+    data = penguins.set_axis([0] * len(penguins))
+    fits = lm("body_mass_g ~ bill_length_mm", data.groupby("sex", observed=True))
+    expected = augment(fits).sort_values("sex", kind="stable")[[".fitted", "body_mass_g"]]
+    assert_allclose(points(plots.observed_predicted(fits)), expected)
+
+
+def test_refusals(mtcars):
+    fit = lm("mpg ~ wt + hp", mtcars)
+    with pytest.raises(ValueError, match=r"no predictor `cyl`\. It has `wt` and `hp`"):
+        plots.fit_line(fit, by="cyl")
+    with pytest.raises(ValueError, match="only one of"):
+        plots.fit_line(fit, at={"wt": 3})
+    with pytest.raises(ValueError, match="different responses"):
+        plots.fit_line([fit, lm("log(mpg) ~ wt", mtcars)])
+    with pytest.raises(ValueError, match="no predictor to draw"):
+        plots.fit_line(lm("mpg ~ 1", mtcars))
+    with pytest.raises(TypeError, match="name both columns"):
+        plots.fit_line(augment(fit), "wt")
+    with pytest.raises(TypeError, match="`truth`"):
+        plots.observed_predicted(augment(fit))
+    with pytest.raises(TypeError, match="frame that `augment` returns"):
+        plots.observed_predicted(object())
