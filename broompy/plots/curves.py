@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CALL = """
 
     Call it as the function of this name in `metrics`, or pass the frame that it returns, or a
-    fit to two classes. A dict of any of these compares models. Each model, group or class has
+    fit to classes. A dict of any of these compares models. Each model, group or class has
     a line. With both groups and classes each class has a panel, and the Figure is returned.
 
     Examples
@@ -90,6 +90,11 @@ def _of_fit(fit: Any, compute: Callable[..., pd.DataFrame]) -> pd.DataFrame:
     """Judge a fit on its training rows. A row of several trials counts as that many rows."""
     fit = unresampled(fit)
     seen, keys = observations_of(fit), key_names(fit)
+    rows = predicted_means(fit)
+    if ".pred_class" in rows:
+        columns = [n for n in rows if str(n).startswith(".pred_") and n != ".pred_class"]
+        truth = rows.columns[len(keys)]
+        return compute(_grouped(rows, keys), truth, *columns, case_weights=seen.weights)
     share, weights = seen.response, seen.weights
     is_binary = np.isin(share, (0, 1)).all()
     trials = np.ones(len(share)) if weights is None else weights
@@ -101,12 +106,15 @@ def _of_fit(fit: Any, compute: Callable[..., pd.DataFrame]) -> pd.DataFrame:
             f"This curve needs a fit to two classes, but `{seen.response_name}` has other values "
             "than 0 and 1. For a numeric response, try `observed_predicted`."
         )
-    rows = predicted_means(fit)[[*keys, ".fitted"]].assign(**{".event": share == 1})
+    rows = rows[[*keys, ".fitted"]].assign(**{".event": share == 1})
     if not is_binary:
         rows = pd.concat([rows.assign(**{".event": flag}) for flag in (True, False)])
         weights = np.concatenate([events, trials - events])
-    data = rows.groupby(keys, observed=True, dropna=False) if keys else rows
-    return compute(data, ".event", ".fitted", case_weights=weights)
+    return compute(_grouped(rows, keys), ".event", ".fitted", case_weights=weights)
+
+
+def _grouped(rows: pd.DataFrame, keys: list[Any]) -> Any:
+    return rows.groupby(keys, observed=True, dropna=False) if keys else rows
 
 
 def _read(curve: pd.DataFrame, layout: Layout) -> Rows:

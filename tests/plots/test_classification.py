@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from broompy import augment, glm, lm, metrics, plots
+from broompy import augment, glm, lm, metrics, multinom, plots
 from tests.plots.drawn import legend, segments, words
 
 AXES = {
@@ -71,6 +71,15 @@ def test_a_row_of_several_trials_counts_as_that_many(trial):
     rows = trial.loc[trial.index.repeat(trial["trials"])]
     curve = metrics.roc_curve(rows.groupby(level=0).cumcount() < rows["hits"], rows["x"])
     assert_allclose(plots.roc_curve(fit).lines[0].get_data(), AXES["roc_curve"](curve), atol=1e-12)
+
+
+def test_a_multinomial_fit_has_a_curve_per_class(trial):
+    fit = multinom("a ~ x + gappy", trial)
+    curves = metrics.roc_curve(augment(fit), "a", ".pred_p", ".pred_q", ".pred_r")
+    ax = plots.roc_curve(fit)
+    assert [label[0] for label in legend(ax)] == ["p", "q", "r"]
+    assert_allclose(ax.lines[1].get_data(), AXES["roc_curve"](curves[curves[".level"] == "q"]))
+    assert legend(plots.coefficients(fit)) == ["q", "r"]
 
 
 def test_a_crowd_of_groups_is_drawn_in_full():

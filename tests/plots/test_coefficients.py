@@ -43,7 +43,7 @@ def test_models_with_different_terms(mtcars):
 
 
 def test_groups_and_chosen_terms(penguins):
-    fits = lm("body_mass_g ~ sex + bill_length_mm", penguins.groupby("species"))
+    fits = lm("body_mass_g ~ sex + bill_length_mm", penguins.groupby("species", observed=True))
     ax = plots.coefficients(fits, terms="sexmale")
     assert_shows(ax, tidy(fits, conf_int=True).query("term == 'sexmale'"))
     assert legend(ax) == ["Adelie", "Chinstrap", "Gentoo"]

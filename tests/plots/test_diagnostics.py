@@ -47,7 +47,7 @@ def test_a_frame_from_augment_gives_the_same_panels(mtcars):
 
 
 def test_each_group_is_drawn_as_its_own_fit_would_be(penguins):
-    fits = lm("body_mass_g ~ bill_length_mm", penguins.groupby("species"))
+    fits = lm("body_mass_g ~ bill_length_mm", penguins.groupby("species", observed=True))
     together, alone = plots.diagnostics(fits), plots.diagnostics(fits["Gentoo"])
     assert legend(together) == ["Adelie", "Chinstrap", "Gentoo"]
     assert_allclose(
