@@ -3,6 +3,7 @@
 import html
 import itertools
 import math
+import operator
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -35,21 +36,43 @@ padding:0 0 .4em}
 .broompy.broompy table tr{background:none;border:0}
 .broompy.broompy table :is(td,th){padding:.25em .8em;border:0;background:none;box-shadow:none;
 color:inherit;vertical-align:top;max-width:none}
+.broompy.broompy td[style*=right]{white-space:nowrap}
 .broompy.broompy table th{font-weight:600;vertical-align:bottom}
 .broompy.broompy table :is(thead,th[colspan]){border-bottom:1px solid}
 .broompy.broompy table tbody+tbody{border-top:1px solid}
 .broompy.broompy table tbody tr:hover{background:rgba(128,128,128,.15)}
+.broompy.broompy table.tails tr>:is(td,th)[style*=right]{padding-right:2em}
+.broompy.broompy td span{display:inline-block;width:0;text-align:left}
 .broompy.broompy p{margin:.3em 0 0;font-size:.9em;opacity:.8;white-space:pre-wrap}
 </style>""".replace("\n", "")
 
 
 @dataclass(frozen=True)
 class Column:
-    """Finished cells under a header of one label per level. `align` is "l", "c" or "r"."""
+    """Finished cells under a header of one label per level. `align` is "l", "c" or "r".
+
+    `tails` hang to the right of the cells, so that stars and brackets leave digits in line.
+    """
 
     header: tuple[str, ...]
     cells: list[str]
     align: str = "l"
+    tails: Sequence[str] = ()
+
+    def lines(self, least_width: int = 0) -> list[str]:
+        """Return the header's labels and then the cells, padded to one width."""
+        lines = _padded([*self.header, *self.cells], self.align, least_width)
+        if not self.tails:
+            return lines
+        tails = _padded([""] * len(self.header) + list(self.tails), "l")
+        return list(map(operator.add, lines, tails))
+
+    def joined(self, form: str = "{}") -> list[str]:
+        """Return each cell followed by its tail, which is put into `form`."""
+        if not self.tails:
+            return self.cells
+        drawn = {tail: tail and form.format(tail) for tail in set(self.tails)}
+        return [cell + drawn[tail] for cell, tail in zip(self.cells, self.tails, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -69,7 +92,10 @@ class Grid:
                 texts = [_CONTROL.sub(" ", _LINE_BREAK.sub("\n", text)) for text in texts]
             return escape("\0".join(texts)).split("\0") if texts else []
 
-        columns = [Column(tuple(each(c.header)), each(c.cells), c.align) for c in self.columns]
+        columns = [
+            Column(tuple(each(c.header)), each(c.cells), c.align, each(c.tails))
+            for c in self.columns
+        ]
         title, *notes = each([self.title, *self.notes])
         return Grid(columns, title, notes, self.rules)
 
@@ -78,13 +104,13 @@ class Grid:
         edges = [0, *sorted(self.rules), len(rows)]
         return [rows[start:stop] for start, stop in itertools.pairwise(edges)]
 
-    def header_rows(self) -> Iterator[list[tuple[str, int, str]]]:
-        """Yield each header row as (label, columns spanned, alignment)."""
+    def header_rows(self) -> Iterator[list[tuple[str, int, str, bool]]]:
+        """Yield each header row as (label, columns spanned, alignment, whether it is a spanner)."""
         depth = len(self.columns[0].header)
         for level in range(1, depth):
             runs = itertools.groupby(column.header[:level] for column in self.columns)
-            yield [(labels[-1], len(list(run)), "c") for labels, run in runs]
-        yield [(column.header[-1], 1, column.align) for column in self.columns]
+            yield [(labels[-1], len(list(run)), "c", True) for labels, run in runs]
+        yield [(column.header[-1], 1, column.align, False) for column in self.columns]
 
 
 @dataclass(frozen=True)
@@ -137,7 +163,7 @@ def columns_of(
         row_names = index.name is not None or (len(index) > 0 and index.dtype.kind not in "iu")
     columns = []
     for level, name in enumerate(index.names if row_names else []):
-        labels = [label_of(value) for value in index.get_level_values(level).tolist()]
+        labels = labels_of(index.get_level_values(level))
         columns.append(Column(("",) * (depth - 1) + (label_of(name),), labels))
     for position, (name, values) in enumerate(frame.items()):
         header = tuple(map(label_of, name)) if depth > 1 else (label_of(name),)
@@ -165,22 +191,29 @@ def label_of(value: Any) -> str:
     return str(value)
 
 
+def labels_of(values: pd.Series | pd.Index) -> list[str]:
+    """Spell each value in full. Times show only as much detail as any of them needs."""
+    if values.dtype.kind == "M":
+        return values.astype(str).where(values.notna(), "").tolist()
+    items = values.tolist()
+    return items if set(map(type, items)) == {str} else list(map(label_of, items))
+
+
 def _cells(values: pd.Series, decimals: int | None, p_values: bool) -> tuple[list[str], str]:
     kind = values.dtype.kind
     if kind == "f":
         numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
         if p_values:
             return p_value_cells(numbers, P_VALUE_DECIMALS if decimals is None else decimals), "r"
-        return number_cells(numbers, decimals, np.finfo(f"f{values.dtype.itemsize}").eps), "r"
+        precision = float(np.finfo(f"f{values.dtype.itemsize}").eps)
+        return number_cells(numbers, decimals, precision), "r"
     items = values.tolist()
     types = set(map(type, items))
     if types == {str}:
         return items, "l"
     if types <= {int, bool}:
         return list(map(str, items)), "r" if int in types or kind in "iu" else "l"
-    if kind == "M":
-        return values.astype(str).where(values.notna(), "").tolist(), "l"
-    cells = list(map(label_of, items))
+    cells = labels_of(values)
     if values.dtype == object:
         # Such a column may mix numbers with text. Only its floats are rounded.
         floats = [i for i, item in enumerate(items) if isinstance(item, float | np.floating)]
@@ -203,23 +236,25 @@ def number_cells(
     sizes = np.abs(numbers)
     sizes = sizes[(sizes > 0) & (sizes < _TOO_LARGE_FOR_DECIMALS)]
     most = _decimals_for(sizes) if decimals is None else decimals
-    # Seven digits, for single precision, must not be mistaken for a rounder number.
     slack = sizes * 2 * precision
     exact = (n for n in range(most) if (np.abs(sizes.round(n) - sizes) <= slack).all())
     places = next(exact, most)
     cells = fixed_cells(numbers, places)
     if decimals is None and places == most:
-        for position in np.flatnonzero((np.abs(numbers) < 10.0 ** (1 - most)) & (numbers != 0)):
-            cells[position] = f"{numbers[position]:.{SIGNIFICANT_DIGITS - 1}e}"
+        # A number far smaller than its neighbours takes its own form, rather than lose its digits.
+        for position in np.flatnonzero(np.abs(numbers) < 10.0 ** (2 - places)).tolist():
+            if float(cells[position]) != numbers[position]:
+                cells[position] = f"{numbers[position]:.{SIGNIFICANT_DIGITS}g}"
     return cells
 
 
 def _decimals_for(sizes: NDArray[np.float64]) -> int:
-    """Enough for the smallest number that isn't dwarfed by the largest."""
+    """Enough for the smallest number, within 6 decimals and 9 digits in all."""
+    sizes = sizes[sizes >= 1e-4]
     if not sizes.size:
         return 0
-    smallest = sizes[sizes >= sizes.max() * 1e-5].min()
-    return min(max(SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(smallest)), 0), 7)
+    smallest, largest = (math.floor(math.log10(size)) for size in (sizes.min(), sizes.max()))
+    return max(min(SIGNIFICANT_DIGITS - 1 - smallest, 8 - largest, 6), 0)
 
 
 def fixed_cells(numbers: NDArray[np.float64], decimals: int) -> list[str]:
@@ -243,7 +278,7 @@ def p_value_cells(p_values: NDArray[np.float64], decimals: int = P_VALUE_DECIMAL
     return cells
 
 
-def padded(cells: list[str], align: str, least: int = 0) -> list[str]:
+def _padded(cells: list[str], align: str, least: int = 0) -> list[str]:
     """Pad cells to one width on a terminal, where some characters are wide and some have none."""
     pad = {"l": str.ljust, "c": str.center, "r": str.rjust}[align]
     if "".join(cells).isascii():
@@ -267,7 +302,7 @@ def as_text(grid: Grid) -> str:
     if grid.columns:
         flat = grid.escaped(lambda text: text.replace("\n", " "))
         depth = len(flat.columns[0].header)
-        columns = [padded([*c.header, *c.cells], c.align) for c in flat.columns]
+        columns = [column.lines() for column in flat.columns]
         rule = "  ".join("-" * _width(column[0]) for column in columns)
         lines = [line.rstrip() for line in map("  ".join, zip(*columns, strict=True))]
         body = lines[:depth]
@@ -283,30 +318,30 @@ def as_html(grid: Grid) -> str:
     # The further classes keep MathJax from reading the text between two dollar signs.
     lines = ['<div class="broompy tex2jax_ignore mathjax_ignore">', _STYLE]
     if grid.columns:
-        lines += ['<table data-quarto-disable-processing="true">', *_html_table(grid), "</table>"]
+        lines += _html_table(grid)
     elif grid.title:
         lines.append(f"<strong>{grid.title}</strong>")
     return "\n".join([*lines, *(f"<p>{note}</p>" for note in grid.notes), "</div>"])
 
 
 def _html_table(grid: Grid) -> list[str]:
-    lines = [f"<caption>{grid.title}</caption>"] if grid.title else []
-    lines.append("<thead>")
+    kind = ' class="tails"' if any(column.tails for column in grid.columns) else ""
+    lines = [f'<table{kind} data-quarto-disable-processing="true">']
+    lines += [f"<caption>{grid.title}</caption>", "<thead>"] if grid.title else ["<thead>"]
     for header in grid.header_rows():
-        cells = [
-            f'<th scope="col"{f" colspan={span}" if span > 1 and label else ""} '
-            f'style="text-align:{_SIDES[align]}">{label}</th>' * (1 if label else span)
-            for label, span, align in header
-        ]
-        lines.append(f"<tr>{''.join(cells)}</tr>")
+        lines.append(f"<tr>{''.join(itertools.starmap(_html_heading, header))}</tr>")
     lines.append("</thead>")
     # Alignment is inline because some viewers drop style sheets.
-    row = "".join(
-        f'<td style="text-align:{_SIDES[c.align]}{";white-space:pre" * (c.align == "r")}">%s</td>'
-        for c in grid.columns
-    )
-    row = f"<tr>{row}</tr>"
-    rows = [row % cells for cells in zip(*(column.cells for column in grid.columns), strict=True)]
-    for section in grid.sections(rows):
+    cells = "".join(f'<td style="text-align:{_SIDES[c.align]}">%s</td>' for c in grid.columns)
+    row = f"<tr>{cells}</tr>"
+    columns = [column.joined("<span>{}</span>") for column in grid.columns]
+    for section in grid.sections([row % cells for cells in zip(*columns, strict=True)]):
         lines += ["<tbody>", *section, "</tbody>"]
-    return lines
+    return [*lines, "</table>"]
+
+
+def _html_heading(label: str, span: int, align: str, spanner: bool) -> str:
+    if spanner and not label:
+        return "<th></th>" * span
+    scope = f'colspan="{span}" scope="colgroup"' if spanner else 'scope="col"'
+    return f'<th {scope} style="text-align:{_SIDES[align]}">{label}</th>'

@@ -1,0 +1,130 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import broompy as bp
+
+
+def rows(table):
+    return list(zip(*(column.joined() for column in table.grid.columns), strict=True))
+
+
+@pytest.fixture
+def fits(mtcars):
+    return {"A": bp.lm("mpg ~ wt", mtcars), "B": bp.lm("mpg ~ hp + wt", mtcars)}
+
+
+def test_estimates_errors_stars_and_statistics(fits):
+    table = bp.model_table(fits, stars=True, digits=2)
+    assert rows(table) == [
+        ("(Intercept)", "37.29***", "37.23***"),
+        ("", "(1.88)", "(1.60)"),
+        ("wt", "-5.34***", "-3.88***"),
+        ("", "(0.56)", "(0.63)"),
+        ("hp", "", "-0.03**"),
+        ("", "", "(0.01)"),
+        ("nobs", "32", "32"),
+        ("r.squared", "0.75", "0.83"),
+        ("adj.r.squared", "0.74", "0.81"),
+        ("AIC", "166.03", "156.65"),
+        ("BIC", "170.43", "162.52"),
+    ]
+    assert table.grid.notes == [
+        "Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001."
+    ]
+
+
+def test_choosing_and_renaming_rows(fits):
+    table = bp.model_table(
+        fits, terms={"wt": "Weight"}, glance={"p.value": "F test"}, conf_level=0.9
+    )
+    assert rows(table) == [
+        ("Weight", "-5.344", "-3.878"),
+        ("", "[-6.293, -4.396]", "[-4.953, -2.803]"),
+        ("F test", "<0.001", "<0.001"),
+    ]
+    assert table.grid.notes == ["90% confidence intervals in brackets."]
+
+
+def test_odds_ratios_come_with_intervals(mtcars):
+    fit = bp.glm("am ~ wt", mtcars, family="binomial")
+    wt = bp.tidy(fit, conf_int=True, exponentiate=True).iloc[1]
+    assert rows(bp.model_table(fit, exponentiate=True, terms="wt", glance=[])) == [
+        ("wt", f"{wt['estimate']:.3f}"),
+        ("", f"[{wt['conf.low']:.3f}, {wt['conf.high']:.3f}]"),
+    ]
+    assert "log scale" in str(bp.model_table(fit, exponentiate=True, conf_int=False))
+
+
+def test_a_users_type_with_repeated_terms_no_errors_and_no_glance():
+    @dataclass
+    class Mine:
+        scale: float = 1
+
+    @bp.tidy.register(Mine)
+    def _(x, *, scale=1):
+        return pd.DataFrame({"term": ["a", "a", "b"], "estimate": np.array([1, 2, np.nan]) * scale})
+
+    table = bp.model_table([Mine(), Mine()], digits=0, stars=True, tidy_options={"scale": 2})
+    assert rows(table) == [("a", "2", "2"), ("a", "4", "4"), ("b", "", "")]
+
+
+def test_levels_of_the_response_label_rows():
+    small = pd.DataFrame({"y.level": ["u", "v"], "term": "x", "estimate": [1, 2]})
+    large = pd.DataFrame(
+        {"y.level": ["u", "u", "v", "v"], "term": ["x", "z"] * 2, "estimate": [3, 4, 5, 6]}
+    )
+    assert rows(bp.model_table([small, large], digits=0)) == [
+        ("u", "x", "1", "3"), ("", "z", "", "4"), ("v", "x", "2", "5"), ("", "z", "", "6"),
+    ]  # fmt: skip
+
+
+def test_grouped_fits_have_statistics_for_each_group(mtcars):
+    table = bp.model_table(
+        mtcars.groupby("am").pipe(bp.lm, "mpg ~ wt"), terms="wt", glance="nobs", digits=1
+    )
+    assert rows(table) == [
+        ("0", "wt", "-3.8"), ("", "", "(0.8)"), ("1", "wt", "-9.1"), ("", "", "(1.3)"),
+        ("0", "nobs", "19"), ("1", "nobs", "13"),
+    ]  # fmt: skip
+
+
+def test_a_tests_interval_is_not_given_a_level_it_lacks(mtcars):
+    table = bp.model_table(bp.t_test("mpg ~ am", mtcars, conf_level=0.8), conf_int=True, digits=1)
+    assert rows(table) == [("estimate", "-7.2"), ("", "[-9.8, -4.7]")]
+    assert table.grid.notes == ["Confidence intervals in brackets."]
+
+
+def test_other_libraries(fits, mtcars):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    linear = pytest.importorskip("sklearn.linear_model")
+    models = [
+        fits["A"],
+        smf.ols("mpg ~ wt", mtcars).fit(),
+        linear.LinearRegression().fit(mtcars[["wt"]], mtcars.mpg),
+    ]
+    assert rows(bp.model_table(models, terms="wt", glance="AIC", conf_int=True)) == [
+        ("wt", "-5.344", "-5.344", "-5.344"),
+        ("", "[-6.486, -4.203]", "[-6.486, -4.203]", ""),
+        ("AIC", "166.029", "166.029", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fits: bp.model_table({}), "empty"),
+        (lambda fits: bp.model_table(fits, glance=["r_squared"]), "Did you mean `r.squared`"),
+        (lambda fits: bp.model_table(fits, terms=["Intercept"]), r"Did you mean `\(Intercept\)`"),
+        (lambda fits: bp.model_table(fits, stars=[0.05]), "`stars` must be"),
+        (
+            lambda fits: bp.model_table({"table": bp.anova(fits["A"])}),
+            "(?s)no `estimate`.*model `table`",
+        ),
+    ],
+)
+def test_bad_input_is_explained(call, message, fits):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(fits)
