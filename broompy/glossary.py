@@ -60,6 +60,11 @@ GLOSSARY: dict[str, str] = {
     "parameter": "A test's degrees of freedom or number of trials; an optimiser's argument.",
     "method": "The name of the test or method.",
     "alternative": "The alternative hypothesis.",
+    ".observed": "The count in a cell of a table.",
+    ".prop": "The cell's share of the whole table.",
+    ".row.prop": "The cell's share of its row.",
+    ".col.prop": "The cell's share of its column.",
+    ".expected": "The count expected under the null hypothesis.",
     # Machine learning
     "response": "The outcome that the row describes, in a model of several.",
     "importance": "The feature's importance, as the estimator defines it.",

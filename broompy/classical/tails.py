@@ -1,0 +1,81 @@
+"""What the alternative hypothesis means for a p-value and for an interval."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy
+
+from broompy.arguments import check_choice
+
+ALTERNATIVES = ("two.sided", "less", "greater")
+
+
+def check_alternative(alternative: str) -> str:
+    """Return R's name for the alternative. SciPy's "two-sided" is taken too."""
+    if alternative in ("two-sided", "two_sided"):
+        return "two.sided"
+    return check_abbreviation("alternative", alternative, ALTERNATIVES)
+
+
+def check_abbreviation(option: str, value: str, choices: tuple[str, ...]) -> str:
+    """Return the choice that starts with `value`, as R does."""
+    for choice in choices:
+        if isinstance(value, str) and value and choice.startswith(value):
+            return choice
+    return check_choice(option, value, choices)
+
+
+def check_number(option: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return one number within the bounds. With no bounds it must be finite."""
+    if not isinstance(value, Real):
+        raise TypeError(f"`{option}` must be one number, not {value!r}.")
+    number, bounded = float(value), math.isfinite(low)
+    if not (low <= number <= high if bounded else math.isfinite(number)):
+        wanted = f"between {low:g} and {high:g}" if bounded else "finite"
+        raise ValueError(f"`{option}` must be {wanted}, not {value}.")
+    return number
+
+
+def check_flags(**flags: Any) -> None:
+    """Refuse a switch given as text or the like, since "FALSE" would count as true."""
+    for option, value in flags.items():
+        if not isinstance(value, int | np.bool_ | None):
+            raise TypeError(f"`{option}` must be True or False, not {value!r}.")
+
+
+def p_from_tails(lower: float, upper: float, alternative: str) -> float:
+    """Choose from the chances of a statistic at most, and at least, the one observed."""
+    if alternative == "two.sided":
+        return float(min(2 * lower, 2 * upper, 1.0))
+    return float(lower if alternative == "less" else upper)
+
+
+def normal_p(z: float, alternative: str) -> float:
+    return p_from_tails(scipy.special.ndtr(z), scipy.special.ndtr(-z), alternative)
+
+
+def t_p(t: float, df: float, alternative: str) -> float:
+    return p_from_tails(scipy.special.stdtr(df, t), scipy.special.stdtr(df, -t), alternative)
+
+
+def tail_area(level: float, alternative: str) -> float:
+    """The chance left beyond each limit that an interval has."""
+    return (1 - level) / 2 if alternative == "two.sided" else 1 - level
+
+
+def interval(
+    limit: Callable[[int], float], alternative: str, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, float]:
+    """Ask `limit` for the lower (-1) and upper (1) ends. A one-sided interval runs to a bound."""
+    return (
+        float(low if alternative == "less" else limit(-1)),
+        float(high if alternative == "greater" else limit(1)),
+    )
+
+
+def ratio(numerator: float, denominator: float) -> float:
+    """Divide as R does, giving an infinity or NaN for a zero denominator."""
+    return numerator / denominator if denominator else float(numerator) * math.inf
