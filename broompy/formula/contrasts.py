@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from broompy.formula.learning import LevelTable
+from broompy.formula.level_tables import LevelTable
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats, Integers
 
@@ -41,9 +41,8 @@ class FactorCoding:
         """Name the columns of a group with these levels. Too few give one empty column."""
         labels = [level_label(self.table.levels[level]) for level in levels if level >= 0]
         if self.contrast == "poly":
-            labels = ["", ".L", ".Q", ".C", *(f"^{d}" for d in range(4, len(labels)))][
-                : len(labels)
-            ]
+            degrees = ["", ".L", ".Q", ".C", *(f"^{d}" for d in range(4, len(labels)))]
+            labels = degrees[: len(labels)]
         elif self.contrast in ("sum", "helmert"):
             labels = list(map(str, range(len(labels))))
         return tuple(labels[self.contrast != DUMMIES :]) or ("",)

@@ -1,14 +1,11 @@
 """A formula learned into plain data, which can then code any block of rows."""
 
-import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from broompy.arguments import check_choice, listing, suggest
 from broompy.conditions import FormulaError
@@ -20,19 +17,23 @@ from broompy.formula.contrasts import (
     FactorCoding,
     NumericCoding,
 )
-from broompy.formula.learning import Facts, LevelTable, NotLearnedYet
+from broompy.formula.learning import Facts, NotLearnedYet
+from broompy.formula.level_tables import LevelTable
 from broompy.formula.model_frame import ModelFrame
+from broompy.formula.naming import Descriptions, Parts, Pieces, describe_columns
 from broompy.formula.recipe import Recipe
-from broompy.formula.syntax import Name, names_in
-from broompy.formula.terms import MAX_COLUMNS
+from broompy.formula.syntax import Name, names_in, walk
+from broompy.formula.terms import MAX_COLUMNS, Terms
 from broompy.formula.text_checks import check_numbers_as_text, check_spellings
-from broompy.formula.values import ExpressionError, Labels, Matrix, Numbers, to_labels
+from broompy.formula.values import (
+    Column,
+    ExpressionError,
+    Labels,
+    Matrix,
+    Numbers,
+    to_labels,
+)
 from broompy.frames.typing import Integers
-
-INTERCEPT = "(Intercept)"
-
-# A term's variables by label, each with its coding in that term.
-Parts = tuple[tuple[str, Coding], ...]
 
 
 @dataclass(frozen=True)
@@ -73,50 +74,24 @@ class Design:
         return np.repeat(np.arange(len(self.parts) + 1), [self.has_intercept, *self.term_widths])
 
     @cached_property
-    def names(self) -> NDArray[np.object_]:
+    def names(self) -> Descriptions:
         """R's column names, shaped (groups, columns), with None where a group lacks a column."""
-        return self._describe(lambda pairs: ":".join(label + suffix for label, suffix in pairs))
+        return self._describe(lambda pieces: ":".join(label + suffix for label, suffix in pieces))
 
-    def split_names(self) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
+    def split_names(self) -> tuple[Descriptions, Descriptions]:
         """Each column's variables, and apart from them its levels."""
-        return (
-            self._describe(lambda pairs: ":".join(label for label, _ in pairs)),
-            self._describe(
-                lambda pairs: ":".join(s for label, s in pairs if label in self.levels) or None
-            ),
-        )
 
-    def _describe(self, spell: Any) -> NDArray[np.object_]:
-        """Describe the columns once for each distinct combination of levels among the groups."""
-        factors = {name: t.by_group() for name, t in self.levels.items()}
-        factors = {name: factors[name] for name in self.recipe.predictors if name in factors}
-        first, pattern = np.zeros(1, int), np.zeros(self.group_count, int)
-        if any((levels != levels[:1]).any() for levels in factors.values()):
-            together = np.hstack(list(factors.values()))
-            _, first, pattern = np.unique(together, return_index=True, return_inverse=True, axis=0)
-        described = [
-            [
-                pairs and spell(pairs)
-                for pairs in self._columns({n: f[g] for n, f in factors.items()})
-            ]
-            for g in first
-        ]
-        return np.array(described, dtype=object)[pattern.ravel()]
+        def levels(pieces: Pieces) -> str | None:
+            return ":".join(suffix for label, suffix in pieces if label in self.levels) or None
 
-    def _columns(self, levels: dict[str, Integers]) -> Iterator[list[tuple[str, str]] | None]:
-        """Yield each column's (label, suffix) pairs. The first variable varies fastest."""
-        if self.has_intercept:
-            yield [(INTERCEPT, "")]
-        for parts in self.parts:
-            choices = []
-            for label, coding in parts:
-                is_factor = isinstance(coding, FactorCoding)
-                suffixes: Any = coding.suffixes(levels[label]) if is_factor else coding.suffixes  # type: ignore[operator]
-                choices.append(
-                    [(label, s) for s in suffixes] + [None] * (coding.width - len(suffixes))
-                )
-            for pairs in itertools.product(*choices[::-1]):
-                yield None if None in pairs else list(pairs[::-1])  # type: ignore[arg-type]
+        variables = self._describe(lambda pieces: ":".join(label for label, _ in pieces))
+        return variables, self._describe(levels)
+
+    def _describe(self, spell: Callable[[Pieces], str | None]) -> Descriptions:
+        factors = {
+            name: self.levels[name] for name in self.recipe.predictors if name in self.levels
+        }
+        return describe_columns(self.parts, self.has_intercept, factors, self.group_count, spell)
 
     def take(self, group: int) -> "Design":
         """Return one group's design, without the columns that it lacks."""
@@ -138,7 +113,7 @@ class Design:
 
         return replace(self, parts=self._recoded(recode))
 
-    def _recoded(self, recode: Any) -> tuple[Parts, ...]:
+    def _recoded(self, recode: Callable[[FactorCoding], FactorCoding]) -> tuple[Parts, ...]:
         return tuple(
             tuple((label, recode(c) if isinstance(c, FactorCoding) else c) for label, c in parts)
             for parts in self.parts
@@ -162,10 +137,9 @@ def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
                 if value.is_text:
                     check_numbers_as_text(variable, value.levels)
                 raise variable.error(f"In `{name}`: {error}") from None
-        elif getattr(value, "logical", False) and name in recipe.predictors:
-            levels[name] = LevelTable(
-                (False, True), np.arange(2 * scope.group_count), scope.group_count
-            )
+        elif _is_factor(value) and name in recipe.predictors:
+            both = np.arange(2 * scope.group_count)
+            levels[name] = LevelTable((False, True), both, scope.group_count)
     if scope.wanted:
         raise NotLearnedYet
     return levels
@@ -174,36 +148,47 @@ def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
 def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
     """Choose each variable's coding in each term, and check the result before it is built."""
     recipe, scope = frame.recipe, frame.scope
-    contrasts = _chosen_contrasts(recipe, [name for name in recipe.predictors if name in levels])
+    contrasts = _chosen_contrasts(
+        recipe, [name for name, v in frame.values.items() if _is_factor(v)]
+    )
     codings: dict[str, Coding] = {}
     for name in recipe.predictors:
         value = frame.values[name]
         if name in levels:
-            default = "poly" if getattr(value, "ordered", False) else "treatment"
-            codings[name] = coding = FactorCoding(levels[name], contrasts.get(name, default))
+            contrast = contrasts.get(name) or _own_contrast(value)
+            codings[name] = coding = FactorCoding(levels[name], contrast)
             _check_factor(frame, name, coding)
         else:
             codings[name] = NumericCoding(value.suffixes if isinstance(value, Matrix) else ("",))
+    design = Design(recipe, scope.facts, levels, _parts(recipe.terms, codings), scope.group_count)
+    _check_width(design)
+    frame.warn_of_undefined()
+    return design
 
-    # Without an intercept, the first factor met takes its place with a dummy for every level.
-    spans_constant, all_parts = recipe.terms.has_intercept, []
-    for term in recipe.terms.terms:
+
+def _is_factor(value: Column) -> bool:
+    return isinstance(value, Labels) or (isinstance(value, Numbers) and value.logical)
+
+
+def _own_contrast(value: Column) -> str:
+    if not isinstance(value, Labels):
+        return "treatment"
+    return value.contrast or ("poly" if value.ordered else "treatment")
+
+
+def _parts(terms: Terms, codings: dict[str, Coding]) -> tuple[Parts, ...]:
+    """Without an intercept, the first factor met takes its place with a dummy for every level."""
+    spans_constant, all_parts = terms.has_intercept, []
+    for term in terms.terms:
         parts = []
         for position, contrasted in zip(term.variables, term.contrasted, strict=True):
-            name = recipe.terms.variables[position].label
-            chosen = codings[name]
-            if isinstance(chosen, FactorCoding):
-                chosen = (
-                    chosen if contrasted and spans_constant else replace(chosen, contrast=DUMMIES)
-                )
-                spans_constant = True
-            parts.append((name, chosen))
+            name = terms.variables[position].label
+            coding = codings[name]
+            if isinstance(coding, FactorCoding) and not (contrasted and spans_constant):
+                coding, spans_constant = replace(coding, contrast=DUMMIES), True
+            parts.append((name, coding))
         all_parts.append(tuple(parts))
-    response = frame.values.get(recipe.response.label)
-    columns = response.suffixes if isinstance(response, Matrix) else ()
-    design = Design(recipe, scope.facts, levels, tuple(all_parts), scope.group_count, columns)
-    _check_width(design)
-    return design
+    return tuple(all_parts)
 
 
 def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
@@ -221,7 +206,11 @@ def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
 
 def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
     variable, levels = frame.recipe.variables[name], coding.table.levels
-    if isinstance(variable.node, Name) and getattr(frame.values[name], "is_text", False):
+    # Text that a call made, as `ifelse` does, is meant to be text.
+    is_as_stored = all(
+        isinstance(n, Name) or getattr(n, "function", "") == "I" for n in walk(variable.node)
+    )
+    if is_as_stored and getattr(frame.values[name], "is_text", False):
         check_numbers_as_text(variable, levels)
     check_spellings(variable, levels)
     if frame.scope.groups is None and len(levels) == 1:
@@ -241,5 +230,6 @@ def _check_width(design: Design) -> None:
         width, label = max(zip(design.term_widths, design.term_labels, strict=True))
         raise FormulaError(
             f"The design would have {design.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            f"The widest term is `{label}`, with {width:,}. Leave out IDs, or merge rare levels."
+            f"The widest term is `{label}`, with {width:,}. Leave out IDs, merge rare levels, "
+            "or cross fewer variables."
         )

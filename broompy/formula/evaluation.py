@@ -3,15 +3,18 @@
 import functools
 import inspect
 import math
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from broompy.arguments import listing, suggest
+from broompy.arguments import listing, plural, suggest
+from broompy.conditions import FormulaError
 from broompy.formula import operators
-from broompy.formula.functions import FUNCTIONS, Function
+from broompy.formula.environment import call_own, from_python
+from broompy.formula.functions import FUNCTIONS, Function, cbind
 from broompy.formula.learning import Scope
 from broompy.formula.syntax import Call, Chain, Literal, Name, Node, Prefix, located, spell
 from broompy.formula.terms import Variable
@@ -20,30 +23,38 @@ from broompy.formula.values import (
     TRUE,
     Column,
     ExpressionError,
-    Labels,
     Matrix,
     Numbers,
     Value,
     constant,
     from_series,
-    to_array,
 )
+from broompy.frames.levels import level_label
 from broompy.frames.sources import column, no_such_column
 
 BUILT_IN = {"T": TRUE, "F": FALSE, "pi": constant(math.pi), "np.pi": constant(math.pi)}
 
-_PATSY_CODINGS = {"Treatment", "Sum", "Helmert", "Poly", "Diff"}
+# Packages that may be named before a function, as in `splines::ns`.
+_PACKAGES = re.compile("^(base|stats|splines)::")
 
 
 def evaluate(variable: Variable, scope: Scope) -> Column:
     """Return the variable's value on each row."""
     with np.errstate(all="ignore"):
         value = _evaluate(variable.node, scope.about(variable.label), variable.text)
-    if value is None or isinstance(value, tuple) or getattr(value, "is_constant", False):
-        raise variable.error(f"`{variable.label}` is a constant, and doesn't vary by row.")
+    if isinstance(value, Numbers) and value.is_constant:
+        raise _not_per_row(variable, value.values.shape[1])
+    if value is None or isinstance(value, tuple):
+        raise _not_per_row(variable, len(value or ()))
     if isinstance(value, Matrix) and len(value.values) == 1:
         return Numbers(value.values[0])
     return value
+
+
+def _not_per_row(variable: Variable, size: int) -> FormulaError:
+    return variable.error(
+        f"`{variable.label}` has {plural(size, 'value')}, and a variable needs one for each row."
+    )
 
 
 def _evaluate(node: Node, scope: Scope, text: str) -> Value:
@@ -52,7 +63,7 @@ def _evaluate(node: Node, scope: Scope, text: str) -> Value:
             case Name(name):
                 return _look_up(name, scope)
             case Literal(value):
-                return _from_python(value)
+                return from_python(value)
             case Prefix(symbol, operand):
                 return operators.prefix(scope, symbol, _evaluate(operand, scope, text))
             case Chain(first, rest):
@@ -71,52 +82,61 @@ def _evaluate(node: Node, scope: Scope, text: str) -> Value:
 def _look_up(name: str, scope: Scope) -> Value:
     # `env` holds only names that the training data lacked, so new data can't shadow them.
     if name in scope.env and not callable(scope.env[name]):
-        return _from_python(scope.env[name])
+        return from_python(scope.env[name])
     if name in scope.frame.columns:
         return from_series(column(scope.frame, name))
     if name in BUILT_IN:
         return BUILT_IN[name]
-    if name in _PATSY_CODINGS:
-        raise _no_such_function(name, scope)
-    raise ExpressionError(f"{no_such_column(name, scope.frame)} Other values go in `env=`.")
-
-
-def _from_python(value: Any) -> Value:
-    if value is None:
-        return None
-    items = np.ravel(value)
-    if items.dtype.kind in "fiub" and len(items):
-        return constant(*items, logical=items.dtype.kind == "b")
-    if len(items) and all(isinstance(item, str) for item in items):
-        return (value,) if isinstance(value, str) else tuple(map(str, items))
-    raise ExpressionError(f"Values in `env` must be numbers or text, not {type(value).__name__}.")
+    problem = no_such_column(name, scope.frame)
+    if name == ".":
+        problem = "`.` stands for all the other columns only as a term, as in `y ~ . - x`."
+    elif not problem.endswith("?"):
+        problem += ' Text needs quotes, and a Python variable is passed as `env={"name": value}`.'
+    raise ExpressionError(problem)
 
 
 def _call(node: Call, scope: Scope, value_of: Callable[[Node], Value]) -> Value:
-    own = scope.env.get(node.function)
-    if not callable(own) and node.function not in FUNCTIONS:
-        raise _no_such_function(node.function, scope)
-    positional = [value_of(argument) for keyword, argument in node.arguments if not keyword]
-    named = {keyword: value_of(argument) for keyword, argument in node.arguments if keyword}
+    name, own = _PACKAGES.sub("", node.function), scope.env.get(node.function)
+    if not callable(own) and name not in FUNCTIONS:
+        raise _no_such_function(name, scope)
+    if name == "cbind" and not callable(own):
+        suffixes = [key or (a.name if isinstance(a, Name) else "") for key, a in node.arguments]
+        return replace(cbind(scope, *map(value_of, node.children)), suffixes=tuple(suffixes))
+    positional: list[Value] = []
+    named: dict[str, Value] = {}
+    for keyword, argument in node.arguments:
+        is_coding = name == "C" and (keyword == "contr" or (not keyword and len(positional) == 1))
+        value = _coding(argument) if is_coding and not callable(own) else value_of(argument)
+        if keyword in named:
+            raise ExpressionError(f"`{keyword}` is given twice.")
+        if keyword:
+            named[keyword] = value
+        else:
+            positional.append(value)
     if callable(own):
-        return _call_own(own, scope, positional, named)
-    function = FUNCTIONS[node.function]
-    bound = _bind(function, positional, named)
-    result = function(scope, *bound.args[1:], **bound.kwargs)
-    if node.function == "cbind" and isinstance(result, Matrix):
-        names = (a.name if isinstance(a, Name) else "" for a in node.children)
-        return Matrix(result.values, tuple(names))
-    return result
+        return call_own(own, scope, positional, named)
+    bound = _bind(FUNCTIONS[name], positional, named)
+    return FUNCTIONS[name](scope, *bound.args[1:], **bound.kwargs)
+
+
+def _coding(node: Node) -> Value:
+    """Read the second argument of `C`, like `sum` or `Treatment("b")`, which is no column."""
+    match node:
+        case Name(name) | Literal(str(name)) | Call(name, ()):
+            return (name,)
+        case Call("Treatment", ((None | "reference", Literal(baseline)),)):
+            return ("Treatment", level_label(baseline))
+    return ("",)
 
 
 def _no_such_function(name: str, scope: Scope) -> ExpressionError:
-    if name in _PATSY_CODINGS:
-        return ExpressionError(
-            'Choose a baseline with `relevel(factor(x), ref = "b")`, and another coding with '
-            '`contrasts={"x": "sum"}`.'
-        )
+    owner, _, method = name.rpartition(".")
+    if method in FUNCTIONS and owner:
+        hint = f" Write `{method}({owner if owner in scope.frame.columns else '...'})`."
+    else:
+        hint = suggest(name, [*FUNCTIONS, *scope.env]) if len(name) > 1 else ""
     return ExpressionError(
-        f"A formula has no function `{name}`.{suggest(name, [*FUNCTIONS, *scope.env])} "
+        f"A formula has no function `{name}`.{hint} "
         f"To use your own, pass `env={{{name!r}: function}}`."
     )
 
@@ -152,51 +172,3 @@ def _bind(
     if waiting:
         raise ExpressionError("There are too many unnamed arguments.")
     return inspect.BoundArguments(signature, given)  # type: ignore[arg-type]
-
-
-def _call_own(
-    function: Callable[..., Any], scope: Scope, positional: list[Value], named: dict[str, Value]
-) -> Value:
-    """Call a function from `env` with plain arrays, once for each group."""
-    size = len(scope.frame)
-
-    def on(rows: Any, group: int) -> Any:
-        def plain(value: Value) -> Any:
-            if isinstance(value, Numbers) and value.is_constant:
-                return _python_constants(value, min(group, len(value.values) - 1))
-            if isinstance(value, Numbers | Labels | Matrix):
-                return to_array(value, rows)
-            return value[0] if value and len(value) == 1 else value
-
-        result = function(*map(plain, positional), **{k: plain(v) for k, v in named.items()})
-        result = result if isinstance(result, pd.Series) else np.asarray(result)
-        if result.ndim not in (1, 2) or len(result) != len(rows):
-            raise ExpressionError("A function from `env` must return one value per row.")
-        return pd.DataFrame(result).set_axis(rows)
-
-    if scope.groups is None or not size:
-        result = on(np.arange(size), 0)
-    else:
-        members = pd.Series(scope.groups).groupby(scope.groups).indices
-        result = pd.concat([on(rows, group) for group, rows in members.items()]).sort_index()
-    if scope.is_partition and size > 1 and not _is_rowwise(on, result):
-        raise ExpressionError(
-            "This function's value on one row depends on other rows, so it can't be applied "
-            "a partition at a time. Compute it as a column first."
-        )
-    if result.shape[1] == 1:
-        return from_series(result.iloc[:, 0].reset_index(drop=True))
-    return Matrix.numbered(result.to_numpy(dtype=float).T)
-
-
-def _python_constants(value: Numbers, group: int) -> Any:
-    items = [bool(x) if value.logical else x if x % 1 else int(x) for x in value.values[group]]
-    return items[0] if len(items) == 1 else items
-
-
-def _is_rowwise(on: Callable[[Any, int], pd.DataFrame], whole: pd.DataFrame) -> bool:
-    half = len(whole) // 2
-    halves = pd.concat([on(np.arange(half), 0), on(np.arange(half, len(whole)), 0)])
-    if (whole.dtypes == np.float64).all():
-        return bool(np.allclose(halves, whole, rtol=1e-12, atol=0, equal_nan=True))
-    return bool(halves.astype(object).equals(whole.astype(object)))

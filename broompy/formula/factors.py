@@ -1,17 +1,18 @@
 """Formula functions that make factors, or turn them back into numbers and text."""
 
+import itertools
+import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, suggest
+from broompy.formula.contrasts import CONTRASTS
 from broompy.formula.learning import Scope
 from broompy.formula.terms import MAX_COLUMNS
 from broompy.formula.values import (
     FALSE,
-    TRUE,
     ExpressionError,
     Labels,
     Numbers,
@@ -20,10 +21,9 @@ from broompy.formula.values import (
     listed,
     numbers,
     to_labels,
-    whole,
 )
-from broompy.frames.levels import Levels, level_label, match_levels, number_label
-from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.frames.levels import Levels, level_label, match_levels
+from broompy.frames.typing import Booleans, Integers
 
 
 def as_factor(scope: Scope, x: Value) -> Labels:
@@ -34,24 +34,40 @@ def as_factor(scope: Scope, x: Value) -> Labels:
     return replace(to_labels(x if isinstance(x, Labels) else numbers(x)), is_text=False)
 
 
-def categorical(scope: Scope, object: Value) -> Labels:
-    return as_factor(scope, object)
+def categorical(
+    scope: Scope, object: Value, contr: Value = None, *, levels: Value = None
+) -> Labels:
+    """R's and patsy's `C`. `contr` arrives as the coding's name, then any baseline."""
+    made = as_factor(scope, object) if levels is None else factor(scope, object, levels)
+    if contr is None:
+        return made
+    name, *baseline = contr if isinstance(contr, tuple) else ("",)
+    if (contrast := name.lower().removeprefix("contr.")) not in CONTRASTS:
+        raise ExpressionError(f"The coding must be one of {listing(CONTRASTS)}.")
+    if baseline:
+        made = relevel(scope, replace(made, ordered=False), tuple(baseline))
+    return replace(made, contrast=contrast)
 
 
 def factor(
     scope: Scope, x: Value, levels: Value = None, labels: Value = None, *, ordered: Value = None
 ) -> Labels:
-    made = replace(as_factor(scope, x), keeps_unused=levels is not None)
+    made = replace(as_factor(scope, x), keeps_unused=levels is not None, contrast=None)
     if ordered is not None:
         made = replace(made, ordered=flag(ordered, "ordered"))
     if levels is not None:
-        made = replace(made.with_levels(_distinct(_words(levels, "levels"))), declared=True)
+        made = replace(made.with_levels(_distinct(as_levels(levels, "levels"))), declared=True)
     elif labels is not None:
         made = _in_learned_order(scope, made, used_only=True)
-    return made if labels is None else _relabelled(made, _words(labels, "labels"))
+    if labels is None:
+        return made
+    names = as_levels(labels, "labels")
+    if len(names) == 1 and len(made.levels) != 1:
+        names = tuple(f"{level_label(names[0])}{i + 1}" for i in range(len(made.levels)))
+    return relabelled(made, names)
 
 
-def _words(value: Value, option: str) -> Levels:
+def as_levels(value: Value, option: str) -> Levels:
     if isinstance(value, tuple):
         return value
     if len(constants := listed(value, option)) > 1:
@@ -60,14 +76,19 @@ def _words(value: Value, option: str) -> Levels:
 
 
 def _distinct(levels: Levels) -> Levels:
+    """As in R, NA is no level."""
+    levels = tuple(level for level in levels if level == level)
     if len(set(levels)) < len(levels):
         raise ExpressionError("`levels` lists a level twice.")
     return levels
 
 
-def _relabelled(made: Labels, labels: Levels) -> Labels:
+def relabelled(made: Labels, labels: Levels) -> Labels:
+    """Equal labels merge their levels."""
     if len(labels) != len(made.levels):
-        raise ExpressionError(f"There are {len(made.levels)} levels but {len(labels)} labels.")
+        raise ExpressionError(
+            f"`labels` needs one label for each level: {len(made.levels)}, not {len(labels)}."
+        )
     return replace(made, levels=labels).with_levels(tuple(dict.fromkeys(labels)))
 
 
@@ -100,9 +121,13 @@ def check_seen(
 
 
 def relevel(scope: Scope, x: Value, ref: Value) -> Labels:
+    if isinstance(x, Numbers):
+        raise ExpressionError('This needs a factor, as in `relevel(factor(x), ref = "4")`.')
     made = as_factor(scope, x)
     if made.ordered:
-        raise ExpressionError("An ordered factor has no reference level to change.")
+        raise ExpressionError(
+            "An ordered factor has no reference level. Use `factor(x, ordered = FALSE)` inside."
+        )
     made = _in_learned_order(scope, made, used_only=not made.keeps_unused)
     spelt = [level_label(level) for level in made.levels]
     if not isinstance(ref, tuple):
@@ -116,6 +141,26 @@ def relevel(scope: Scope, x: Value, ref: Value) -> Labels:
     if first < 0 or len(ref) > 1:
         raise ExpressionError(f"`ref` must be one of the levels {listing(spelt)}, not `{ref[0]}`.")
     return made.with_levels((made.levels[first], *made.levels[:first], *made.levels[first + 1 :]))
+
+
+def interaction(
+    scope: Scope, x: Value, *others: Value, sep: Value = (".",), drop: Value = FALSE
+) -> Labels:
+    """One level for each combination, the first factor varying fastest."""
+    if not isinstance(sep, tuple):
+        raise ExpressionError("`sep` must be text.")
+    parts = [as_factor(scope, part) for part in (x, *others)]
+    parts = [_in_learned_order(scope, part, used_only=not part.keeps_unused) for part in parts]
+    sizes = [len(part.levels) for part in parts]
+    if math.prod(sizes) > MAX_COLUMNS:
+        raise ExpressionError(f"There are more than {MAX_COLUMNS:,} combinations of levels.")
+    codes = np.zeros(len(scope.frame), np.intp)
+    for part in reversed(parts):
+        codes = np.where((codes < 0) | (part.codes < 0), -1, codes * len(part.levels) + part.codes)
+    combinations = itertools.product(*(map(level_label, part.levels) for part in reversed(parts)))
+    names = tuple(sep[0].join(reversed(combination)) for combination in combinations)
+    numbered = Labels(codes, tuple(range(len(names))), declared=True)
+    return replace(relabelled(numbered, names), keeps_unused=not flag(drop, "drop"))
 
 
 def as_numeric(scope: Scope, x: Value) -> Numbers:
@@ -133,79 +178,5 @@ def as_numeric(scope: Scope, x: Value) -> Numbers:
 
 def as_character(scope: Scope, x: Value) -> Labels:
     made = as_factor(scope, x)
-    spelt = _relabelled(made, tuple(map(level_label, made.levels)))
+    spelt = relabelled(made, tuple(map(level_label, made.levels)))
     return Labels(spelt.codes, spelt.levels, is_text=True)
-
-
-def cut(
-    scope: Scope,
-    x: Value,
-    breaks: Value,
-    labels: Value = None,
-    include_lowest: Value = FALSE,
-    right: Value = TRUE,
-    dig_lab: Value = None,
-    ordered_result: Value = FALSE,
-) -> Labels | Numbers:
-    values = scope.per_row(x)
-    closed_right, closed_ends = flag(right, "right"), flag(include_lowest, "include.lowest")
-    edges = np.sort(listed(breaks, "breaks"))
-    if edges.shape[1] == 1:
-        edges = _equal_widths(*scope.extremes(values), whole(breaks, "breaks", 2, MAX_COLUMNS))
-    usable: Any = (np.diff(edges) > 0).all(axis=1)
-    if scope.groups is None and not usable.all():
-        raise ExpressionError("The breaks must be distinct and not missing.")
-    edges = np.where(usable[:, None], edges, np.nan)
-    bins = _bins(scope, values, edges, closed_right, closed_ends)
-    if isinstance(labels, Numbers) and labels.logical and not flag(labels, "labels"):
-        return Numbers(np.where(bins < 0, np.nan, bins + 1.0))
-    ordered = flag(ordered_result, "ordered_result")
-    if labels is not None:
-        numbered = Labels(bins, tuple(range(edges.shape[1] - 1)), ordered, True, keeps_unused=True)
-        return _relabelled(numbered, _words(labels, "labels"))
-    digits = 3 if dig_lab is None else whole(dig_lab, "dig.lab", 1, 17)
-    names = [_intervals(row, digits, closed_right, closed_ends) for row in edges]
-    # Groups have breaks of their own. Sorting by limits keeps every group's bins in order.
-    limits = {name: limit for intervals in names for name, limit in intervals.items()}
-    position = {name: i for i, name in enumerate(sorted(limits, key=limits.__getitem__))}
-    lookup = np.full(edges.shape, -1)
-    for row, intervals in zip(lookup, names, strict=True):
-        row[: len(intervals)] = [position[name] for name in intervals]
-    codes = lookup[scope.spread(np.arange(len(edges))), bins]
-    return Labels(codes, tuple(position), ordered, declared=True, keeps_unused=len(edges) == 1)
-
-
-def _equal_widths(low: Floats, high: Floats, count: int) -> Floats:
-    """The outer breaks move out by a thousandth of the range, so that they hold the extremes."""
-    margin = np.where(high > low, high - low, np.where(low == 0, 1, np.abs(low))) / 1000
-    start, stop = np.where(high > low, [low, high], [low - margin, high + margin])
-    edges = start[:, None] + np.arange(count + 1) * ((stop - start) / count)[:, None]
-    edges[:, 0], edges[:, -1] = low - margin, high + margin
-    return edges
-
-
-def _bins(scope: Scope, x: Floats, edges: Floats, right: bool, closed_ends: bool) -> Integers:
-    passed: Any = sum((x > e) if right else (x >= e) for e in map(scope.spread, edges.T))
-    last = edges.shape[1] - 1
-    if closed_ends:
-        passed[x == scope.spread(edges[:, 0 if right else last])] = 1 if right else last
-    return np.where(passed > last, -1, passed - 1)
-
-
-def _intervals(
-    edges: Floats, digits: int, right: bool, closed_ends: bool
-) -> dict[str, tuple[float, float]]:
-    """Name the bins with the fewest digits that tell the breaks apart."""
-    if np.isnan(edges).any():
-        return {}
-    for precision in range(digits, 18):
-        spelt = [f"{e + 0.0:.{precision}g}" if np.isfinite(e) else number_label(e) for e in edges]
-        if len(set(spelt)) == len(spelt):
-            break
-    spelt = [" Inf" if text == "Inf" and "-Inf" in spelt else text for text in spelt]
-    names = {}
-    for i in range(len(edges) - 1):
-        opening = "[" if not right or (closed_ends and i == 0) else "("
-        closing = "]" if right or (closed_ends and i == len(edges) - 2) else ")"
-        names[f"{opening}{spelt[i]},{spelt[i + 1]}{closing}"] = float(spelt[i]), float(spelt[i + 1])
-    return names

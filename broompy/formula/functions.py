@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 
-from broompy.formula import bases, factors
+from broompy.formula import factors, intervals, polynomials, splines, summaries
 from broompy.formula.learning import Scope
-from broompy.formula.operators import elementwise, read_dates, sequence
+from broompy.formula.operators import MAX_SEQUENCE, elementwise, read_dates, sequence
 from broompy.formula.values import (
     FALSE,
     TRUE,
@@ -41,57 +42,6 @@ def _of_many(skipping: np.ufunc, propagating: np.ufunc) -> Function:
         return elementwise(scope, lambda *arrays: functools.reduce(ufunc, arrays), x, *others)
 
     return function
-
-
-def _summary(statistic: Callable[[Scope, Floats], Floats]) -> Function:
-    """Make a function like `mean`, which is NA for data with NA unless `na.rm = TRUE`."""
-
-    def function(scope: Scope, x: Value, *, na_rm: Value = FALSE) -> Value:
-        if numbers(x).is_constant:
-            raise ExpressionError("This needs a column, not constants.")
-        values = scope.per_row(x)
-        result = scope.constants(statistic(scope, values))
-        if flag(na_rm, "na.rm"):
-            return result
-        (missing,) = scope.sums(np.isnan(values))
-        return Numbers(np.where(missing[:, None] > 0, np.nan, result.values))
-
-    return function
-
-
-def _mean(scope: Scope, x: Floats) -> Floats:
-    count, total = scope.sums(~np.isnan(x), x)
-    return total / count
-
-
-def _mean_and_variance(scope: Scope, x: Floats) -> tuple[Floats, Floats]:
-    """The second pass also corrects the rounding in the first one's mean."""
-    rough = _mean(scope, x)
-    offsets = x - scope.spread(rough)
-    count, total, squares = scope.sums(~np.isnan(x), offsets, offsets**2)
-    return rough + total / count, (squares - total**2 / count) / (count - 1)
-
-
-def _quantile(scope: Scope, x: Value, probs: Value = None, na_rm: Value = FALSE) -> Value:
-    shares = np.linspace(0, 1, 5) if probs is None else listed(probs, "probs")[0]
-    if not ((shares >= 0) & (shares <= 1)).all():
-        raise ExpressionError("`probs` must be between 0 and 1.")
-    return _summary(lambda scope, x: scope.quantiles(x, shares))(scope, x, na_rm=na_rm)
-
-
-def _scale(scope: Scope, x: Value, center: Value = TRUE, scale: Value = TRUE) -> Value:
-    values = scope.per_row(x)
-    centring, scaling = numbers(center).logical, numbers(scale).logical
-    if centring and flag(center, "center"):
-        mean, variance = _mean_and_variance(scope, values)
-        values = values - scope.spread(mean)
-    else:
-        values = values if centring else values - scope.per_row(center)
-        count, squares = scope.sums(~np.isnan(values), values**2)
-        variance = squares / np.maximum(count - 1, 1)
-    if not scaling:
-        return Numbers(values / scope.per_row(scale))
-    return Numbers(values / scope.spread(np.sqrt(variance)) if flag(scale, "scale") else values)
 
 
 def _log(scope: Scope, x: Value, base: Value = None) -> Value:
@@ -143,6 +93,11 @@ def _is_na(value: Numbers) -> bool:
 
 def _combine(scope: Scope, x: Value, *others: Value) -> Value:
     parts = [x, *others]
+    if (
+        sum(p.values.shape[-1] for p in parts if isinstance(p, Numbers) and p.is_constant)
+        > MAX_SEQUENCE
+    ):
+        raise ExpressionError(f"A list may have {MAX_SEQUENCE:,} values at most.")
     if any(isinstance(part, tuple) for part in parts):
         spelt = (p if isinstance(p, tuple) else map(level_label, listed(p, "c")[0]) for p in parts)
         return tuple(word for words in spelt for word in words)
@@ -170,21 +125,43 @@ def _is_missing(scope: Scope, x: Value) -> Value:
 
 
 def _as_date(scope: Scope, x: Value) -> Value:
+    """The day in UTC, as in R."""
+    if isinstance(x, tuple):
+        return read_dates(x)
     if isinstance(x, Labels):
         days = read_dates(tuple(map(str, x.levels))).values[0] if x.levels else []
-        return Numbers(np.append(days, np.nan)[x.codes])
-    return read_dates(x) if isinstance(x, tuple) else elementwise(scope, np.floor, x)
+        x = Numbers(np.append(days, np.nan)[x.codes])
+    floored = elementwise(scope, np.floor, x)
+    if floored.is_constant:
+        return floored
+    on_calendar = np.where(np.abs(floored.values) < 2**31, floored.values, np.nan)
+    return replace(floored, source=pd.Series((on_calendar * 86400).astype("datetime64[s]")))
 
 
-def _cbind(scope: Scope, x: Value, *others: Value) -> Value:
-    return Matrix.numbered(np.array([scope.per_row(part) for part in (x, *others)]))
+def cbind(scope: Scope, *columns: Value) -> Matrix:
+    if not columns:
+        raise ExpressionError("There are no columns to bind.")
+    return Matrix.numbered(np.array([scope.per_row(column) for column in columns]))
 
 
-_ALIKE_IN_NUMPY = "abs exp expm1 log2 log10 log1p sqrt sign floor trunc sin cos tan sinh cosh tanh"
+_TRIGONOMETRY = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
+_ALIKE_IN_NUMPY = [
+    "abs",
+    "exp",
+    "expm1",
+    "log2",
+    "log10",
+    "log1p",
+    "sqrt",
+    "sign",
+    "floor",
+    "trunc",
+]
+_ALIKE_IN_NUMPY += _TRIGONOMETRY
 
 FUNCTIONS: dict[str, Function] = {
-    **{name: _of_one(getattr(np, name)) for name in _ALIKE_IN_NUMPY.split()},
-    **{f"a{f}": _of_one(getattr(np, f"arc{f}")) for f in _ALIKE_IN_NUMPY.split()[-6:]},
+    **{name: _of_one(getattr(np, name)) for name in _ALIKE_IN_NUMPY},
+    **{f"a{f}": _of_one(getattr(np, f"arc{f}")) for f in _TRIGONOMETRY},
     "atan2": lambda scope, y, x: elementwise(scope, np.arctan2, y, x),
     "ceiling": _of_one(np.ceil),
     "qlogis": _of_one(lambda p: scipy.special.logit(p)),
@@ -199,43 +176,39 @@ FUNCTIONS: dict[str, Function] = {
     "offset": lambda scope, object: replace(numbers(object), logical=False),
     "c": _combine,
     "seq": _seq,
-    "cbind": _cbind,
-    "mean": _summary(_mean),
-    "sum": _summary(lambda scope, x: scope.sums(x)),
-    "var": _summary(lambda scope, x: _mean_and_variance(scope, x)[1]),
-    "sd": _summary(lambda scope, x: np.sqrt(_mean_and_variance(scope, x)[1])),
-    "min": _summary(lambda scope, x: scope.extremes(x)[0]),
-    "max": _summary(lambda scope, x: scope.extremes(x)[1]),
-    "range": _summary(lambda scope, x: np.column_stack(scope.extremes(x))),
-    "median": _summary(lambda scope, x: scope.quantiles(x, np.array([0.5]))),
-    "quantile": _quantile,
-    "scale": _scale,
-    "center": lambda scope, x: _scale(scope, x, scale=FALSE),
-    "poly": bases.poly,
-    "bs": bases.bs,
-    "ns": bases.ns,
+    "cbind": cbind,
+    **summaries.SUMMARIES,
+    "scale": summaries.scale,
+    "center": lambda scope, x: summaries.scale(scope, x, scale=FALSE),
+    "poly": polynomials.poly,
+    "bs": splines.bs,
+    "ns": splines.ns,
     "factor": factors.factor,
     "as.factor": factors.as_factor,
     "C": factors.categorical,
     "ordered": functools.partial(factors.factor, ordered=TRUE),
     "as.ordered": lambda scope, x: replace(factors.as_factor(scope, x), ordered=True),
     "relevel": factors.relevel,
-    "cut": factors.cut,
+    "interaction": factors.interaction,
+    "cut": intervals.cut,
     "as.numeric": factors.as_numeric,
     "as.integer": lambda scope, x: elementwise(scope, np.trunc, factors.as_numeric(scope, x)),
+    "as.logical": lambda scope, x: elementwise(scope, lambda v: abs(np.sign(v)), x, logical=True),
     "as.character": factors.as_character,
     "as.Date": _as_date,
 }
 
 # NumPy's spellings, for functions that mean the same there. Its `std` divides by n, so it isn't.
 FUNCTIONS |= {
-    **{f"np.{name}": FUNCTIONS[name] for name in _ALIKE_IN_NUMPY.split()},
-    **{f"np.arc{f}": FUNCTIONS[f"a{f}"] for f in _ALIKE_IN_NUMPY.split()[-6:]},
+    **{f"np.{name}": FUNCTIONS[name] for name in _ALIKE_IN_NUMPY},
+    **{f"np.arc{f}": FUNCTIONS[f"a{f}"] for f in _TRIGONOMETRY},
     **{f"np.{name}": FUNCTIONS[name] for name in ["log", "round", "mean", "median", "min", "max"]},
+    "np.absolute": FUNCTIONS["abs"],
     "np.ceil": FUNCTIONS["ceiling"],
     "np.minimum": FUNCTIONS["pmin"],
     "np.maximum": FUNCTIONS["pmax"],
     "np.where": _ifelse,
+    "np.cbrt": _of_one(np.cbrt),
     "np.square": _of_one(np.square),
     "np.power": lambda scope, x, y: elementwise(scope, np.power, x, y),
 }

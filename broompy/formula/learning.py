@@ -11,14 +11,14 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from broompy.formula.level_tables import LevelTable, SharedLevels, observe_levels
 from broompy.formula.terms import MAX_COLUMNS
-from broompy.formula.values import ExpressionError, Labels, Numbers, Value, numbers
-from broompy.frames.columns import sorted_factor
-from broompy.frames.levels import Levels, match_levels, merge_levels
+from broompy.formula.values import ExpressionError, Labels, Numbers, Value, infinite_rows, numbers
 from broompy.frames.typing import Booleans, Floats, Integers
 
-# Up to this many (group, level) cells, a dense table is quicker than sorting.
-DENSE_CELLS = 2**22
+# Bases are held whole, unlike the design. Past WIDE_BASES columns they may fill only 2 GB.
+WIDE_BASES = 100
+MAX_BASIS_CELLS = 2**28
 
 
 class Fact(Protocol):
@@ -48,84 +48,6 @@ class Totals:
         return replace(self, values=self.values[[group]])
 
 
-@dataclass(frozen=True)
-class LevelTable:
-    """The levels that each group has, as sorted `cells` of group * len(levels) + level."""
-
-    levels: Levels
-    cells: Integers
-    groups: int
-
-    @property
-    def counts(self) -> Integers:
-        return np.bincount(self.cells // max(len(self.levels), 1), minlength=self.groups)
-
-    def by_group(self) -> Integers:
-        """Each group's level numbers in order, padded with -1."""
-        owners, level = np.divmod(self.cells, max(len(self.levels), 1))
-        table = np.full((self.groups, self.counts.max(initial=0)), -1)
-        table[owners, self._ranks_of_cells()] = level
-        return table
-
-    def ranks(self, labels: Labels, groups: Integers | None) -> Integers:
-        """Number each row's level among its group's levels, with -1 if the group lacks it."""
-        if groups is None or self.groups == 1:
-            return labels.with_levels(self.used_only().levels).codes
-        codes = labels.with_levels(self.levels).codes
-        if len(self.cells) == self.groups * len(self.levels):
-            return codes
-        cells = groups * len(self.levels) + codes
-        ranks = np.append(self._ranks_of_cells(), -1)[pd.Index(self.cells).get_indexer(cells)]
-        return np.where(codes < 0, -1, ranks)
-
-    def _ranks_of_cells(self) -> Integers:
-        counts = self.counts
-        return np.arange(len(self.cells)) - np.repeat(counts.cumsum() - counts, counts)
-
-    def merge(self, other: "LevelTable") -> "LevelTable":
-        levels = merge_levels([self.levels, other.levels])
-        cells = np.union1d(self._cells_among(levels), other._cells_among(levels))
-        return _within_limit(LevelTable(levels, cells, self.groups))
-
-    def _cells_among(self, levels: Levels) -> Integers:
-        owners, level = np.divmod(self.cells, max(len(self.levels), 1))
-        return owners * len(levels) + match_levels(self.levels, levels)[level]
-
-    def take(self, group: int) -> "LevelTable":
-        size = len(self.levels)
-        first, last = np.searchsorted(self.cells, [group * size, (group + 1) * size])
-        levels = tuple(self.levels[i] for i in self.cells[first:last] - group * size)
-        return LevelTable(levels, np.arange(len(levels)), 1)
-
-    def used_only(self) -> "LevelTable":
-        """Forget declared levels that no row has."""
-        if len(self.cells) == self.groups * len(self.levels):
-            return self
-        used = tuple(self.levels[i] for i in np.unique(self.cells % len(self.levels)))
-        return LevelTable(used, self._cells_among(used), self.groups)
-
-
-def _within_limit(table: LevelTable) -> LevelTable:
-    if len(table.cells) > MAX_COLUMNS and (most := table.counts.max()) > MAX_COLUMNS:
-        raise ExpressionError(
-            f"This has at least {most:,} levels, and a design may have {MAX_COLUMNS:,} columns. "
-            "If it is an ID, leave it out. If it holds numbers, convert it with `pd.to_numeric`."
-        )
-    return table
-
-
-def _distinct(cells: Integers, size: int) -> Integers:
-    """Return the distinct values among `cells`, which lie in range(-1, size), without -1."""
-    if size > DENSE_CELLS:
-        return np.unique(cells[cells >= 0])
-    seen = np.zeros(size + 1, dtype=bool)
-    # The first rows usually have every level, which saves reading the others.
-    for chunk in np.split(cells, [4096]):
-        if not seen[:-1].all():
-            seen[chunk] = True
-    return np.flatnonzero(seen[:-1])
-
-
 @dataclass
 class Scope:
     """The rows being evaluated, and the facts known so far.
@@ -141,6 +63,7 @@ class Scope:
     group_count: int = 1
     is_partition: bool = False
     wanted: Facts = field(default_factory=dict)
+    _basis_widths: dict[str, int] = field(default_factory=dict)
     _subject: str = ""
     _asked: int = 0
 
@@ -157,6 +80,17 @@ class Scope:
                 raise NotLearnedYet
         return self.facts[key]
 
+    def reserve(self, width: int) -> None:
+        """Refuse a basis of `width` columns before it is made, if the formula's are too many."""
+        self._basis_widths[self._subject] = width
+        total, rows = sum(self._basis_widths.copy().values()), len(self.frame)
+        if total > MAX_COLUMNS or (total > WIDE_BASES and total * rows > MAX_BASIS_CELLS):
+            raise ExpressionError(
+                f"The polynomials and splines would have {total:,} columns of {rows:,} rows. The "
+                f"limits are {MAX_COLUMNS:,} columns and {MAX_BASIS_CELLS:,} values. Lower the "
+                "degree or `df`."
+            )
+
     def spread(self, per_group: Any) -> Any:
         """Line up an array with one entry per group against the rows."""
         return (
@@ -171,6 +105,13 @@ class Scope:
         if values.shape[1] != 1:
             raise ExpressionError(f"This has {values.shape[1]} values, not one, or one per row.")
         return np.broadcast_to(self.spread(values[:, 0]), len(self.frame))
+
+    def finite(self, value: Value) -> Floats:
+        """Return `per_row` numbers to learn from, where one infinite value would spoil all."""
+        values = self.per_row(value)
+        if (infinite := np.isinf(values)).any():
+            raise ExpressionError(f"Its argument {infinite_rows(infinite, self.frame.index)}")
+        return values
 
     def sums(self, *columns: Any) -> Floats:
         """Return each column's sum per group, leaving out NaN. Shape (columns, groups)."""
@@ -203,62 +144,36 @@ class Scope:
                 "Quantiles can't be learned exactly a partition at a time. Give the values "
                 "yourself, as in `ns(x, knots = c(2, 5))`."
             )
+        return self.fact(lambda: Totals(self._quantiles(x, probabilities), np.add)).values
 
-        def observe() -> Totals:
-            known = ~np.isnan(x)
-            if self.groups is None:
-                ordered, sizes = np.sort(x), known.sum(keepdims=True)
-            else:
-                ordered = x[known][np.lexsort((x[known], self.groups[known]))]
-                sizes = np.bincount(self.groups[known], minlength=self.group_count)
-            ordered = np.append(ordered, np.nan)
-            position = 1 + (sizes[:, None] - 1) * probabilities
-            before = np.where(sizes > 0, sizes.cumsum() - sizes - 1, len(ordered) - 2)[:, None]
-            position[sizes == 0] = 1
-            low, high = (ordered[before + f(position).astype(int)] for f in (np.floor, np.ceil))
-            share = position % 1
-            return Totals(np.where(low == high, low, (1 - share) * low + share * high), np.add)
-
-        return self.fact(observe).values
+    def _quantiles(self, x: Floats, probabilities: Floats) -> Floats:
+        known = ~np.isnan(x)
+        if self.groups is None:
+            ordered, sizes = np.sort(x), known.sum(keepdims=True)
+        else:
+            ordered = x[known][np.lexsort((x[known], self.groups[known]))]
+            sizes = np.bincount(self.groups[known], minlength=self.group_count)
+        # Ranks count from 1 within each group. A group without values reads the NaN at the end.
+        ordered = np.append(ordered, np.nan)
+        before = np.where(sizes > 0, sizes.cumsum() - sizes - 1, len(ordered) - 2)[:, None]
+        rank = 1 + np.maximum(sizes[:, None] - 1, 0) * probabilities
+        low = ordered[before + np.floor(rank).astype(int)]
+        high = ordered[before + np.ceil(rank).astype(int)]
+        share = rank % 1
+        return np.where(low == high, low, (1 - share) * low + share * high)
 
     def levels(self, labels: Labels, rows: Booleans | None = None) -> LevelTable:
         """Return the levels that each group has among `rows`."""
-
-        def observe() -> LevelTable:
-            size, cells = len(labels.levels), labels.codes
-            if self.groups is not None:
-                cells = np.where(cells < 0, -1, self.groups * size + cells)
-            cells = _distinct(cells if rows is None else cells[rows], self.group_count * size)
-            table = _within_limit(LevelTable(labels.levels, cells, self.group_count))
-            return table if labels.declared else _sorted(table.used_only())
-
-        return self.fact(observe)
+        return self.fact(lambda: observe_levels(labels, rows, self.groups, self.group_count))
 
     def shared_levels(self, labels: Labels, used_only: bool) -> LevelTable:
         """Return the levels of all groups together, with or without those that no row has."""
 
         def observe() -> LevelTable:
-            levels = labels.levels
-            if used_only:
-                levels = Scope(self.frame).levels(labels).used_only().levels
-            return _Shared(levels, np.arange(len(levels)), 1)
+            levels = observe_levels(labels).used_only().levels if used_only else labels.levels
+            return SharedLevels(levels, np.arange(len(levels)), 1)
 
         return self.fact(observe)
 
     def constants(self, per_group: Floats) -> Numbers:
         return Numbers(per_group.reshape(self.group_count, -1))
-
-
-class _Shared(LevelTable):
-    def merge(self, other: LevelTable) -> LevelTable:
-        return _Shared(**vars(super().merge(other)))
-
-    def take(self, group: int) -> LevelTable:
-        return self
-
-
-def _sorted(table: LevelTable) -> LevelTable:
-    order = sorted_factor(np.arange(len(table.levels)), list(table.levels))
-    owners, level = np.divmod(table.cells, max(len(table.levels), 1))
-    cells = np.unique(owners * len(order.levels) + order.codes[level])
-    return LevelTable(order.levels, cells, table.groups)

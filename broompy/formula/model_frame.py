@@ -9,11 +9,20 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, plural
+from broompy.conditions import DataWarning, warn
 from broompy.formula.evaluation import evaluate
 from broompy.formula.learning import NotLearnedYet, Scope
 from broompy.formula.recipe import WEIGHTS, Recipe, make_recipe
-from broompy.formula.syntax import Call, Name, names_in, walk
-from broompy.formula.values import Column, Labels, Matrix, Numbers, describe
+from broompy.formula.syntax import Call, Literal, Name, Node, names_in, walk
+from broompy.formula.values import (
+    Column,
+    Labels,
+    Matrix,
+    Numbers,
+    describe,
+    from_series,
+    infinite_rows,
+)
 from broompy.frames.columns import sorted_factor
 from broompy.frames.levels import Factor, level_label
 from broompy.frames.sources import as_frame
@@ -60,9 +69,38 @@ class ModelFrame:
         calls = (n for name in worst for n in walk(self.recipe.variables[name].node))
         if any(isinstance(call, Call) and call.function in _NEED_NA_RM for call in calls):
             hint = "As in R, `mean` and the like need `na.rm = TRUE` to skip missing values."
+        elif any(self._undefined(name).size for name in worst):
+            hint = "The data has values there, so check the expression, its levels or its breaks."
         else:
             hint = "Fill them in, or leave those variables out."
         return f"No complete rows are left of {rows:,}. Values are missing for {gaps}. {hint}"
+
+    def warn_of_undefined(self) -> None:
+        """Warn of rows that are lost to an expression, like the log of a negative number."""
+        if self.complete is None:
+            return
+        # What a group is too small to learn is reported with that group's fit.
+        excused = () if self.scope.groups is None else {label for label, _ in self.scope.facts}
+        for name in self.values:
+            label = self.recipe.variables[name].label
+            if label not in excused and len(rows := self._undefined(name)):
+                warn(
+                    f"`{label}` is undefined in {plural(len(rows), 'row')} where the data has "
+                    f"values, first at index {self.scope.frame.index[rows[0]]}. "
+                    "Those rows are dropped.",
+                    DataWarning,
+                )
+
+    def _undefined(self, name: str) -> Integers:
+        """The rows where an expression is missing though its columns aren't, nor does it say NA."""
+        node, frame = self.recipe.variables[name].node, self.scope.frame
+        if isinstance(node, Name) or any(map(_is_na, walk(node))):
+            return np.empty(0, int)
+        rows = np.flatnonzero(_missing(self.values[name]))
+        for column in names_in(node):
+            if len(rows) and column in frame.columns:
+                rows = rows[~_missing(from_series(frame[column].take(rows)))]
+        return rows
 
     def shown(self) -> dict[str, Any]:
         """The columns that `augment` starts from, for every row. Plain columns are Series."""
@@ -75,9 +113,7 @@ class ModelFrame:
             elif isinstance(value, Matrix):
                 columns |= {n: frame[n] for n in names_in(variable.node) if n in frame.columns}
             elif isinstance(value, Labels):
-                factor = _sorted(value)
-                spelt = list(map(level_label, factor.levels))
-                columns[heading] = pd.Categorical.from_codes(factor.codes, spelt, factor.ordered)
+                columns[heading] = _as_categorical(value)
             else:
                 columns[heading] = value.values == 1 if value.logical else value.values.copy()
         return columns
@@ -112,6 +148,10 @@ def evaluate_frame(
     return frame
 
 
+def _is_na(node: Node) -> bool:
+    return isinstance(node, Literal) and node.spelling in ("NA", "NaN")
+
+
 def _is_plainly_whole(value: Column) -> bool:
     """One quick reduction that any missing or infinite value would spoil."""
     if isinstance(value, Labels):
@@ -131,17 +171,21 @@ def _refuse_infinite(frame: ModelFrame, name: str) -> None:
     value = frame.values[name]
     if isinstance(value, Labels) or not (infinite := np.isinf(value.values)).any():
         return
-    rows = np.atleast_2d(infinite).any(axis=0) & (
-        True if frame.complete is None else frame.complete
-    )
+    rows: Any = np.atleast_2d(infinite).any(axis=0)
+    if frame.complete is not None:
+        rows &= frame.complete
     if rows.any():
         variable = frame.recipe.variables[name]
-        hint = " The log of 0 is -Inf; `log1p` avoids it." if "log" in variable.label else ""
-        first = frame.scope.frame.index[rows.argmax()]
-        raise variable.error(
-            f"`{variable.label}` is infinite in {plural(rows.sum(), 'row')}, first at index "
-            f"{first}.{hint} Drop those rows or make the values missing."
-        )
+        takes_log = any(isinstance(n, Call) and "log" in n.function for n in walk(variable.node))
+        hint = " The log of 0 is -Inf; `log1p(x)` is the log of 1 + x." if takes_log else ""
+        where = infinite_rows(rows, frame.scope.frame.index)
+        raise variable.error(f"`{variable.label}` {where}{hint}")
+
+
+def _as_categorical(labels: Labels) -> pd.Categorical:
+    factor = _sorted(labels)
+    factor = factor.with_levels(tuple(dict.fromkeys(map(level_label, factor.levels))))
+    return pd.Categorical.from_codes(factor.codes.copy(), list(factor.levels), factor.ordered)
 
 
 def _sorted(labels: Labels) -> Factor:

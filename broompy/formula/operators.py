@@ -7,19 +7,35 @@ import numpy as np
 import pandas as pd
 
 from broompy.formula.learning import Scope
-from broompy.formula.values import ExpressionError, Labels, Numbers, Value, constant, numbers
-from broompy.frames.columns import as_numbers, kind_of
+from broompy.formula.terms import RANDOM_EFFECTS
+from broompy.formula.values import (
+    ExpressionError,
+    Labels,
+    Numbers,
+    Value,
+    constant,
+    numbers,
+    to_labels,
+)
+from broompy.frames.columns import as_numbers, time_zone
 from broompy.frames.levels import level_label, match_levels, sort_key
 from broompy.frames.typing import Floats
 
 MAX_SEQUENCE = 100_000
+
+
+def _power(x: Floats, power: Floats) -> Floats:
+    """NumPy has quick paths for squares and roots, but only if it sees a scalar."""
+    is_repeated = power.strides == (0,) and len(x) > 0
+    return x ** (power.item(0) if is_repeated else power)
+
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "^": lambda x, power: x ** (power.item(0) if power.strides == (0,) and len(x) else power),
+    "^": _power,
     "%%": np.mod,
     "%/%": np.floor_divide,
 }
@@ -62,6 +78,10 @@ def infix(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
         return _is_among(left, right)
     if symbol == ":":
         return sequence(left, right, None)
+    if symbol[0] == "|" and isinstance(right, Labels):
+        raise ExpressionError(
+            f"`|` means or. For fixed effects write `+ factor(g)`. {RANDOM_EFFECTS}"
+        )
     return elementwise(scope, _both if symbol[0] == "&" else _either, left, right, logical=True)
 
 
@@ -91,9 +111,8 @@ def _compare(scope: Scope, symbol: str, left: Value, right: Value) -> Numbers:
 
 def _dates_read(value: Value, beside: Value) -> Value:
     """Read text as a date when it is compared with a column of dates."""
-    dates = beside.source if isinstance(beside, Numbers) else None
-    if isinstance(value, tuple) and dates is not None and kind_of(dates) == "date":
-        return read_dates(value, getattr(dates.dtype, "tz", None))
+    if isinstance(value, tuple) and isinstance(beside, Numbers) and beside.is_date:
+        return read_dates(value, time_zone(beside.source))
     return value
 
 
@@ -102,7 +121,9 @@ def read_dates(words: tuple[str, ...], zone: Any = None) -> Numbers:
         dates = pd.Series([pd.to_datetime(word, format="ISO8601") for word in words])
         return constant(*as_numbers(dates.dt.tz_localize(zone) if zone else dates, "date"))
     except (ValueError, TypeError, AttributeError):
-        raise ExpressionError('Write a date as "2024-01-31".') from None
+        raise ExpressionError(
+            'Write a date as "2024-01-31". Convert a column in another form with `pd.to_datetime`.'
+        ) from None
 
 
 def _spellings(value: Value) -> list[str]:
@@ -112,18 +133,17 @@ def _spellings(value: Value) -> list[str]:
         return [level_label(level) for level in value.levels]
     value = numbers(value)
     if not value.is_constant or len(value.values) > 1:
-        raise ExpressionError("A numeric column can't be compared with text. Remove the quotes.")
+        raise ExpressionError("A numeric column can't be compared with labels.")
     return [level_label(bool(x) if value.logical else x) for x in value.values[0] if x == x]
 
 
 def _as_ranks(symbol: str, left: Value, right: Value) -> tuple[Numbers, Numbers]:
     """Replace the labels on both sides by their positions in one common order."""
-    factors = [side for side in (left, right) if isinstance(side, Labels) and not side.is_text]
-    order = sorted({*_spellings(left), *_spellings(right)}, key=sort_key)
-    if factors and symbol not in ("==", "!="):
-        if not factors[0].ordered:
-            raise ExpressionError(f"`{symbol}` has no meaning for a factor that isn't ordered.")
-        order = _spellings(factors[0])
+    if symbol in ("==", "!="):
+        left, right = _as_labels(left), _as_labels(right)
+        order = list(dict.fromkeys([*_spellings(left), *_spellings(right)]))
+    else:
+        order = _order_of_labels(symbol, left, right)
 
     def ranks(side: Value) -> Numbers:
         found = match_levels(_spellings(side), order)
@@ -135,12 +155,33 @@ def _as_ranks(symbol: str, left: Value, right: Value) -> tuple[Numbers, Numbers]
     return ranks(left), ranks(right)
 
 
+def _as_labels(value: Value) -> Value:
+    """Beside text, R compares numbers by their spelling."""
+    return to_labels(value) if isinstance(value, Numbers) and not value.is_constant else value
+
+
+def _order_of_labels(symbol: str, left: Value, right: Value) -> list[str]:
+    for side in (left, right):
+        if isinstance(side, Labels) and not side.is_text:
+            if not side.ordered:
+                raise ExpressionError(f"`{symbol}` has no meaning for a factor that isn't ordered.")
+            return _spellings(side)
+    if isinstance(left, Numbers) or isinstance(right, Numbers):
+        # R would sort the number as text, which puts 10 before 9.
+        raise ExpressionError(
+            f"`{symbol}` can't compare text with numbers. Remove the quotes, or convert the "
+            "column with `pd.to_numeric`."
+        )
+    return sorted({*_spellings(left), *_spellings(right)}, key=sort_key)
+
+
 def _is_among(left: Value, right: Value) -> Numbers:
     """Never NA, as in R: a missing value is among the choices only if they list NA."""
     right = _dates_read(right, beside=left)
     lists_missing = isinstance(right, Numbers) and bool(np.isnan(right.values).any())
     if isinstance(right, Labels) or (isinstance(right, Numbers) and not right.is_constant):
         raise ExpressionError("`%in%` needs constants on its right, like `c(1, 2)`.")
+    left = _as_labels(left) if isinstance(right, tuple) else left
     if isinstance(left, Labels):
         found = np.append(match_levels(_spellings(left), _spellings(right)) >= 0, lists_missing)
         return Numbers(found[left.codes].astype(float), logical=True)
@@ -161,4 +202,4 @@ def sequence(start: Value, stop: Value, step: Value) -> Numbers:
     if not 0 <= steps < MAX_SEQUENCE:
         raise ExpressionError(f"A sequence must have from 1 to {MAX_SEQUENCE:,} values.")
     values = first + by * np.arange(int(steps) + 1)
-    return constant(*(np.minimum if by > 0 else np.maximum)(values, last))
+    return Numbers((np.minimum if by > 0 else np.maximum)(values, last)[None])

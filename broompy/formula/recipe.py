@@ -1,6 +1,6 @@
 """Everything that a model call asks to have evaluated, before any row is read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -59,7 +59,7 @@ class Recipe:
         used = {i for term in self.terms.terms for i in term.variables}
         return [self.terms.variables[i].label for i in sorted(used)]
 
-    def columns_of(self, names: Any) -> list[str]:
+    def columns_of(self, names: Iterable[str]) -> list[str]:
         read = {name for label in names for name in names_in(self.variables[label].node)}
         return [name for name in self.columns if name in read]
 
@@ -101,7 +101,7 @@ def make_recipe(
         if name in read and name not in known and _has_value_per_row(value, frame):
             supplied[name] = column_or_values(frame, value, name)
         elif name in called or (name in read and name not in known):
-            used_env[name] = value if callable(value) else np.array(value)
+            used_env[name] = value if callable(value) or value is None else np.array(value)
     columns = tuple(name for name in read if name in known or name in supplied)
     recipe = Recipe(
         terms, variables, columns, tuple(supplied), used_env, dict(contrasts or {}), classifies
@@ -111,7 +111,9 @@ def make_recipe(
 
 def _column(name: str) -> Variable:
     node = Name(name, start=0, end=len(name))
-    return Variable(node, spell(node), name)
+    return Variable(
+        node, f"{name.strip('()')}=" if name in (WEIGHTS, OFFSET) else spell(node), name
+    )
 
 
 def _argument(text: str, frame: pd.DataFrame) -> Variable:
@@ -126,6 +128,6 @@ def _argument(text: str, frame: pd.DataFrame) -> Variable:
 
 
 def _has_value_per_row(value: Any, frame: pd.DataFrame) -> bool:
-    return isinstance(value, pd.Series | pd.Categorical) or (
-        not callable(value) and np.shape(value) == (len(frame),)
-    )
+    if isinstance(value, pd.Series | pd.Categorical):
+        return True
+    return not callable(value) and np.shape(value) == (len(frame),)

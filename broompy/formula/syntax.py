@@ -97,22 +97,40 @@ _RESERVED |= {spelling for _, spelling in _CONSTANTS.values()}
 # \w leaves out the combining marks that accents and Indic vowels are written with.
 _NAME = r"(?:[^\W\d]|\.(?![0-9]))[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*"
 _TOKEN = re.compile(
-    rf"""(?P<space>\s+)
+    rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    |(?P<name>{_NAME})
+    |(?P<name>(?:[A-Za-z]+::)?{_NAME})
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>\*\*|%in%|%/%|%%|[=!<>]=|&&|\|\||[-+*/^:~()\[\],=!<>&|])""",
+    |(?P<symbol>\*\*|//|%in%|%/%|%%|[=!<>]=|&&|\|\||[-+*/^:~()\[\],=!<>&|])""",
     re.VERBOSE | re.DOTALL,
+)
+_BACKTICKS = (
+    "Join terms with `+`, and put backticks around a name with spaces or symbols: `my column`."
 )
 _HINTS = {
     "$": "Name the column alone, without its frame.",
     "[": "Indexing isn't supported: filter the frame first, and name the column alone.",
-    "%": "The remainder is `%%`.",
+    "%": "The remainder is `%%`. A name with this sign needs backticks: `growth %`.",
+    "//": "Whole-number division is `%/%`.",
     "=": "Write `==` to compare, and `~` after the response.",
-    **dict.fromkeys(["'", '"', "`"], "This quote is empty or never closed."),
-    **dict.fromkeys(["and", "or", "not"], "Write `&`, `|` and `!` for and, or and not."),
+    "~": "A formula has one `~`, after the response. For not, write `!`.",
+    ",": "Join terms with `+`.",
+    "if": "Write `ifelse(test, yes, no)`.",
     ")": "Check that the parentheses match and no operand is missing.",
+    **dict.fromkeys("*/^:", "An operand is missing before it."),
+    **dict.fromkeys("'\"`", "This quote is empty or never closed."),
+    **dict.fromkeys(["and", "or", "not"], "Write `&`, `|` and `!` for and, or and not."),
+    **{
+        typeset: f"It only looks like `{plain}`, as happens in text copied from slides. Retype it."
+        for plain, lookalikes in {
+            "~": "\u02dc\u223c\uff5e",
+            "-": "\u2010\u2013\u2014\u2212",
+            "*": "\u00d7\u2217",
+            '"': "\u2018\u2019\u201c\u201d",
+        }.items()
+        for typeset in lookalikes
+    },
 }
 
 
@@ -178,9 +196,7 @@ class _Parser:
     def unexpected(
         self, token: Token, if_ended: str = "The formula ends too early."
     ) -> FormulaError:
-        hint = _HINTS.get(
-            token.text, "Put backticks around a column name with spaces or symbols: `my column`."
-        )
+        hint = _HINTS.get(token.text, _BACKTICKS)
         problem = if_ended if token.kind == "end" else f"Unexpected `{token.text[:40]}`. {hint}"
         return located(problem, self.text, token.start, token.end)
 
@@ -225,7 +241,8 @@ class _Parser:
             return self.call("c", start, "]")
         if kind == "number":
             value = float(text.removesuffix("L"))
-            spelling = text if text.endswith("L") else number_label(value)
+            is_integer = text.endswith("L") and value < 2**31 and value.is_integer()
+            spelling = f"{value:.0f}L" if is_integer else number_label(value)
             return Literal(value, spelling, start=start, end=end)
         if kind == "text":
             return Literal(_unquote(text), _quote(_unquote(text), '"'), start=start, end=end)
@@ -245,7 +262,8 @@ class _Parser:
                 self.expect(",")
             keyword = None
             if self.next.kind == "name" and self.tokens[-2].text == "=":
-                keyword, _ = self.tokens.pop().text, self.tokens.pop()
+                keyword = self.tokens.pop().text
+                self.tokens.pop()
             arguments.append((keyword, self.expression()))
         end = self.tokens.pop().end
         match function, arguments:
@@ -266,23 +284,27 @@ def _quote(text: str, mark: str) -> str:
 _PLAIN_NAME = re.compile(f"(?!_){_NAME}")
 
 
-def spell(node: Node) -> str:
-    """Write `node` as R's `deparse` does, which is how terms get their labels."""
+def spell(node: Node, *, verbatim: bool = False) -> str:
+    """Write `node` as R labels a term. `verbatim` keeps the L of `3L`, as R's formulas do."""
+
+    def part(child: Node) -> str:
+        return spell(child, verbatim=verbatim)
+
     match node:
         case Name(name):
             plain = _PLAIN_NAME.fullmatch(name) and name not in _RESERVED
             return name if plain else _quote(name, "`")
-        case Literal(_, spelling):
-            return spelling
+        case Literal(value, spelling):
+            return spelling if verbatim or value is None else spelling.removesuffix("L")
         case Prefix(operator, operand):
-            return f"({spell(operand)})" if operator == "(" else operator + spell(operand)
+            return f"({part(operand)})" if operator == "(" else operator + part(operand)
         case Chain(first, rest):
-            return spell(first) + "".join(
-                (operator if operator in _UNSPACED else f" {operator} ") + spell(operand)
+            return part(first) + "".join(
+                (operator if operator in _UNSPACED else f" {operator} ") + part(operand)
                 for operator, operand in rest
             )
         case Call(function, arguments):
-            parts = [f"{key} = {spell(value)}" if key else spell(value) for key, value in arguments]
+            parts = [f"{key} = {part(value)}" if key else part(value) for key, value in arguments]
             return f"{function}({', '.join(parts)})"
     raise TypeError(node)
 

@@ -1,6 +1,7 @@
 """R's term algebra: from a formula's text to its variables and its ordered terms."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,8 +21,12 @@ from broompy.formula.syntax import (
 )
 
 MAX_COLUMNS = 5000
+# Products that mostly repeat or cancel could otherwise take minutes without passing that limit.
+MAX_EXPANSION = 2_000_000
 
-_TERM_OPERATORS = {"+", "-", "*", ":", "/", "^", "%in%"}
+RANDOM_EFFECTS = "Random effects aren't supported. Use statsmodels' MixedLM, and tidy that."
+
+_PRODUCTS = {"*", ":", "/", "%in%"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Variable:
 
     @property
     def column_name(self) -> str:
-        return self.node.name if isinstance(self.node, Name) else self.label
+        return self.node.name if isinstance(self.node, Name) else spell(self.node, verbatim=True)
 
     @property
     def is_offset(self) -> bool:
@@ -79,21 +84,26 @@ def read_terms(text: str, columns: Sequence[Hashable]) -> Terms:
             FormulaWarning,
         )
     terms = tuple(term for bits, term in _coded(ordered, variables) if bits != response)
-    right_side = spell(algebra.without_dot(right) if algebra.dot else right)
-    formula = f"{spell(left) if left else ''} ~ {right_side}".strip()
+    right_side = spell(algebra.without_dot(right) if algebra.dot else right, verbatim=True)
+    formula = f"{spell(left, verbatim=True) if left else ''} ~ {right_side}".strip()
     return Terms(formula, variables, terms, left is not None, algebra.has_intercept)
 
 
 def _coded(ordered: list[int], variables: Sequence[Variable]) -> Iterator[tuple[int, Term]]:
     """R's rule: contrasts where the rest of the term is empty or inside an earlier term."""
-    earlier = {0}
-    for bits in ordered:
+    # Sets of earlier terms are bits too: `holding[v]` has those that contain variable v.
+    holding = [0] * len(variables)
+    for position, bits in enumerate(ordered):
         members = _members(bits)
-        rests = [bits & ~(1 << member) for member in members]
-        contrasted = [r in earlier or any(r & other == r for other in earlier) for r in rests]
+        with_all, lacking_one = (1 << position) - 1, 0
+        for member in members:
+            lacking_one = (lacking_one & holding[member]) | with_all
+            with_all &= holding[member]
+        contrasted = [len(members) == 1 or bool(lacking_one & ~holding[m]) for m in members]
         label = ":".join(variables[member].label for member in members)
         yield bits, Term(label, members, tuple(contrasted))
-        earlier.add(bits)
+        for member in members:
+            holding[member] |= 1 << position
 
 
 def _members(bits: int) -> tuple[int, ...]:
@@ -115,6 +125,7 @@ class _Algebra:
         self.bits: dict[str, int] = {}
         self.has_intercept = True
         self.dot: list[int] = []
+        self.steps = 0
 
     def error(self, problem: str, node: Node) -> FormulaError:
         return located(problem, self.text, node.start, node.end)
@@ -129,17 +140,17 @@ class _Algebra:
     def expand(self, node: Node, adding: bool = True) -> list[int]:
         match node:
             case Name("."):
-                return self.other_columns(node)
+                return self.dot or self.other_columns(node)
             case Literal(value) if value in (0, 1):
                 self.has_intercept = bool(value) == adding
                 return []
-            case Literal(value):
-                hint = (
-                    "Name a column with backticks."
-                    if isinstance(value, str)
-                    else ("Only 0 and 1 can stand alone; put arithmetic inside `I()`.")
-                )
-                raise self.error(f"`{spell(node)}` is not a term. {hint}", node)
+            case Literal(None):
+                return []
+            case Literal(str()):
+                raise self.error(f"`{spell(node)}` is text. Name a column with backticks.", node)
+            case Literal():
+                problem = f"`{spell(node)}` is not a term. Put arithmetic inside `I()`: `I(x/2)`."
+                raise self.error(problem, node)
             case Prefix("(" | "+", operand):
                 return self.expand(operand, adding)
             case Prefix("-", operand):
@@ -147,17 +158,15 @@ class _Algebra:
                 return []
             case Chain(first, (("^", exponent),)):
                 return self.power(self.expand(first, adding), exponent, node)
-            case Chain(first, rest) if rest[0][0] in _TERM_OPERATORS:
+            case Chain(_, rest) if rest[0][0] in ("+", "-"):
+                return self.sum(node, adding)
+            case Chain(first, rest) if rest[0][0] in _PRODUCTS:
                 terms = self.expand(first, adding)
                 for symbol, operand in rest:
-                    others = self.expand(operand, adding != (symbol == "-"))
-                    terms = self.combine(terms, symbol, others, node)
+                    terms = self.product(terms, symbol, self.expand(operand, adding), node)
                 return terms
-            case Chain(_, (("|" | "||", _),)) if "1" in map(spell, _summands(node.first)):
-                problem = (
-                    "Random effects aren't supported. Use statsmodels' MixedLM, and tidy that."
-                )
-                raise self.error(problem, node)
+            case Chain(first, (("|" | "||", _),)) if {"0", "1"} & {*map(spell, _summands(first))}:
+                raise self.error(RANDOM_EFFECTS, node)
         return [self.variable(node)]
 
     def other_columns(self, node: Node) -> list[int]:
@@ -169,20 +178,29 @@ class _Algebra:
         self.dot = self.distinct(map(self.variable, nodes), node)
         return self.dot
 
-    def combine(self, left: list[int], symbol: str, right: list[int], node: Node) -> list[int]:
-        if symbol == "+":
-            return self.distinct(right, node, after=left)
-        if symbol == "-":
-            removed = set(right)
-            return [term for term in left if term not in removed]
+    def sum(self, node: Chain, adding: bool) -> list[int]:
+        found: dict[int, None] = {}
+        for symbol, operand in [("+", node.first), *node.rest]:
+            terms = self.expand(operand, adding == (symbol == "+"))
+            self.spend(len(terms), node)
+            for term in terms:
+                if symbol == "+":
+                    found[term] = None
+                else:
+                    found.pop(term, None)
+        return self.distinct(found, node)
+
+    def product(self, left: list[int], symbol: str, right: list[int], node: Node) -> list[int]:
         if not left:  # As in R, `1 * x` and `1 / x` have no terms.
             return []
         if symbol == "%in%":
-            return self.distinct((term | _union(right) for term in left), node)
+            outer = _union(right)
+            return self.distinct((term | outer for term in left), node)
         if symbol == "/":
-            return self.distinct((term | _union(left) for term in right), node, after=left)
+            outer = _union(left)
+            return self.distinct([*left, *(term | outer for term in right)], node)
         products = (a | b for a in left for b in right)
-        return self.distinct(products, node, after=left + right if symbol == "*" else [])
+        return self.distinct(itertools.chain(left + right if symbol == "*" else [], products), node)
 
     def power(self, base: list[int], exponent: Node, node: Node) -> list[int]:
         degree = exponent.value if isinstance(exponent, Literal) else None
@@ -199,12 +217,13 @@ class _Algebra:
             )
         terms = base
         for _ in range(min(int(degree) - 1, len(base) + 1)):
-            terms = self.combine(base, ":", terms, node)
+            terms = self.product(base, ":", terms, node)
         return terms
 
-    def distinct(self, terms: Iterable[int], node: Node, after: Sequence[int] = ()) -> list[int]:
-        found = dict.fromkeys(after)
+    def distinct(self, terms: Iterable[int], node: Node) -> list[int]:
+        found: dict[int, None] = {}
         for term in terms:
+            self.spend(1, node)
             found[term] = None
             if len(found) > MAX_COLUMNS:
                 raise self.error(
@@ -213,6 +232,15 @@ class _Algebra:
                     node,
                 )
         return list(found)
+
+    def spend(self, steps: int, node: Node) -> None:
+        self.steps += steps
+        if self.steps > MAX_EXPANSION:
+            raise self.error(
+                f"The formula expands to more than {MAX_EXPANSION:,} terms, counting those that "
+                "repeat or cancel. Write the terms that you want more directly.",
+                node,
+            )
 
     def without_dot(self, node: Node, bare: bool = True) -> Node:
         """Write `.` out, as R's `formula(fit)` does."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import listing
+from broompy.arguments import listing, plural
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
 from broompy.frames.levels import Factor
-from broompy.frames.typing import Floats, Integers
+from broompy.frames.typing import Booleans, Floats, Integers
 
 
 class ExpressionError(Exception):
@@ -32,17 +32,22 @@ class Numbers:
     def is_constant(self) -> bool:
         return self.values.ndim == 2
 
+    @property
+    def is_date(self) -> bool:
+        return self.source is not None and kind_of(self.source) == "date"
+
 
 @dataclass(frozen=True)
 class Labels(Factor):
     """A label per row. Undeclared levels are in no order until a design sorts them.
 
     `is_text` marks R's character vectors. `keeps_unused` marks factors whose unused levels
-    still count in `as.numeric`.
+    still count in `as.numeric`. `contrast` is the coding that `C` chose.
     """
 
     is_text: bool = False
     keeps_unused: bool = False
+    contrast: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,10 @@ def to_array(value: Column, rows: Integers) -> Any:
 
 def numbers(value: Value) -> Numbers:
     if not isinstance(value, Numbers):
-        raise ExpressionError(f"This needs numbers, not {describe(value)}.")
+        hint = ""
+        if isinstance(value, Labels):
+            hint = " If the column holds numbers, convert it with `pd.to_numeric`."
+        raise ExpressionError(f"This needs numbers, not {describe(value)}.{hint}")
     return value
 
 
@@ -130,6 +138,14 @@ def describe(value: Value) -> str:
         case None:
             return "NULL"
     return f"the text {listing(value, form='{!r}')}"
+
+
+def infinite_rows(infinite: Booleans, index: pd.Index) -> str:
+    """Finish a sentence about a variable that is infinite on these rows."""
+    return (
+        f"is infinite in {plural(infinite.sum(), 'row')}, first at index "
+        f"{index[infinite.argmax()]}. Drop those rows or make the values missing."
+    )
 
 
 TRUE, FALSE = constant(1, logical=True), constant(0, logical=True)

@@ -1,5 +1,7 @@
 """Read a column of any dtype as plain numbers or as a factor."""
 
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -36,11 +38,16 @@ def kind_of(values: pd.Series) -> Kind:
         return _KIND_OF_DTYPE[dtype.kind]
     if isinstance(dtype, pd.CategoricalDtype) or _is_dictionary(dtype):
         return "factor"
+    if isinstance(dtype, pd.PeriodDtype):
+        return "date"
     if dtype.kind == "c":
         raise TypeError(f"`{values.name}` holds complex numbers. Use its real part or modulus.")
     if isinstance(dtype, pd.StringDtype) or (len(values) and isinstance(values.array[0], str)):
         return "text"
-    return _KIND_OF_OBJECTS.get(pd.api.types.infer_dtype(values.dropna().to_numpy()), "text")
+    cells = values.dropna().to_numpy()
+    if kind := _KIND_OF_OBJECTS.get(pd.api.types.infer_dtype(cells)):
+        return kind
+    return "number" if all(isinstance(cell, Real | Decimal) for cell in cells) else "text"
 
 
 def as_numbers(values: pd.Series, name: object) -> NDArray[np.float64]:
@@ -56,10 +63,27 @@ def as_numbers(values: pd.Series, name: object) -> NDArray[np.float64]:
             "If these are numbers, convert them with `pd.to_numeric`."
         )
     if kind == "date":
-        values = (pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")) / _DAY
-    elif kind == "duration":
+        return _days_since_1970(values)
+    if kind == "duration":
         values = pd.to_timedelta(values) / _DAY
     return values.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _days_since_1970(dates: pd.Series) -> NDArray[np.float64]:
+    """Count in UTC, and in the dates' own unit: nanoseconds reach only from 1677 to 2262."""
+    if dates.dtype == object:
+        codes, distinct = pd.factorize(dates.to_numpy())
+        seconds = [pd.Timestamp(date).timestamp() for date in distinct]
+        return np.append(seconds, np.nan)[codes] / _DAY.total_seconds()
+    if isinstance(dates.dtype, pd.PeriodDtype):
+        dates = dates.dt.start_time
+    instants = pa.array(dates).to_numpy(zero_copy_only=False)
+    return (instants - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+
+
+def time_zone(dates: Any) -> Any:
+    """Return a column's time zone, or None."""
+    return getattr(getattr(dates.dtype, "pyarrow_dtype", dates.dtype), "tz", None)
 
 
 def as_factor(values: pd.Series) -> Factor:
@@ -84,6 +108,9 @@ def unsorted_factor(values: pd.Series) -> Factor:
             f"`{values.name}` holds lists or other containers. Each cell must be one value."
         ) from error
     factor = Factor(codes, tuple(distinct.tolist()))
+    if values.dtype.kind == "f" and values.dtype.itemsize == 4:
+        # Widened to a double, the level 0.1 would be 0.100000001490116.
+        factor = Factor(codes, tuple(float(str(np.float32(level))) for level in factor.levels))
     if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "f":
         # Arrow keeps NaN apart from null, so it arrives here as a value.
         return factor.with_levels([level for level in factor.levels if level == level])

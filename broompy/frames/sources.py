@@ -1,5 +1,6 @@
 """Accept any in-memory table, and look up its columns."""
 
+import unicodedata
 from collections.abc import Collection, Hashable
 from typing import Any
 
@@ -83,9 +84,18 @@ def no_such_column(name: Hashable, frame: pd.DataFrame) -> str:
     message = f"The data has no column `{name}`."
     if name is not None and name in frame.index.names:
         return f"{message} It is in the index: call `.reset_index()` first."
+    for label in frame.columns:
+        if label != name and _as_it_looks(label) == _as_it_looks(name):
+            if not isinstance(label, str):
+                return f"{message} Its label is not text. Did you mean to `.rename(columns=str)`?"
+            return f"{message} Did you mean {label!a}, which differs in spaces or hidden marks?"
     return message + (
         suggest(name, frame.columns) or f" Its columns are {listing(frame.columns, most=10)}."
     )
+
+
+def _as_it_looks(label: Hashable) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(label)).replace("\ufeff", "").split())
 
 
 def column_or_values(frame: pd.DataFrame, value: Any, argument: str) -> pd.Series:

@@ -30,6 +30,14 @@ plain <- function(table) {
   table[] <- lapply(table, function(v) if (is.matrix(v)) v[, 1] else v)
   table
 }
+predicted <- function(fit, new) {
+  table <- plain(augment(fit, newdata = new, se_fit = TRUE)[c(".fitted", ".se.fit")])
+  # R still predicts a row whose missing value meets only aliased columns.
+  rest <- delete.response(terms(fit))
+  x <- model.matrix(rest, model.frame(rest, new, na.action = na.pass, xlev = fit$xlevels))
+  table[!complete.cases(x) | is.na(table$.fitted), ] <- NA
+  table
+}
 # How far rounding can be magnified, and whether the fit is perfect or an alias is a close call.
 health <- function(fit) {
   w <- if (is.null(weights(fit))) 1 else sqrt(weights(fit))
@@ -39,6 +47,7 @@ health <- function(fit) {
   data.frame(
     condition = if (ncol(kept)) kappa(scaled, exact = TRUE) else 1,
     perfect = deviance(fit) <= 1e-22 * sum((fitted(fit) * w)^2),
+    df = df.residual(fit),
     close_call = qr(x, tol = 1e-6)$rank != qr(x, tol = 1e-9)$rank
   )
 }
@@ -49,7 +58,7 @@ TABLES = {
     "glance": ("glance(fit)", lambda fit, new: bp.glance(fit)),
     "augment": ("plain(augment(fit))", lambda fit, new: bp.augment(fit)),
     "newdata": (
-        "plain(augment(fit, newdata = {new}, se_fit = TRUE)[c('.fitted', '.se.fit')])",
+        "predicted(fit, {new})",
         lambda fit, new: bp.augment(fit, newdata=new, se_fit=True)[[".fitted", ".se.fit"]],
     ),
     "anova": ("tidy(anova(fit))", lambda fit, new: bp.tidy(bp.anova(fit))),
@@ -58,13 +67,24 @@ TABLES = {
         lambda fit, new: pd.DataFrame({"text": [re.sub(" +", " ", fit.formula), *fit.batch.design.term_labels]}),
     ),
 }  # fmt: skip
-# R's errors on models that we fit on purpose.
+# R's errors on what we do on purpose, and ours on what R does.
 R_REFUSALS = {
     "missing values are not allowed in 'poly'": "`poly` skips missing values",
-    "'relevel' only for (unordered) factors": "`relevel` accepts text",
+    "'relevel' only for": "`relevel` accepts text",
+    "unused arguments (1, 2)": "R can't predict from `scale` with unnamed arguments",
+    "length of 'derivs' is larger": "R can't predict from `bs` on only missing values",
+    "'ref' must be an existing level": "new data keeps what was learned",
+    'but type "logical" was supplied': "new data may have only missing values",
+    "need at least one non-NA value": "new data may have only missing values",
 }
-# R learns these afresh from new data, unless one of the last four is a whole variable.
-RELEARNED = re.compile(r"\b(mean|sd|var|min|max|median|sum|quantile)\(|cut\(.*, (breaks = )?[23][,)]|as\.(numeric|integer)\(factor|labels = c\('no'|relevel\(.*[23]\)")  # fmt: skip
+OUR_REFUSALS = {"must lie strictly between": "knots must lie inside the boundary"}
+# R learns these afresh from new data.
+RELEARNED = re.compile(
+    r"\b(mean|sd|var|min|max|median|sum|quantile)\(|cut\(.*, (breaks = )?[23][,)]"
+    r"|as\.(numeric|integer)\(factor|labels = c\('no'|relevel\(.*[23]\)"
+)
+# These are all that a perfect fit defines. The rest is R's rounding error.
+EXACT = {"term", "estimate", "df", ".fitted", "nobs", "df.residual", "text"}
 
 
 def r_tables(models):
@@ -92,44 +112,91 @@ def attempt(function, *args, **options):
 def compare(model, theirs):
     """Yield an outcome for each table. One that starts with "DIFFERS" is a fault."""
     fit = attempt(bp.lm, model.formula, model.data, **model.options)
-    refusal = theirs["health"].get("error")
-    if isinstance(fit, ValueError):
-        yield "both refuse the model" if refusal else f"DIFFERS: only we refuse: {fit}"
-        return
-    if refusal:
-        reasons = (reason for text, reason in R_REFUSALS.items() if text in refusal)
-        yield next(reasons, f"DIFFERS: only R refuses: {refusal}")
+    if isinstance(fit, ValueError) or "error" in theirs["health"]:
+        yield _compare_refusals("the model", fit, theirs["health"], model)
         return
     health = {name: float(column["number"][0]) for name, column in theirs["health"].items()}
     for name, (_, make) in TABLES.items():
-        if name == "anova" and not hasattr(bp, "anova"):
-            continue
-        yield _compare_table(name, attempt(make, fit, model.newdata), theirs[name], model, health)
+        ours = attempt(make, fit, model.newdata)
+        if name == "newdata" and RELEARNED.search(model.formula):
+            yield _compare_with_training(fit, model)
+        elif name == "newdata" and len(model.newdata) == 1 and "poly(x, z" in model.formula:
+            yield "on one row, R takes the second variable of `poly` for its degree"
+        elif isinstance(ours, ValueError) or "error" in theirs[name]:
+            yield _compare_refusals(name, ours, theirs[name], model)
+        elif name != "labels" and (health["close_call"] or health["condition"] > 1e6):
+            yield "too ill-conditioned for R to be the judge"
+        else:
+            yield _compare_tables(name, ours, theirs[name], model, health)
 
 
-def _compare_table(name, ours, theirs, model, health):
-    if name == "newdata" and RELEARNED.search(model.formula):
-        return "new data keeps what was learned"
-    if "error" in theirs:
-        if isinstance(ours, ValueError):
-            return "both refuse a table"
-        return f"DIFFERS: only R refuses {name}: {theirs['error']}"
+def _compare_refusals(name, ours, theirs, model):
     if isinstance(ours, ValueError):
-        return f"DIFFERS: only we refuse {name}: {ours}"
-    if name != "labels" and (health["close_call"] or health["condition"] > 1e6):
-        return "too ill-conditioned for R to be the judge"
-    if health["perfect"] and name != "labels":
-        theirs = {c: v for c, v in theirs.items() if c in ("term", "estimate", ".fitted", "nobs", "df.residual")}  # fmt: skip
+        if "error" in theirs:
+            return f"both refuse {name}"
+        reasons = (reason for text, reason in OUR_REFUSALS.items() if text in str(ours))
+        return next(reasons, f"DIFFERS: only we refuse {name}: {ours}")
+    error = theirs["error"]
+    if "2 or more levels" in error and name == "the model" and _has_unused_variable(ours):
+        return "a factor that no term uses may have one level"
+    if unseen := re.match("factor (.*) has new level", error):
+        fit = attempt(bp.lm, model.formula, model.data, **model.options)
+        if ours[".fitted"].isna().any() or unseen[1] not in fit.batch.design.levels:
+            return "an unseen level that no prediction needs is no error"
+    reasons = (reason for text, reason in R_REFUSALS.items() if text in error)
+    return next(reasons, f"DIFFERS: only R refuses {name}: {error}")
+
+
+def _has_unused_variable(fit):
+    recipe = fit.batch.design.recipe
+    return bool(
+        {v.label for v in recipe.terms.variables[1:]} - {*recipe.predictors, *recipe.offsets}
+    )
+
+
+def _compare_with_training(fit, model):
+    """What was learned is kept if a few training rows, as new data, get their fitted values."""
+    fitted = fit.fittedvalues.iloc[:3]
+    predicted = attempt(fit.predict, model.data.loc[fitted.index])
+    if isinstance(predicted, ValueError) or not np.allclose(predicted, fitted, rtol=1e-7):
+        return f"DIFFERS: training rows as new data give {predicted}"
+    return "new data keeps what was learned"
+
+
+def _compare_tables(name, ours, theirs, model, health):
+    skipped = {*ours, *theirs} - EXACT if health["perfect"] else set()
     if name == "augment":
         ours = ours.apply(lambda v: v.dt.strftime("%F") if v.dtype.kind == "M" else v)
-        if model.options.get("weights") == "w0":
-            theirs.pop(".sigma", None)
-    is_partial = health["perfect"] or name == "augment" and (next(iter(theirs)).startswith(".") or ".sigma" not in theirs)
+        skipped |= _differences_in_augment(ours, theirs, model, health)
+    ours = ours.drop(columns=skipped, errors="ignore")
+    theirs = {column: values for column, values in theirs.items() if column not in skipped}
+    rtol = max(1e-8, 1e-13 * health["condition"] ** 2)
     try:
-        assert_equals_r(ours, theirs, max(1e-8, 1e-13 * health["condition"] ** 2), is_partial)
+        assert_equals_r(_zeros_as_in_r(ours, theirs, health), theirs, rtol)
     except AssertionError as error:
-        return f"DIFFERS in {name}: {str(error)[:500]} {list(ours)} {list(theirs)}"
+        return f"DIFFERS in {name}: {error} Columns: {list(ours)} and {list(theirs)}"
     return f"equal: {name}"
+
+
+def _differences_in_augment(ours, theirs, model, health):
+    skipped = set()
+    if next(iter(theirs)) == ".fitted":  # R's model frame has a matrix.
+        skipped |= {column for column in ours if not column.startswith(".")}
+    if model.formula.startswith(("v ~", "I(y > 3)")):  # R has none for a logical response.
+        skipped.add(".resid")
+    if model.options.get("weights") == "w0" or health["df"] < 2:  # R has 0, or divides by 0.
+        skipped.add(".sigma")
+    return skipped
+
+
+def _zeros_as_in_r(ours, theirs, health):
+    """A row of leverage 1 has a zero residual, which each side rounds in its own way."""
+    if ".resid" not in ours or ".resid" not in theirs:
+        return ours
+    noise = 1e-14 * health["condition"] * (1 + ours[".fitted"].abs().max())
+    expected = np.array(theirs[".resid"]["number"], dtype=float)
+    is_zero = (ours[".resid"].abs() < noise) & (np.abs(expected) < noise)
+    return ours.assign(**{".resid": ours[".resid"].mask(is_zero, expected)})
 
 
 def main(count=2000, first_seed=0):
@@ -140,7 +207,9 @@ def main(count=2000, first_seed=0):
         for seed, model, theirs in zip(seeds, models, r_tables(models), strict=True):
             for outcome in compare(model, theirs):
                 if outcome.startswith("DIFFERS"):
-                    print(f"seed {seed}: {model.r_call(f'<{len(model.data)} rows>')}\n    {outcome}")
+                    print(
+                        f"seed {seed}: {model.r_call(f'<{len(model.data)} rows>')}\n    {outcome}"
+                    )
                 outcomes["DIFFERS" if outcome.startswith("DIFFERS") else outcome] += 1
     for outcome, times in outcomes.most_common():
         print(f"{times:6,}  {outcome}")

@@ -40,7 +40,7 @@ LOGICAL = [
     "{n} [>|<|>=|<=] [{c}|{n}]", "k [==|!=] {d}", "v", "!v", "{l} [&|OR] {l}", "!({l})",
     "b [==|!=] ['m'|\"n\"]", "o [>|<=|==] 'mid'", "class [<|>=] 'Q'", "k %in% [c(1, 3)|2:4|c(2, NA)]",
     "class %in% c('p', 'r')", "is.na([x|a|b])", "day > ['2020-06-15'|as.Date('2020-04-01')]",
-    "x > [median|mean](x, na.rm = TRUE)", "b == class",
+    "x > [median|mean](x, na.rm = TRUE)", "b == class", "k == '2'", "k %in% c('1', '4')",
 ]  # fmt: skip
 FACTOR_CALLS = [
     "[factor|as.factor|ordered|as.ordered|as.character]([k|k|big|half|{f}])", "factor({l})",
@@ -52,6 +52,8 @@ FACTOR_CALLS = [
     "cut({n}, [{breaks}|{breaks}|2|breaks = 3][|, right = FALSE][|, include.lowest = TRUE][||, dig.lab = 2][||, ordered_result = TRUE])",
     "cut(z, quantile(z, [|probs = ][c(0, .5, 1)|0:3/3|seq(0, 1, 0.25)], na.rm = TRUE), include.lowest = TRUE)",
     "cut(x, c(-Inf, 2, Inf), [|labels = ]c('low', 'high'))", "cut(big, [3|c(0, 150000, 1e6)])",
+    "cut(z, seq(0, 4.2, 0.3)[|, right = FALSE])", "C([b|o], [sum|helmert|contr.poly|treatment])",
+    "factor(k, levels = c(2, 1, NA))", "factor(as.Date(day) > '2020-05-01')", "as.logical(k - 2)",
     "ifelse({l}, ['yes'|class], ['no'|NA])", "I({l})", "({l})", "interaction([b|class], [v|o|k])",
 ]  # fmt: skip
 BASES = [
@@ -59,7 +61,7 @@ BASES = [
     "scale({n}[||, center = FALSE|, scale = FALSE|, 1, 2|, center = {c}])",
     "bs([x|z|log(z)][|, df = 4|, 5|, knots = 1.2|, degree = 1, df = 3|, df = 4, degree = 2][|||, intercept = TRUE])",
     "ns([x|z|log(z)][|, df = 2|, 3|, knots = c(1, 1.2)][|||, intercept = TRUE][||, Boundary.knots = c(0.2, 3)])",
-    "[ns|bs]([k|day], df = 4)", "cbind(x, [z|log(z)|root = sqrt(z)])",
+    "[ns|bs]([k|day], df = 4)", "splines::ns(z, 2)", "cbind(x, [z|log(z)|root = sqrt(z)])",
 ]  # fmt: skip
 TERMS = [
     *["{t} + {t}"] * 5, *["{t}[:| * ]{t}"] * 4, "{t} - {t}", "{t}/{t}", "{t} %in% {t}", "({t})",
@@ -83,7 +85,9 @@ class Model:
     newdata: pd.DataFrame
 
     def r_call(self, data):
-        options = [f"{key} = {self.options[key]}" for key in ("weights", "offset") if key in self.options]
+        options = [
+            f"{key} = {self.options[key]}" for key in ("weights", "offset") if key in self.options
+        ]
         if contrasts := self.options.get("contrasts"):
             options += [f"contrasts = list({name} = 'contr.{c}')" for name, c in contrasts.items()]
         return f"lm({', '.join([self.formula, data, *options])})"
@@ -115,8 +119,19 @@ class _Writer:
             case "t":
                 return "{variable}" if is_plain else self.pick(TERMS)
             case "variable":
-                pools = [NUMBERS, NUMBERS, FACTORS, FACTORS, FACTORS, NUMERIC_CALLS, FACTOR_CALLS, BASES]
-                return self.fill(self.pick(self.pick([*pools, ["I({arithmetic})"] * 4 + ["day"]])), 1)
+                pools = [
+                    NUMBERS,
+                    NUMBERS,
+                    FACTORS,
+                    FACTORS,
+                    FACTORS,
+                    NUMERIC_CALLS,
+                    FACTOR_CALLS,
+                    BASES,
+                ]
+                return self.fill(
+                    self.pick(self.pick([*pools, ["I({arithmetic})"] * 4 + ["day"]])), 1
+                )
             case "arithmetic":
                 return self.pick(ARITHMETIC)
             case "n":
@@ -177,7 +192,9 @@ def random_model(seed):
     if random.rand() < 0.1:
         options["offset"] = writer.pick(["z", "log(z)"])
     if (plain := [f for f in "abov" if f in formula.split()[2:]]) and random.rand() < 0.5:
-        options["contrasts"] = {writer.pick(plain): writer.pick(["sum", "helmert", "poly", "treatment"])}
+        options["contrasts"] = {
+            writer.pick(plain): writer.pick(["sum", "helmert", "poly", "treatment"])
+        }
     labels, gaps = writer.pick(LABELS)[: random.randint(2, 5)], writer.pick([0, 0, 0.2, 0.5])
     data = _frame(random, writer.pick([1, 2, 3, 5, 8, 12, *[25, 40] * 6]), labels, gaps)
     newdata = _frame(random, writer.pick([1, 4, 4]), labels, gaps)

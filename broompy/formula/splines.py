@@ -1,17 +1,14 @@
-"""Polynomial and spline bases, equal to R's `poly`, `bs` and `ns`, with knots per group."""
-
-import itertools
-import math
+"""R's `bs` and `ns`, with knots per group."""
 
 import numpy as np
 
 from broompy.conditions import DataWarning, warn
 from broompy.formula.learning import Scope
+from broompy.formula.polynomials import MAX_BASIS, MAX_DEGREE
 from broompy.formula.values import (
     FALSE,
     ExpressionError,
     Matrix,
-    Numbers,
     Value,
     flag,
     listed,
@@ -20,51 +17,7 @@ from broompy.formula.values import (
 from broompy.frames.typing import Floats, Integers
 from broompy.parallel import in_threads
 
-MAX_DEGREE = 50
-MAX_BASIS = 1000
 ROWS_AT_A_TIME = 2**15
-
-
-def poly(
-    scope: Scope, x: Value, *others: Value, degree: Value = None, raw: Value = FALSE
-) -> Matrix:
-    if degree is None and others and isinstance(others[-1], Numbers) and others[-1].is_constant:
-        degree, others = others[-1], others[:-1]
-    highest = 1 if degree is None else whole(degree, "degree", 1, MAX_DEGREE)
-    if math.comb(highest + len(others) + 1, highest) > MAX_BASIS or len(others) > 6:
-        raise ExpressionError(f"`poly` takes 7 variables and {MAX_BASIS:,} columns at most.")
-    basis = _powers if flag(raw, "raw") else _orthogonal_powers
-    each = [basis(scope, scope.per_row(variable), highest) for variable in (x, *others)]
-    if not others:
-        return Matrix.numbered(each[0])
-    exponents = [e[::-1] for e in itertools.product(range(highest + 1), repeat=len(each))]
-    exponents = [e for e in exponents if 0 < sum(e) <= highest]
-    columns = [math.prod(b[k - 1] for b, k in zip(each, e, strict=True) if k) for e in exponents]
-    return Matrix(np.array(columns), tuple(".".join(map(str, e)) for e in exponents))
-
-
-def _powers(scope: Scope, x: Floats, degree: int) -> Floats:
-    return np.array([x**power for power in range(1, degree + 1)])
-
-
-def _orthogonal_powers(scope: Scope, x: Floats, degree: int) -> Floats:
-    """The three-term recurrence, whose coefficients are sums and so can be learned in passes."""
-    count, total = scope.sums(~np.isnan(x), x)
-    x = x - scope.spread(total / count)
-    basis = np.empty((degree, len(x)))
-    previous, unit = 0.0, 1 / scope.spread(np.sqrt(count))
-    centre, length = scope.sums(x)[0] / count, np.zeros(len(count))
-    for power in range(degree):
-        current = (x - scope.spread(centre)) * unit - scope.spread(length) * previous
-        squares, moment = scope.sums(current**2, x * current**2)
-        if power == 0:
-            variance = squares
-        enough_points = squares > 1e-18 * variance
-        if scope.groups is None and not enough_points.all() and count[0]:
-            raise ExpressionError("`degree` must be less than the number of distinct values.")
-        length, centre = np.sqrt(np.where(enough_points, squares, np.nan)), moment / squares
-        previous, unit = unit, np.divide(current, scope.spread(length), out=basis[power])
-    return basis
 
 
 def bs(
@@ -76,7 +29,7 @@ def bs(
     intercept: Value = FALSE,
     Boundary_knots: Value = None,
 ) -> Matrix:
-    values, constant = scope.per_row(x), flag(intercept, "intercept")
+    values, constant = scope.finite(x), flag(intercept, "intercept")
     power = 3 if degree is None else whole(degree, "degree", 1, MAX_DEGREE)
     all_knots = _knots(scope, values, df, knots, Boundary_knots, power, power + constant)
     low, high = scope.spread(all_knots[:, 0]), scope.spread(all_knots[:, -1])
@@ -95,7 +48,7 @@ def ns(
     Boundary_knots: Value = None,
 ) -> Matrix:
     """Cubic B-splines, combined so that they run straight at and beyond the boundary."""
-    values, constant = scope.per_row(x), flag(intercept, "intercept")
+    values, constant = scope.finite(x), flag(intercept, "intercept")
     all_knots = _knots(scope, values, df, knots, Boundary_knots, 3, 1 + constant)
     slope = _differentiation(all_knots, 3)
     curvature = _differentiation(all_knots[:, 1:-1], 2) @ slope
@@ -122,16 +75,14 @@ def _knots(
         raise ExpressionError("`Boundary.knots` must be two numbers.")
     low, high = ends[:, :1], ends[:, 1:]
     inner = np.empty((1, 0)) if knots is None else np.sort(listed(knots, "knots"))
-    if knots is None and df is not None and (count := whole(df, "df", 1, MAX_BASIS) - least_df) > 0:
-        within = (x >= scope.spread(low[:, 0])) & (x <= scope.spread(high[:, 0]))
-        inner = scope.quantiles(np.where(within, x, np.nan), np.arange(1, count + 1) / (count + 1))
-        # R moves knots that fall on the boundary an eighth of the way to the next one.
-        above = np.where(inner > low, inner, np.inf).min(axis=1, keepdims=True)
-        inner = np.where(inner == low, low + (above - low) / 8, inner)
-        below = np.where(inner < high, inner, -np.inf).max(axis=1, keepdims=True)
-        inner = np.where(inner == high, high - (high - below) / 8, inner)
-    if inner.shape[1] > MAX_BASIS:
+    count = inner.shape[1]
+    if knots is None and df is not None:
+        count = max(whole(df, "df", 1, MAX_BASIS) - least_df, 0)
+    if count > MAX_BASIS:
         raise ExpressionError(f"A spline may have {MAX_BASIS:,} knots at most.")
+    scope.reserve(count + least_df)
+    if knots is None and count:
+        inner = _knots_at_quantiles(scope, x, low, high, count)
     usable = ((inner > low) & (inner < high)).all(axis=1) & (low < high)[:, 0]
     usable &= np.isfinite(ends).all(axis=1)
     if scope.groups is None and not usable.all():
@@ -142,6 +93,16 @@ def _knots(
     parts = [low.repeat(degree + 1, axis=1), inner, high.repeat(degree + 1, axis=1)]
     joined = np.hstack([np.broadcast_to(part, (len(usable), part.shape[1])) for part in parts])
     return np.where(usable[:, None], joined, np.nan)
+
+
+def _knots_at_quantiles(scope: Scope, x: Floats, low: Floats, high: Floats, count: int) -> Floats:
+    within = (x >= scope.spread(low[:, 0])) & (x <= scope.spread(high[:, 0]))
+    inner = scope.quantiles(np.where(within, x, np.nan), np.arange(1, count + 1) / (count + 1))
+    # R moves knots that fall on the boundary an eighth of the way to the next one.
+    above = np.where(inner > low, inner, np.inf).min(axis=1, keepdims=True)
+    inner = np.where(inner == low, low + (above - low) / 8, inner)
+    below = np.where(inner < high, inner, -np.inf).max(axis=1, keepdims=True)
+    return np.where(inner == high, high - (high - below) / 8, inner)
 
 
 def _differentiation(knots: Floats, degree: int) -> Floats:
