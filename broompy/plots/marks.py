@@ -113,7 +113,7 @@ def draw_legend(
         return
     labels = labels or [shortened(label, 30) for label in split.labels]
     if split.is_crowd:
-        labels = [f"{len(split):,} in all"]
+        labels = [f"{len(split):,} shown"]
     handles = [
         Line2D(
             [],

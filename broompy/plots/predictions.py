@@ -1,5 +1,6 @@
 """A fit and its data along one predictor."""
 
+import itertools
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +30,8 @@ from broompy.plots.series import (
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MOST_RESAMPLES = 100
 
 _BAND = (".lower", ".fitted", ".upper")
 _MOST_BAND_CORNERS = 2000
@@ -150,7 +153,7 @@ def _fit_layers(
     held = [name for name in frame if name not in (x, *by, *own_keys)]
     lines, is_discrete = Split.by(frame, own_keys + by), _is_discrete(seen, x)
     grid = prediction_grid(frame, x, is_discrete, lines, Split.by(frame, own_keys), held, at)
-    predicted = predicted_means(fit, newdata=grid, **band)
+    predicted = _predict(fit, grid, band)
     return Layers(
         (table({"x": frame[x].array, "y": seen.response}), lines),
         (_line_rows(predicted, predicted[x]), Split.by(predicted, keys + by)),
@@ -158,6 +161,16 @@ def _fit_layers(
         seen.response_name,
         is_discrete,
         describe_held(grid, [name for name in held if seen.formula or name in seen.predictors]),
+    )
+
+
+def _predict(fit: Any, grid: pd.DataFrame, band: dict[str, Any]) -> pd.DataFrame:
+    """The spread of a bootstrap's lines is its band, and more lines would only fill it in."""
+    if not isinstance(fit, Bootstrap):
+        return predicted_means(fit, newdata=grid, **band)
+    resamples = itertools.islice(fit.items(), MOST_RESAMPLES)
+    return pd.concat(
+        predicted_means(one, newdata=grid).assign(replicate=key) for key, one in resamples
     )
 
 

@@ -31,7 +31,7 @@ from broompy.plots.canvas import (
 )
 from broompy.plots.labels import name_largest
 from broompy.plots.marks import draw_legend, draw_lines, draw_points
-from broompy.plots.observations import check_in_memory
+from broompy.plots.observations import check_in_memory, unresampled
 from broompy.plots.series import (
     COLOURS,
     Rows,
@@ -72,7 +72,7 @@ def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
     """
     if not isinstance(id_n, Integral) or id_n < 0:
         raise ValueError(f"`id_n` must be a number of rows to label, not {id_n!r}.")
-    models = named_models(x)
+    models = [(name, unresampled(model)) for name, model in named_models(x)]
     kinds = {_is_generalized(model) for _, model in models}
     if len(kinds) > 1:
         raise ValueError("Linear models and GLMs have different residuals. Plot them separately.")

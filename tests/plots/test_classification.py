@@ -85,7 +85,7 @@ def test_a_multinomial_fit_has_a_curve_per_class(trial):
 def test_a_crowd_of_groups_is_drawn_in_full():
     data = pd.DataFrame({"fold": np.arange(80) // 4, "y": [0, 1] * 40, "p": np.linspace(0, 1, 80)})
     ax = plots.roc_curve(data.groupby("fold"), "y", "p")
-    assert (len(segments(ax)), legend(ax)) == (20, ["20 in all"])
+    assert (len(segments(ax)), legend(ax)) == (20, ["20 shown"])
 
 
 def test_the_heat_map_has_the_truth_in_columns(trial):
