@@ -9,6 +9,7 @@ from broompy.models.batch import Batch
 from broompy.models.generalized import GeneralizedBatch
 from broompy.models.linear import LinearBatch
 from broompy.numerics.layout import Resampling
+from broompy.numerics.multinomial import share_name
 from broompy.numerics.tiles import Tiles
 
 
@@ -33,7 +34,9 @@ def check_comparable(first: Batch, other: Batch, position: int) -> None:
             "to `data.dropna(subset=[...])`, listing the variables of the larger model."
         )
     responses = [batch.design.recipe.response.label for batch in (first, other)]
-    if not _agree(first, other, "y", responses[0] == responses[1]):
+    shares = range(len(first.design.response_columns)) if kind_of(first) == "multinomial" else ()
+    vectors = ["y", *map(share_name, shares)]
+    if not all(_agree(first, other, name, responses[0] == responses[1]) for name in vectors):
         raise ValueError(
             f"{both} have different responses: the values of `{responses[0]}` in one are not those "
             f"of `{responses[1]}` in the other. Fit both to one response, on the same rows."

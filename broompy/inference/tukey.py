@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from broompy.arguments import check_choice, check_level, listing, strict
-from broompy.conditions import quietly
+from broompy.conditions import FormulaWarning, quietly, warn
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 from broompy.inference.comparable import kind_of
@@ -93,6 +93,12 @@ def _factor_terms(batch: Batch, which: Any) -> dict[int, dict[str, int]]:
         raise ValueError(
             f"`tukey_hsd` compares the levels of factors, and there are none to compare in "
             f"{listing(numeric or [formula_of(batch)])}. For numeric codes, write `factor(x)`."
+        )
+    if covariates := [name for name in design.recipe.predictors if name not in design.levels]:
+        warn(
+            f"As in R, the means are not compared at equal values of {listing(covariates)}, so "
+            "they are not adjusted differences. The coefficients from `tidy(fit)` are.",
+            FormulaWarning,
         )
     cells = [math.prod(factors[term].values()) for term in chosen]
     if (pairs := len(batch.nobs) * sum(n * (n - 1) // 2 for n in cells)) > MOST_COMPARISONS:

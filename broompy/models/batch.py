@@ -183,7 +183,7 @@ class Batch(ABC):
                 "coefficients that can't be estimated",
                 lambda: (
                     f"These coefficients are NaN, because their columns are combinations of "
-                    f"earlier ones: {listing(self.names[aliased], most=10)}."
+                    f"earlier ones: {listing(dict.fromkeys(self.names[aliased]), most=10)}."
                 ),
                 AliasedTermWarning,
             )

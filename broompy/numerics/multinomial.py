@@ -133,7 +133,8 @@ def fit_multinomial(
         step[active] = np.linalg.solve(system, gradient[active, :, None])[:, :, 0]
         promise, earlier = np.einsum("gi,gi->g", step, gradient), promise
         is_small = promise < 1e-8 * mean_weight + 1e-10 * deviance
-        diverging |= active & is_small & (promise > SLOW_RATIO * earlier)
+        is_flat = promise < 10 * RIDGE * np.einsum("gi,gi->g", step, step)
+        diverging |= active & (is_small | is_flat) & (promise > SLOW_RATIO * earlier)
         active &= ~diverging & (promise > SETTLED * mean_weight)
         if iteration == maxit or not active.any():
             break

@@ -1,4 +1,4 @@
-"""Each job includes its fit, on both sides."""
+"""Each job runs from a frame to a table, and so includes its fit."""
 
 import numpy as np
 import pyfixest as pf
@@ -10,6 +10,7 @@ from statsmodels.stats.multicomp import pairwise_tukeyhsd
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import broompy as bp
+from tests.benchmarks.bench_lm import statsmodels_tidy
 from tests.benchmarks.frames import SIZES, formula_for, regression_frame, with_dummies
 from tests.benchmarks.harness import InR, Job
 
@@ -83,16 +84,20 @@ def comparison_jobs(d):
     )
 
 
+def in_statsmodels(model, y, frame, **options):
+    """Making dummies with pandas is quicker than its formulas."""
+    return statsmodels_tidy(model(y, with_dummies(frame).assign(const=1.0)).fit(**options))
+
+
 def robust_jobs(d):
     f, logit = formula_for(d), formula_for(d, "won")
-    x = sm.add_constant(with_dummies(d))
     for kind in ("HC1", "HC3"):
         yield job(
             f"lm robust {kind}",
             d,
             lambda kind=kind: bp.lm(f, d).tidy(vcov=kind),
             f"m <- lm({f}, d); tidy(lmtest::coeftest(m, sandwich::vcovHC(m, '{kind}')))",
-            statsmodels=lambda kind=kind: sm.OLS(d.y, x).fit(cov_type=kind).pvalues,
+            statsmodels=lambda kind=kind: in_statsmodels(sm.OLS, d.y, d, cov_type=kind),
             pyfixest=lambda kind=kind: pf.feols(f, d, vcov=kind).tidy(),
         )
     for name in ("firm", "household"):
@@ -102,7 +107,7 @@ def robust_jobs(d):
             d,
             lambda name=name: bp.lm(f, d).tidy(cluster=name),
             f"m <- lm({f}, d); tidy(lmtest::coeftest(m, sandwich::vcovCL(m, d${name})))",
-            statsmodels=lambda by=by: sm.OLS(d.y, x).fit(**by).pvalues,
+            statsmodels=lambda by=by: in_statsmodels(sm.OLS, d.y, d, **by),
             pyfixest=lambda name=name: pf.feols(f, d, vcov={"CRV1": name}).tidy(),
         )
     yield job(
@@ -110,7 +115,7 @@ def robust_jobs(d):
         d,
         lambda: bp.glm(logit, d, family="binomial").tidy(vcov="HC0"),
         f"m <- glm({logit}, binomial, d); tidy(lmtest::coeftest(m, sandwich::sandwich(m)))",
-        statsmodels=lambda: sm.Logit(d.won, x).fit(disp=0, cov_type="HC0").pvalues,
+        statsmodels=lambda: in_statsmodels(sm.Logit, d.won, d, disp=0, cov_type="HC0"),
     )
 
 
