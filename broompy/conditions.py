@@ -61,7 +61,8 @@ def warn(message: str, category: type[BroompyWarning]) -> None:
     """Warn, pointing at the first line outside broompy and the `pipe` that may have called it."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("broompy.", "pandas.")):
+    ours = ("broompy.", "pandas.", "functools")
+    while frame and frame.f_globals.get("__name__", "").startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

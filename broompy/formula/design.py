@@ -160,7 +160,9 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
             _check_factor(frame, name, coding)
         else:
             codings[name] = NumericCoding(value.suffixes if isinstance(value, Matrix) else ("",))
-    design = Design(recipe, scope.facts, levels, _parts(recipe.terms, codings), scope.group_count)
+    response, parts = frame.values.get(recipe.response.label), _parts(recipe.terms, codings)
+    columns = response.suffixes if isinstance(response, Matrix) else ()
+    design = Design(recipe, scope.facts, levels, parts, scope.group_count, columns)
     _check_width(design)
     frame.warn_of_undefined()
     return design

@@ -99,10 +99,9 @@ def unsorted_factor(values: pd.Series) -> Factor:
     if isinstance(values.dtype, pd.CategoricalDtype):
         array = values.array
         return Factor(array.codes, tuple(array.categories.tolist()), bool(array.ordered), True)
+    is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM"
     try:
-        codes, distinct = pd.factorize(
-            values.array if values.dtype != object else values.to_numpy()
-        )
+        codes, distinct = pd.factorize(values.to_numpy() if is_plain else values.array)
     except (TypeError, pa.ArrowNotImplementedError) as error:
         raise TypeError(
             f"`{values.name}` holds lists or other containers. Each cell must be one value."

@@ -129,7 +129,7 @@ def test_stopping_early_warns(trial):
 
 def test_each_group_has_its_own_classes(penguins):
     with pytest.warns(bp.GroupFitWarning, match=r"only one class in \(species=Chinstrap\)"):
-        fits = bp.multinom("island ~ bill_length_mm", penguins.groupby("species"))
+        fits = bp.multinom("island ~ bill_length_mm", penguins.groupby("species", observed=True))
     adelie = bp.multinom("island ~ bill_length_mm", penguins[penguins.species == "Adelie"])
     pd.testing.assert_frame_equal(fits["Adelie"].augment(), adelie.augment())
     assert fits["Gentoo"].tidy().estimate.isna().all()
