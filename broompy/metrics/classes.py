@@ -104,7 +104,7 @@ class Classes:
 def read_labels(values: pd.Series, name: object) -> Factor:
     """Read a column of classes, refusing measurements and probabilities."""
     kind = kind_of(values)
-    if kind not in ("number", "logical") or not len(values):
+    if kind not in ("number", "logical"):
         return as_factor(values)
     gaps = None
     if values.dtype.kind in "iub" and (isinstance(values.dtype, np.dtype) or not values.hasnans):
@@ -112,11 +112,14 @@ def read_labels(values: pd.Series, name: object) -> Factor:
     else:
         whole, gaps = _whole_numbers(as_numbers(values, name), name)
         whole = whole.astype(bool) if kind == "logical" else whole
-    if gaps is not None and gaps.all():
+    if not len(values) or (gaps is not None and gaps.all()):
         return Factor(np.full(len(values), -1, dtype=np.int8), ())
     if whole.dtype == bool:
         codes, levels = whole.view(np.int8), [False, True]
     else:
+        # One pass shows that the labels are small and not negative, and the rest is then quick.
+        if whole.view(f"u{whole.itemsize}").max() < 128:
+            whole = whole.astype(np.int8, copy=False)
         codes, distinct = code_integers(whole, narrow=True)
         levels = distinct.tolist()
     return Factor(codes if gaps is None else codes | -gaps.view(np.int8), tuple(levels))
@@ -126,7 +129,7 @@ def _whole_numbers(numbers: Any, name: object) -> tuple[Codes, Any]:
     """Return integers, with some present value in each gap, and where the gaps are."""
     gaps = np.isnan(numbers)
     if gaps.any():
-        numbers = np.where(gaps, np.nan_to_num(numbers[gaps.argmin()]), numbers)
+        numbers = np.fmax(numbers, 0 if gaps.all() else np.fmin.reduce(numbers))
     with np.errstate(invalid="ignore"):
         whole = numbers.astype(np.int64)
     if (fractional := whole != numbers).any():

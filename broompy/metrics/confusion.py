@@ -134,7 +134,7 @@ def conf_mat(
     source = open_source(data, Request(truth, rest[0], weights=case_weights, has_classes=True))
     classes, names = source.classes, (str(dnn[0]), str(dnn[1]))
     assert classes
-    (counts,), _ = source.summarise([Statistic(confusion_table, np.add, cells=len(classes) ** 2)])
+    ((counts, _),) = source.summarise([Statistic(confusion_table, np.add, cells=len(classes) ** 2)])
     counts = counts if source.weighted else counts.astype(np.int64)
     if source.keys is None:
         return ConfusionMatrix(counts[0], classes, names)

@@ -61,8 +61,7 @@ def _curve(
             source = open_source(data, request, [name])
             assert source.classes
             position = Task(source.classes, event=event, event_level=event_level).event_position()
-            with np.errstate(all="ignore"):
-                (curves,), incomplete = source.summarise([Statistic(draw_all, None, (position,))])
+            ((curves, incomplete),) = source.summarise([Statistic(draw_all, None, (position,))])
             if not check_choice("na_rm", na_rm, [True, False]) and incomplete.any():
                 raise ValueError("A curve can't include missing values. Pass `na_rm=True`.")
             flags = np.zeros((len(incomplete), len(source.classes)), dtype=bool)
@@ -70,7 +69,7 @@ def _curve(
                 [c.undefined for c in curves]
             )
             values = np.where(flags.any(axis=1), np.nan, 0)
-            warn_if_undefined([Result(name, "", values, flags, undefined)], source, None)
+            warn_if_undefined([Result(name, "", values, flags, undefined)], source)
             return _curve_table(curves, source)
 
         curve.__name__ = curve.__qualname__ = name

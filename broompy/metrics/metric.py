@@ -12,7 +12,7 @@ from broompy.arguments import check_choice, listing, suggest
 from broompy.metrics.inputs import Request, is_name, score_columns
 from broompy.metrics.recipes import ByClass, Recipe, Task
 from broompy.metrics.results import Result, result_table, warn_if_undefined
-from broompy.metrics.sources import Source, Tabulated, is_data, open_source
+from broompy.metrics.sources import Source, Summary, Tabulated, is_data, open_source
 
 Kind = Literal["numeric", "class", "probability"]
 
@@ -58,16 +58,13 @@ class Scorer:
             raise ValueError(f"The metric compares {listing(both)}, so don't also group by it.")
         recipes = [metric.recipe(source, request, own) for metric, own in pairs]
         statistics = list(dict.fromkeys(s for recipe in recipes for s in recipe.statistics))
+        summaries = dict(zip(statistics, source.summarise(statistics), strict=True))
         with np.errstate(all="ignore"):
-            summaries, incomplete = source.summarise(statistics)
             results = [
-                metric.result(recipe, [summaries[statistics.index(s)] for s in recipe.statistics])
+                metric.result(recipe, [summaries[s] for s in recipe.statistics], na_rm)
                 for metric, recipe in zip(self.metrics, recipes, strict=True)
             ]
-        if not na_rm:
-            for result in results:
-                result.values[incomplete] = np.nan
-        warn_if_undefined(results, source, None if na_rm else incomplete)
+        warn_if_undefined(results, source)
         return results, source
 
     def _request(
@@ -196,16 +193,23 @@ class Metric(Scorer):
         sizes = [len(levels) + 1 for levels in source.by_levels]
         subgroups = dict(zip(request.by, enumerate(sizes), strict=True))
         event, event_level = settings.get("event"), settings.get("event_level")
-        return self._plan(
-            Task(source.classes, source.weighted, event, event_level, subgroups), **own
-        )
+        task = Task(source.classes, source.weighted, event, event_level, subgroups)
+        recipe = self._plan(task, **own)
+        if self.kind == "class":
+            return recipe
+        return recipe._replace(statistics=[s._replace(of_scores=True) for s in recipe.statistics])
 
-    def result(self, recipe: Recipe, summaries: Sequence[Any]) -> Result:
+    def result(self, recipe: Recipe, summaries: Sequence[Summary], na_rm: bool) -> Result:
         """Finish the arithmetic."""
-        found = recipe.finish(*summaries)
+        found = recipe.finish(*(summary.value for summary in summaries))
         values, undefined = found if isinstance(found, ByClass) else (found, None)
-        values = np.array(values, dtype=np.float64)
-        return Result(self.name, recipe.estimator, values, undefined, self.undefined, self.by)
+        values, excused = np.array(values, dtype=np.float64), None
+        if not na_rm:
+            excused = summaries[0].incomplete
+            values[excused] = np.nan
+        return Result(
+            self.name, recipe.estimator, values, undefined, self.undefined, self.by, excused
+        )
 
 
 def planned(kind: Kind, direction: str, **traits: Any) -> Callable[[Callable[..., Recipe]], Metric]:

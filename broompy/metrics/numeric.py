@@ -21,13 +21,11 @@ _TABULATED_COUNTS = 1024
 
 
 def _squared_error(rows: Rows) -> Floats:
-    error = rows.truth - rows.estimate
-    return rows.total(error, error)
+    return rows.total(rows.error, rows.error)
 
 
 def _absolute_error(rows: Rows) -> Floats:
-    error = rows.truth - rows.estimate
-    return rows.total(np.abs(error, out=error))
+    return rows.total(np.abs(rows.error))
 
 
 def _squared_weight(rows: Rows) -> Floats:
@@ -136,12 +134,11 @@ def msd() -> Recipe:
       .metric .estimator  .estimate
     0     msd   standard   0.333333
     """
-    return mean_of(sum_of(lambda rows: rows.total(rows.truth - rows.estimate)))
+    return mean_of(sum_of(lambda rows: rows.total(rows.error)))
 
 
 def _percent_error(rows: Rows, absolute: bool) -> Floats:
-    error = rows.truth - rows.estimate
-    error /= rows.truth
+    error = rows.error / rows.truth
     return 100 * rows.total(np.abs(error, out=error) if absolute else error)
 
 
@@ -184,7 +181,7 @@ def smape() -> Recipe:
 
     def total(rows: Rows) -> Floats:
         size = np.abs(rows.truth) + np.abs(rows.estimate)
-        return 200 * rows.total(np.abs(rows.truth - rows.estimate) / size)
+        return 200 * rows.total(np.abs(rows.error) / size)
 
     return mean_of(sum_of(total))
 
@@ -302,7 +299,7 @@ def huber_loss(*, delta: float = 1) -> Recipe:
     delta = check_number("delta", delta)
 
     def total(rows: Rows) -> Floats:
-        error = np.abs(rows.truth - rows.estimate)
+        error = np.abs(rows.error)
         capped = np.minimum(error, delta)
         error -= capped / 2
         return rows.total(error, capped)
@@ -323,7 +320,7 @@ def huber_loss_pseudo(*, delta: float = 1) -> Recipe:
     delta = check_number("delta", delta)
 
     def total(rows: Rows) -> Floats:
-        error = np.abs(rows.truth - rows.estimate)
+        error = np.abs(rows.error)
         # This form doesn't cancel for small errors. The bound is its value for infinite ones.
         loss = error**2 / (np.sqrt(1 + (error / delta) ** 2) + 1)
         return rows.total(np.fmin(loss, delta * error))
@@ -343,7 +340,7 @@ def iic() -> Recipe:
     """
 
     def by_sign(rows: Rows) -> Floats:
-        error = rows.truth - rows.estimate
+        error = rows.error
         sides = [np.maximum(error, 0), -np.minimum(error, 0), error >= 0, error < 0]
         return np.array([rows.total(side) for side in sides])
 

@@ -1,6 +1,7 @@
 """Lay estimates out as yardstick's table, and say which of them are undefined."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,9 +17,14 @@ from broompy.metrics.classes import Classes
 from broompy.metrics.rows import Flags, Floats
 from broompy.metrics.sources import Source
 
+Labels = tuple[str, str, str | None]
+
 
 class Result(NamedTuple):
-    """One metric's `values`, by group or by group and class. `reason` explains a NaN."""
+    """One metric's `values`, by group or by group and class.
+
+    `reason` explains a NaN, except in the `excused` groups, where `na_rm=False` asked for one.
+    """
 
     name: str
     estimator: str
@@ -26,10 +32,15 @@ class Result(NamedTuple):
     undefined_classes: Flags | None = None
     reason: str = ""
     by: str | None = None
+    excused: Flags | None = None
 
 
 def result_table(results: Sequence[Result], source: Source) -> pd.DataFrame:
     """Stack the results, with a row per metric, group and (if asked for) class."""
+    estimates = np.concatenate([result.values.ravel() for result in results])
+    labels = tuple((result.name, result.estimator, result.by) for result in results)
+    if source.keys is None and len(estimates) == len(results):
+        return _blank_table(labels).assign(**{".estimate": estimates})
     which = np.arange(len(results)).repeat([result.values.size for result in results])
     columns: dict[str, Any] = {}
     if source.classes and any(result.values.ndim == 2 for result in results):
@@ -40,18 +51,12 @@ def result_table(results: Sequence[Result], source: Source) -> pd.DataFrame:
             for r in results
         ]
         columns[".level"] = class_column(source.classes, np.concatenate(positions))
-    columns[".metric"] = _text(tuple(result.name for result in results)).take(which)
-    columns[".estimator"] = _text(tuple(result.estimator for result in results)).take(which)
-    columns[".estimate"] = np.concatenate([result.values.ravel() for result in results])
-    if any(result.by for result in results):
-        columns[".by"] = _text(tuple(result.by for result in results)).take(which)
-        # As when R binds the metrics' tables, the first one sets the order of the columns.
-        if results[0].by:
-            for name in (".estimator", ".estimate"):
-                columns[name] = columns.pop(name)
+    for name, blank in _blank_columns(labels).items():
+        columns[name] = estimates if name == ".estimate" else blank.take(which)
     if source.keys is None:
         return table(columns)
-    owners = np.concatenate([np.indices(result.values.shape)[0].ravel() for result in results])
+    groups = np.arange(len(source.keys))
+    owners = np.concatenate([groups.repeat(math.prod(r.values.shape[1:])) for r in results])
     return with_keys(source.keys, owners, columns)
 
 
@@ -63,29 +68,38 @@ def class_column(classes: Classes, positions: NDArray[np.intp]) -> Any:
     )
 
 
+# These two are cached because pandas takes longer over a new table than a small metric takes.
 @functools.lru_cache(maxsize=256)
-def _text(labels: tuple[str | None, ...]) -> Any:
-    """Text in this pandas' own dtype. Finding that out takes longer than a small metric does."""
-    values = pd.Series(labels)
-    return values.to_numpy() if values.dtype == object else values.array
+def _blank_table(labels: tuple[Labels, ...]) -> pd.DataFrame:
+    names, estimators, by = zip(*labels, strict=True)
+    columns = {".metric": names, ".by": by, ".estimator": estimators, ".estimate": np.nan}
+    # As when R binds the metrics' tables together, the first one sets the order of the columns.
+    if not by[0]:
+        del columns[".by"]
+    return pd.DataFrame(columns | ({".by": by} if any(by) else {}))
 
 
-def warn_if_undefined(results: Sequence[Result], source: Source, excused: Flags | None) -> None:
-    """Give one warning for all that is undefined, apart from the `excused` groups."""
-    notes = [note for result in results if (note := _note(result, source, excused))]
+@functools.lru_cache(maxsize=256)
+def _blank_columns(labels: tuple[Labels, ...]) -> dict[str, Any]:
+    return {name: column.values for name, column in _blank_table(labels).items()}
+
+
+def warn_if_undefined(results: Sequence[Result], source: Source) -> None:
+    """Give one warning for all that is undefined."""
+    notes = [note for result in results if (note := _note(result, source))]
     if notes:
         warn("\n".join(notes), UndefinedMetricWarning)
 
 
-def _note(result: Result, source: Source, excused: Flags | None) -> str:
+def _note(result: Result, source: Source) -> str:
     is_nan: Any = np.isnan(result.values)
     classes = result.undefined_classes
     if not is_nan.any() and (classes is None or not classes.any()):
         return ""
     is_nan = np.any(is_nan.reshape(len(is_nan), -1), axis=1)
     affected = is_nan if classes is None else is_nan | classes.any(axis=1)
-    if excused is not None:
-        affected = affected & ~excused
+    if result.excused is not None:
+        affected = affected & ~result.excused
     if not affected.any():
         return ""
     note = f"`{result.name}` is undefined"

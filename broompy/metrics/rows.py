@@ -1,5 +1,7 @@
 """The arrays that a metric sees, and their sums within groups."""
 
+import functools
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +12,10 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Codes = NDArray[Any]
 
+# OpenBLAS shares a longer product out among threads, which on a busy machine stalls for
+# milliseconds at a time.
+_DOT_LENGTH = 8192
+
 
 @dataclass(slots=True)
 class Rows:
@@ -17,6 +23,7 @@ class Rows:
 
     `scores` holds a column of probabilities per class, or just the event's. `subgroups` holds
     the codes of each column that a fairness metric compares. Without `groups` there is one group.
+    `error`, the truth less a numeric estimate, is there once the rows are `complete`.
     """
 
     truth: NDArray[Any]
@@ -27,6 +34,7 @@ class Rows:
     n_groups: int = 1
     n_classes: int = 0
     subgroups: tuple[Codes, ...] = ()
+    error: Any = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -37,9 +45,9 @@ class Rows:
         def part(values: Any) -> Any:
             if values is None:
                 return None
-            return values[..., chosen] if isinstance(chosen, slice) else values.take(chosen, -1)
+            return values[..., chosen] if is_slice else values.take(chosen, -1)
 
-        is_matrix = isinstance(self.scores, np.ndarray)
+        is_slice, is_matrix = isinstance(chosen, slice), isinstance(self.scores, np.ndarray)
         return Rows(
             part(self.truth),
             part(self.estimate),
@@ -49,6 +57,7 @@ class Rows:
             self.n_groups,
             self.n_classes,
             tuple(map(part, self.subgroups)),
+            part(self.error),
         )
 
     def complete(self) -> tuple["Rows", Flags]:
@@ -56,6 +65,9 @@ class Rows:
         rows, flagged = self, np.zeros(self.n_groups, dtype=bool)
         if self.groups is not None and self.groups.min(initial=0) < 0:
             rows = self.select(np.flatnonzero(self.groups >= 0))
+        if not self.n_classes:
+            rows = Rows(rows.truth, rows.estimate, (), rows.weights, rows.groups, rows.n_groups)
+            rows.error = rows.truth - rows.estimate
         missing = rows._missing()
         if missing is None:
             return rows, flagged
@@ -70,12 +82,12 @@ class Rows:
             gaps += [c < 0 for c in (self.truth, self.estimate) if c is not None and c.min() < 0]
             numbers = [self.scores] if isinstance(self.scores, np.ndarray) else [*self.scores]
         else:
-            # One quick product clears both columns at once.
-            numbers = [self.truth, self.estimate] if np.isnan(self.truth @ self.estimate) else []
+            # One look at the errors usually clears both columns.
+            numbers = [self.truth, self.estimate] if math.isnan(self.error.min()) else []
         for values in numbers if self.weights is None else [*numbers, self.weights]:
-            if np.isnan(values.min()):
+            if math.isnan(values.min()):
                 gaps.append(np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=0))
-        return np.logical_or.reduce(gaps) if gaps else None
+        return functools.reduce(np.logical_or, gaps) if gaps else None
 
     def counted(self) -> "Rows":
         """Drop the rows of zero weight, whose losses may be infinite."""
@@ -100,7 +112,7 @@ class Rows:
             times = self.weights if times is None else times * self.weights
         if self.groups is not None:
             return self._add_up(values if times is None else values * times)
-        return np.array([values.sum() if times is None else values @ times], dtype=np.float64)
+        return np.array([values.sum() if times is None else _dot(values, times)], dtype=np.float64)
 
     def spread(self, per_group: NDArray[Any]) -> NDArray[Any]:
         """Give each row its group's value, in a form that broadcasts against the rows."""
@@ -111,3 +123,11 @@ class Rows:
         # About half the time of `bincount`, provided that the values need no cast.
         np.add.at(totals, self.groups, np.asarray(values, dtype=np.float64))  # type: ignore[arg-type]
         return totals
+
+
+def _dot(first: NDArray[Any], second: NDArray[Any]) -> float:
+    if len(first) <= _DOT_LENGTH:
+        return first @ second
+    rest = len(first) % _DOT_LENGTH
+    pieces = first[rest:].reshape(-1, 1, _DOT_LENGTH) @ second[rest:].reshape(-1, _DOT_LENGTH, 1)
+    return pieces.sum() + (first[:rest] @ second[:rest] if rest else 0)

@@ -23,16 +23,20 @@ from broompy.metrics.summaries import Statistic
 from broompy.parallel import in_threads
 
 # A block's temporary arrays stay in the processor's cache.
-BLOCK_ROWS = 2**16
+BLOCK_ROWS = 2**18
 BLOCK_SCORES = 2**19
+ROWS_PER_THREAD = 2**19
 MOST_CELLS = 200_000_000
 
 
-class Summaries(NamedTuple):
-    """A summary per statistic, and which groups had missing values."""
+class Summary(NamedTuple):
+    """A statistic's value, and which groups had missing values in its columns."""
 
-    values: list[Any]
+    value: Any
     incomplete: Flags
+
+
+Summaries = list[Summary]
 
 
 class Source(ABC):
@@ -72,14 +76,14 @@ class InMemory(Source):
         self.weighted = rows.weights is not None
 
     def summarise(self, statistics: Sequence[Statistic]) -> Summaries:
-        whole = [statistic for statistic in statistics if statistic.merge is None]
-        if not whole:
-            return _in_blocks(self.rows, statistics)
-        with np.errstate(all="ignore"):
-            rows, incomplete = self.rows.complete()
-        merging = [statistic for statistic in statistics if statistic.merge]
-        merged = iter(_in_blocks(rows, merging).values if merging else [])
-        return Summaries([next(merged) if s.merge else s.of(rows) for s in statistics], incomplete)
+        found: dict[Statistic, Summary] = {}
+        for of_scores, merges in dict.fromkeys((s.of_scores, bool(s.merge)) for s in statistics):
+            rows = self.rows
+            if rows.estimate is not None and len(rows.scores):
+                rows = replace(rows, estimate=None) if of_scores else replace(rows, scores=())
+            alike = [s for s in statistics if (s.of_scores, bool(s.merge)) == (of_scores, merges)]
+            found.update(zip(alike, (_in_blocks if merges else _at_once)(rows, alike), strict=True))
+        return [found[statistic] for statistic in statistics]
 
 
 class Partitioned(Source):
@@ -110,8 +114,11 @@ class Partitioned(Source):
             groups = None if keys is None else Groups(_positions_in(keys, frame), keys)
             return InMemory(rows, classes, groups).summarise(statistics)
 
+        def merge(first: Summaries, second: Summaries) -> Summaries:
+            with np.errstate(all="ignore"):
+                return _merge(statistics, first, second)
+
         columns = [*request.columns(), *self._partitions.keys]
-        merge = functools.partial(_merge, statistics)
         return self._partitions.reduce(columns, summarise_partition, merge)
 
 
@@ -151,6 +158,12 @@ def open_source(data: Any, request: Request, need_memory: Sequence[str] = ()) ->
     return InMemory(columns.rows(classes, by_levels), classes, groups, by_levels)
 
 
+def _at_once(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
+    with np.errstate(all="ignore"):
+        rows, incomplete = rows.complete()
+        return [Summary(statistic.of(rows), incomplete) for statistic in statistics]
+
+
 def _in_blocks(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
     cells = rows.n_groups * max(statistic.cells for statistic in statistics)
     if cells > MOST_CELLS:
@@ -166,20 +179,32 @@ def _in_blocks(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
         block = rows.select(slice(start, start + size)) if len(rows) > size else rows
         if len(block.scores) > 1:
             block = replace(block, scores=np.asarray(block.scores))
-        with np.errstate(all="ignore"):
-            block, incomplete = block.complete()
-            block = block.counted()
-            return Summaries([statistic.of(block) for statistic in statistics], incomplete)
+        block, incomplete = block.complete()
+        block = block.counted()
+        return [Summary(statistic.of(block), incomplete) for statistic in statistics]
 
-    blocks = in_threads(summarise_block, range(0, max(len(rows), 1), size))
-    return functools.reduce(functools.partial(_merge, statistics), blocks)
+    def summarise_blocks(starts: range) -> Summaries:
+        with np.errstate(all="ignore"):
+            return functools.reduce(merge, map(summarise_block, starts))
+
+    merge = functools.partial(_merge, statistics)
+    starts = range(0, max(len(rows), 1), size)
+    if len(starts) == 1:
+        return summarise_blocks(starts)
+    # Once glibc has freed an array this large, it keeps the blocks' memory for the next block.
+    # Until then it returns that memory to the system each time, which is ten times slower.
+    np.empty(4 * BLOCK_ROWS)
+    share = max(ROWS_PER_THREAD // size, 1)
+    shares = [starts[first : first + share] for first in range(0, len(starts), share)]
+    with np.errstate(all="ignore"):
+        return functools.reduce(merge, in_threads(summarise_blocks, shares))
 
 
 def _merge(statistics: Sequence[Any], first: Summaries, second: Summaries) -> Summaries:
-    with np.errstate(all="ignore"):
-        pairs = zip(statistics, first.values, second.values, strict=True)
-        values = [statistic.merge(one, other) for statistic, one, other in pairs]
-    return Summaries(values, first.incomplete | second.incomplete)
+    return [
+        Summary(statistic.merge(one.value, other.value), one.incomplete | other.incomplete)
+        for statistic, one, other in zip(statistics, first, second, strict=True)
+    ]
 
 
 def _levels_in(request: Request, frame: pd.DataFrame) -> list[Any]:

@@ -13,13 +13,15 @@ class Statistic(NamedTuple):
     """`summarise(rows, *settings)` gives a summary of about `cells` numbers per group.
 
     Without `merge`, it must see all the rows at once. Equal statistics are computed once, which
-    is how the metrics of a set share their work.
+    is how the metrics of a set share their work. One `of_scores` ignores the predicted classes
+    and their missing values; the others ignore the scores.
     """
 
     summarise: Callable[..., Any]
     merge: Callable[[Any, Any], Any] | None = None
     settings: tuple[Any, ...] = ()
     cells: int = 1
+    of_scores: bool = False
 
     def of(self, rows: Rows) -> Any:
         """Summarise complete rows."""
@@ -136,5 +138,5 @@ def class_weights(rows: Rows) -> Floats:
 
 
 WEIGHT = sum_of(Rows.weight)
-MOMENTS = Statistic(Moments.of, Moments.merge, cells=8)
+MOMENTS = Statistic(Moments.of, Moments.merge, cells=2)
 TRUTH_BOUNDS = Statistic(_truth_bounds, np.maximum)

@@ -42,11 +42,17 @@ PEERS = {
     "brier_class": ("ys", sk.brier_score_loss, ((Y - S) ** 2).mean()),
     "roc_auc": ("ys", sk.roc_auc_score, pds.query_roc_auc("y", "s")),
     "average_precision": ("ys", sk.average_precision_score, pds.query_binary_metrics("y", "s")),
-    "roc_curve": ("ys", functools.partial(sk.roc_curve, drop_intermediate=False), pds.query_tpr_fpr("y", "s")),
+    "roc_curve": (
+        "ys",
+        functools.partial(sk.roc_curve, drop_intermediate=False),
+        pds.query_tpr_fpr("y", "s"),
+    ),
     "pr_curve": ("ys", sk.precision_recall_curve),
     **dict.fromkeys(["rmse_relative", "msd", "mpe", "smape", "ccc", "rpd", "rpiq"], ("te", None)),
     **dict.fromkeys(["huber_loss_pseudo", "iic", "gini_coef"], ("te", None)),
-    **dict.fromkeys(["sens", "spec", "ppv", "npv", "j_index", "detection_prevalence"], ("yp", None)),
+    **dict.fromkeys(
+        ["sens", "spec", "ppv", "npv", "j_index", "detection_prevalence"], ("yp", None)
+    ),
     **dict.fromkeys(["fall_out", "miss_rate", "markedness", "roc_dist", "sedi"], ("yp", None)),
     **dict.fromkeys(["pr_auc", "gain_capture", "classification_cost"], ("ys", None)),
     **dict.fromkeys(["ranked_prob_score", "gain_curve", "lift_curve"], ("ys", None)),
@@ -145,7 +151,9 @@ def each_input(frame):
     for name in ["rmse", "f_meas", "roc_auc"]:
         library = sklearn_peer(name, frame)
         both = library | polars_peers(name, frame)
-        vector = functools.partial(getattr(metrics, f"{name}_vec"), *(frame[c] for c in PEERS[name][0]))
+        vector = functools.partial(
+            getattr(metrics, f"{name}_vec"), *(frame[c] for c in PEERS[name][0])
+        )
         yield f"input of values to {name}_vec", vector, both
         nullable = frame.convert_dtypes()
         yield f"input nullable to {name}", call(name, nullable), sklearn_peer(name, nullable)
@@ -158,7 +166,10 @@ def each_input(frame):
             return sklearn_peer(name, gappy[list(PEERS[name][0])].dropna())["scikit-learn"]()
 
         yield f"input 20% missing to {name}", call(name, gappy), {"scikit-learn": after_dropping}
-    for kind, data in [("text", text), ("categorical", text.astype({"y": "category", "p": "category"}))]:
+    for kind, data in [
+        ("text", text),
+        ("categorical", text.astype({"y": "category", "p": "category"})),
+    ]:
         yield f"input {kind} to accuracy", call("accuracy", data), sklearn_peer("accuracy", data)
     data = pl.from_pandas(text)
     yield "input Polars text to accuracy", call("accuracy", data), polars_peers("accuracy", text)
@@ -171,22 +182,41 @@ def in_groups(frame):
     named = frame.assign(g=frame["g"].astype(str))
     yield "groups by text: rmse", grouped("rmse", named, "g"), polars_peers("rmse", named, "g")
     keys = ["g", "y"]
-    yield "groups by two keys: rmse", grouped("rmse", frame, keys), polars_peers("rmse", frame, keys)
+    yield (
+        "groups by two keys: rmse",
+        grouped("rmse", frame, keys),
+        polars_peers("rmse", frame, keys),
+    )
 
 
 def many_classes(frame, classes=100):
     random = np.random.default_rng(2)
     truth = random.permutation(len(frame)) % classes
     estimate = np.where(frame["y"], truth, random.integers(classes, size=len(frame)))
-    peers = {"f_meas": functools.partial(sk.f1_score, average="macro"), "conf_mat": sk.confusion_matrix}
+    peers = {
+        "f_meas": functools.partial(sk.f1_score, average="macro"),
+        "conf_mat": sk.confusion_matrix,
+    }
     for name, peer in peers.items():
         ours = functools.partial(getattr(metrics, name), truth, estimate)
-        yield f"100 classes: {name}", ours, {"scikit-learn": functools.partial(peer, truth, estimate)}
+        yield (
+            f"100 classes: {name}",
+            ours,
+            {"scikit-learn": functools.partial(peer, truth, estimate)},
+        )
     # At the largest size the probabilities alone would take 2.4 GB.
     if len(frame) <= 300_000:
         chances = random.dirichlet(np.ones(classes), len(frame))
         one_against_rest = functools.partial(sk.roc_auc_score, multi_class="ovr")
-        peers = {"mn_log_loss": sk.log_loss, "brier_class": sk.brier_score_loss, "roc_aunu": one_against_rest}
+        peers = {
+            "mn_log_loss": sk.log_loss,
+            "brier_class": sk.brier_score_loss,
+            "roc_aunu": one_against_rest,
+        }
         for name, peer in peers.items():
             ours = functools.partial(getattr(metrics, name), truth, chances)
-            yield f"100 classes: {name}", ours, {"scikit-learn": functools.partial(peer, truth, chances)}
+            yield (
+                f"100 classes: {name}",
+                ours,
+                {"scikit-learn": functools.partial(peer, truth, chances)},
+            )

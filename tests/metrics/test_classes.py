@@ -1,0 +1,104 @@
+"""How labels, probability columns and the event are matched up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from broompy import metrics
+from broompy.conditions import DataWarning
+from tests.metrics.catalogue import CLASSES, assert_same, predictions
+
+TEXT = pd.Series(["no", "yes", "yes", "no"])
+FOR_YES = np.array([0.1, 0.9, 0.6, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("truth", "name", "options", "event_is_yes"),
+    [
+        (TEXT, "p", {"event": "yes"}, True),
+        (TEXT, "p", {"event_level": "first"}, False),
+        (TEXT, "p", {"event_level": "second"}, True),
+        (TEXT, ".pred_yes", {}, True),
+        (TEXT, "no", {}, False),
+        (TEXT.astype("category"), "yes", {}, True),
+        (TEXT.astype("category"), ".fitted", {}, True),
+        (TEXT == "yes", ".pred_False", {}, False),
+        (TEXT == "yes", "p", {}, True),
+        ((TEXT == "yes") * 1.0, 0, {}, True),
+        ((TEXT == "yes") * 1.0, ".pred_0", {}, False),
+        (TEXT.astype("category"), "p", {}, False),
+        (pd.Categorical(TEXT, ["yes", "no"]), "p", {}, True),
+    ],
+)
+def test_the_event_rule(truth, name, options, event_is_yes):
+    data = pd.DataFrame({"truth": truth, name: FOR_YES})
+    assert metrics.roc_auc(data, "truth", name, **options)[".estimate"].item() == event_is_yes
+    assert metrics.roc_auc_vec(data["truth"], data[name], **options) == event_is_yes
+
+
+def test_a_chosen_event_outranks_the_column_name_with_a_warning():
+    with pytest.warns(DataWarning, match="named for `yes`"):
+        assert metrics.roc_auc_vec(TEXT, pd.Series(FOR_YES, name=".pred_yes"), event="no") == 0
+
+
+@pytest.mark.parametrize("metric", [m for m in vars(metrics).values() if getattr(m, "kind", "") == "class"], ids=repr)  # fmt: skip
+def test_text_needs_an_event_exactly_when_it_matters(metric):
+    truth, estimate = list("aaaabbbbbbb"), list("aaabbbbbbaa")
+    either = [metric(truth, estimate, event=event)[".estimate"].item() for event in "ab"]
+    if either[0] == pytest.approx(either[1]):
+        assert metric(truth, estimate)[".estimate"].item() == either[0]
+    else:
+        with pytest.raises(ValueError, match="`event='a'` or `event='b'`"):
+            metric(truth, estimate)
+
+
+def test_categories_in_another_order_are_matched_by_label():
+    data = predictions()
+    shuffled = data.assign(graded=data["graded"].cat.reorder_categories(["hi", "lo", "mid"]))
+    assert_same(
+        metrics.f_meas(shuffled, "grade", "graded"), metrics.f_meas(data, "grade", "graded")
+    )
+
+
+@pytest.mark.parametrize("prefix", ["", ".pred_", "prob_", "model.2 "])
+@pytest.mark.parametrize("dtype", ["category", object])
+def test_probability_columns_are_matched_by_name(prefix, dtype):
+    data = predictions()
+    named = data[["hi", "lo", "mid"]].add_prefix(prefix)
+    got = metrics.mn_log_loss(data["grade"].astype(dtype), named)
+    assert_same(got, metrics.mn_log_loss(data["grade"], data[CLASSES].to_numpy()))
+
+
+def test_default_column_numbers_are_positions():
+    chances = np.array([[0.7, 0.2, 0.1], [0.2, 0.5, 0.3], [0.1, 0.3, 0.6]])
+    expected = -np.log([0.7, 0.5, 0.6]).mean()
+    assert metrics.mn_log_loss_vec([1, 2, 3], pd.DataFrame(chances)) == pytest.approx(expected)
+
+
+def test_both_columns_of_two_classes():
+    both = pd.DataFrame({".pred_yes": FOR_YES, ".pred_no": 1 - FOR_YES})
+    for metric in [metrics.roc_auc_vec, metrics.brier_class_vec, metrics.mn_log_loss_vec]:
+        assert metric(TEXT, both) == pytest.approx(metric(TEXT, both[".pred_yes"]))
+    assert metrics.pr_auc_vec(TEXT, both, event="no") == 1
+
+
+def test_a_sample_that_lacks_a_class():
+    chances = pd.DataFrame({"c": [0.1, 0.2], "a": [0.5, 0.55], "b": [0.4, 0.25]})
+    assert metrics.mn_log_loss_vec(["a", "b"], chances) == pytest.approx(-np.log(0.125) / 2)
+    assert metrics.brier_class_vec(["no"], pd.Series([0.2], name=".pred_yes")) == pytest.approx(
+        0.04
+    )
+    assert metrics.spec_vec(["no", "no"], ["no", "no"], event="yes") == 1
+    assert metrics.spec_vec([0, 0], [0, 0]) == 1
+    assert metrics.accuracy_vec(["a", "a"], ["b", "b"]) == 0
+    assert metrics.accuracy_vec(["a", "b"], ["a", "c"]) == 0.5
+
+
+def test_per_class_rows_follow_the_groups():
+    data = predictions()
+    table = metrics.roc_auc(data.groupby("g"), "grade", CLASSES, estimator="per_class")
+    assert list(table) == ["g", ".level", ".metric", ".estimator", ".estimate"]
+    for key, level, _, _, value in table.itertuples(index=False):
+        part = data[data["g"] == key].dropna(subset="grade")
+        assert value == pytest.approx(metrics.roc_auc_vec(part["grade"] == level, part[level]))
+    assert len(table) == 9
