@@ -117,7 +117,8 @@ def _reflected(row: Floats, others: Floats) -> tuple[Floats, Floats]:
     stacked = np.concatenate([row[:, None], others], axis=1)
     length = np.copysign(norms(stacked[:, :, :1], axis=1), row[:, :1])
     vector = stacked[:, :, 0] / np.where(length == 0, 1, length)
-    vector[:, 0] += 1
+    # With nothing to move, 2 only changes the row's sign, where 1 would erase the row.
+    vector[:, 0] += np.where(length[:, 0] == 0, 2, 1)
     stacked -= (vector / vector[:, :1])[:, :, None] * (vector[:, None] @ stacked)
     return stacked[:, 0], stacked[:, 1:]
 
