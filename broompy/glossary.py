@@ -100,7 +100,7 @@ GLOSSARY: dict[str, str] = {
     "row": "The label of the row of the data.",
     "column": "The name of the column of the data.",
     "PC": "The principal component, numbered from 1.",
-    "value": "A score, a loading, a coordinate, or an objective at its optimum.",
+    "value": "A score, a loading, a coordinate, a count, or an objective at its optimum.",
     "std.dev": "The standard deviation.",
     "percent": "The component's share of the variance, from 0 to 1.",
     "cumulative": "The share of the variance in this and earlier components.",
@@ -161,4 +161,5 @@ GLOSSARY: dict[str, str] = {
     ".percent_found": "The events found, in percent of all events.",
     ".lift": "How many times more events are found than by chance.",
     "conf_mat": "The group's confusion matrix.",
+    "name": "The cell of a confusion matrix: cell_2_1 is row 2 of column 1.",
 }
