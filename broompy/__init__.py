@@ -36,6 +36,7 @@ from broompy.models.bootstrap import bootstrap
 from broompy.models.fitting import glm, lm
 from broompy.models.multinomial_fit import multinom
 from broompy.tables import kable, model_table
+from broompy.tidiers import anova_frames as _anova_frames  # noqa: F401 (registers the verbs)
 from broompy.tidiers import anova_tables, augmenting, regression, stacking  # noqa: F401 (registers the verbs)
 from broompy.tidiers import classical as _classical  # noqa: F401 (registers the verbs)
 

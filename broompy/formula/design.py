@@ -105,6 +105,12 @@ class Design:
         parts = self._recoded(lambda coding: coding.take(group))
         return replace(self, facts=facts, levels=levels, parts=parts, group_count=1)
 
+    def has_treatment_contrasts(self, least_degree: int) -> bool:
+        """Whether a term of that many variables or more compares a factor with its baseline."""
+        codings = (c for parts in self.parts if len(parts) >= least_degree for _, c in parts)
+        others = ("sum", "helmert", "poly", DUMMIES)
+        return any(isinstance(c, FactorCoding) and c.contrast not in others for c in codings)
+
     def with_contrast(self, contrast: str) -> "Design":
         """Return the same model with other contrasts for every factor."""
 

@@ -3,7 +3,10 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from broompy.frames.typing import Integers
 
 
 def table(columns: Mapping[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
@@ -21,3 +24,10 @@ def with_columns(frame: pd.DataFrame, added: Mapping[Any, Any]) -> pd.DataFrame:
     stale: list[Hashable] = [name for name in added if name in frame.columns]
     kept = frame.drop(columns=stale) if stale else frame
     return pd.concat([kept, table(added, frame.index)], axis=1)
+
+
+def spread_rows(columns: Mapping[str, Any], rows: Integers, length: int) -> dict[str, Any]:
+    """Place each column's values at `rows` of a longer column, which is missing elsewhere."""
+    source = np.full(length, -1)
+    source[rows] = np.arange(len(rows))
+    return {n: pd.api.extensions.take(v, source, allow_fill=True) for n, v in columns.items()}

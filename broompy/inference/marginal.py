@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from broompy.arguments import listing
-from broompy.formula.contrasts import DUMMIES, FactorCoding
 from broompy.frames.typing import Floats
 from broompy.inference.deviance_tests import deviance_test
 from broompy.inference.results import Columns, labels, with_last
@@ -59,14 +58,7 @@ def _check_no_aliases(batch: Batch) -> Any:
 
 def _sum_coded(batch: Batch, tests_intercept: bool) -> Batch:
     """A term inside an interaction is an average effect only under contrasts that sum to zero."""
-    matters = any(
-        isinstance(coding, FactorCoding)
-        and coding.contrast not in ("sum", "helmert", "poly", DUMMIES)
-        for parts in batch.design.parts
-        if tests_intercept or len(parts) > 1
-        for _, coding in parts
-    )
-    if not matters:
+    if not batch.design.has_treatment_contrasts(1 if tests_intercept else 2):
         return batch
     recoded = batch.refit(batch.sample.with_design(batch.design.with_contrast("sum")))
     changed = np.abs(recoded.deviance - batch.deviance) > 1e-6 * (batch.deviance + 1e-3)

@@ -18,7 +18,7 @@ from broompy.formula.values import Numbers
 from broompy.frames.groups import find_groups, name_groups
 from broompy.frames.snapshots import own_columns
 from broompy.frames.sources import no_such_column
-from broompy.frames.tables import table
+from broompy.frames.tables import spread_rows, table
 from broompy.frames.typing import Integers
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
@@ -62,11 +62,7 @@ class Binding:
 
     def on_all_rows(self, columns: dict[str, Any]) -> dict[str, Any]:
         """Spread results for the kept rows over the whole frame, with NaN on the others."""
-        if self.kept is None:
-            return columns
-        source = np.full(len(self.frame), -1)
-        source[self.kept] = np.arange(len(self.kept))
-        return {n: pd.api.extensions.take(v, source, allow_fill=True) for n, v in columns.items()}
+        return columns if self.kept is None else spread_rows(columns, self.kept, len(self.frame))
 
 
 def scope_for(

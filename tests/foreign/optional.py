@@ -7,6 +7,10 @@ _MODULES = {
     "logrank": "lifelines.statistics",
     "absorbing": "linearmodels.iv.absorbing",
     "smf": "statsmodels.formula.api",
+    "sm": "statsmodels.api",
+    "betareg": "statsmodels.othermod.betareg",
+    "ordinal": "statsmodels.miscmodels.ordinal_model",
+    "seasonal": "statsmodels.tsa.seasonal",
 }
 _SKLEARN = ["base", "cluster", "compose", "decomposition", "ensemble", "impute", "linear_model"]
 _SKLEARN += ["mixture", "model_selection", "neighbors", "pipeline", "preprocessing", "svm"]

@@ -65,7 +65,7 @@ class Library:
 
         def add(tidier: F) -> F:
             # A tidier that takes `**options` hands them on to one that checks them.
-            hands_on = inspect.getfullargspec(tidier).varkw is not None
+            hands_on = inspect.getfullargspec(inspect.unwrap(tidier)).varkw is not None
             self._add(verb, names, model, tidier if hands_on else strict(tidier))
             self.inherited.update(names if inherited else ())
             return tidier

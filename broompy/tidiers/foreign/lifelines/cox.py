@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import NDArray
 
 from broompy.arguments import check_choice
 from broompy.frames.tables import row, table
-from broompy.tidiers.foreign.inference import likelihood_columns, wald_columns
+from broompy.tidiers.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
+from broompy.tidiers.foreign.inference import wald_columns
 from broompy.tidiers.foreign.libraries import LIFELINES
 from broompy.tidiers.foreign.lifelines.design import (
     Floats,
     check_times,
     design,
-    standard_errors,
     terms,
     training_column,
 )
@@ -46,22 +45,9 @@ def glance_cox(x: Any) -> pd.DataFrame:
     ratio = x.log_likelihood_ratio_test().test_statistic
     # lifelines keeps only the diagonal of a robust covariance.
     wald = np.nan if _is_robust(x) else estimate @ np.linalg.solve(x.variance_matrix_, estimate)
-    tests = {}
-    for name, statistic in {"log": ratio, "sc": np.nan, "wald": wald, "robust": np.nan}.items():
-        tests[f"statistic.{name}"] = statistic
-        tests[f"p.value.{name}"] = scipy.special.chdtrc(len(estimate), statistic)
+    tests = {"log": ratio, "wald": wald}
     return row(
-        {
-            "n": n,
-            "nevent": events,
-            **tests,
-            "r.squared": -np.expm1(-ratio / n),
-            "r.squared.max": -np.expm1((2 * x.log_likelihood_ - ratio) / n),
-            "concordance": x.concordance_index_,
-            "std.error.concordance": np.nan,
-            **likelihood_columns(x.log_likelihood_, len(estimate), events),
-            "nobs": events,
-        }
+        cox_summary(n, events, len(estimate), x.log_likelihood_, tests, x.concordance_index_)
     )
 
 
@@ -90,14 +76,11 @@ def augment_cox(
         if stratum not in centres:
             raise ValueError(f"`newdata` has the stratum `{stratum}`, unseen in the fit.")
         matrix[at] -= centres[stratum]
-    fitted = matrix @ x.params_.to_numpy()
-    se_fit = standard_errors(matrix, x.variance_matrix_.to_numpy())
-    if type_predict == "risk":
-        fitted = np.exp(fitted)
-        se_fit *= np.sqrt(fitted)  # as R's `predict` scales it
+    linear = matrix @ x.params_.to_numpy()
+    added = on_scale(linear, matrix, x.variance_matrix_.to_numpy(), type_predict)
     if _is_robust(x):
-        se_fit[:] = np.nan
-    return augmented(frame, rows, {".fitted": fitted, ".se.fit": se_fit, **residuals})
+        added[".se.fit"][:] = np.nan
+    return augmented(frame, rows, added | residuals)
 
 
 def _training(x: Any, frame: pd.DataFrame) -> tuple[Floats, NDArray[np.intp], dict[Any, Floats]]:
@@ -108,10 +91,8 @@ def _training(x: Any, frame: pd.DataFrame) -> tuple[Floats, NDArray[np.intp], di
     if not np.allclose(matrix.mean(axis=0), x._norm_mean, atol=1e-9):
         raise other_data("its predictors have other means")
     weight = training_column(frame, rows, x.weights_col)
-    # Without strata, R leaves alone the columns that hold only -1, 0 and 1.
-    is_centred = bool(_strata(x)) | ((matrix != 0) & (np.abs(matrix) != 1)).any(axis=0)
-    centres = {
-        stratum: is_centred * (weight[at] @ matrix[at]) / weight[at].sum()
+    centres: dict[Any, Any] = {
+        stratum: cox_centre(matrix[at], weight[at], bool(_strata(x)))
         for stratum, at in _by_stratum(x, frame, rows).items()
     }
     return matrix, rows, centres
@@ -125,27 +106,8 @@ def _residuals(x: Any, frame: pd.DataFrame, rows: NDArray[np.intp], matrix: Floa
     risk = np.exp((matrix - x._norm_mean.to_numpy()) @ x.params_.to_numpy())
     residuals = np.empty(len(rows))
     for at in _by_stratum(x, frame, rows).values():
-        residuals[at] = _martingale(entry[at], time[at], event[at] != 0, risk[at], weight[at])
+        residuals[at] = martingale(entry[at], time[at], event[at] != 0, risk[at], weight[at])
     return residuals
-
-
-def _martingale(entry: Floats, time: Floats, died: Any, risk: Floats, weight: Floats) -> Floats:
-    """Observed minus expected events. Efron's method lets tied deaths leave the risk set evenly."""
-    times, tie, deaths = np.unique(time[died], return_inverse=True, return_counts=True)
-    # A row is at risk for the event times numbered from `first` up to, but not including, `last`.
-    first, last = np.searchsorted(times, entry, "right"), np.searchsorted(times, time, "right")
-    mass, size = risk * weight, len(times) + 1
-    change = np.bincount(last, mass, size) - np.bincount(first, mass, size)
-    at_risk = change[::-1].cumsum()[::-1][1:]
-    dying = np.bincount(tie, mass[died], len(times))
-    mean_weight = np.bincount(tie, weight[died], len(times)) / deaths
-    step = np.repeat(np.arange(len(times)), deaths)
-    gone = (np.arange(len(step)) - (deaths.cumsum() - deaths)[step]) / deaths[step]
-    hazard = mean_weight[step] / (at_risk[step] - gone * dying[step])
-    cumulative = np.append(0, np.bincount(step, hazard, len(times)).cumsum())
-    expected = cumulative[last] - cumulative[first]
-    expected[died] -= np.bincount(step, gone * hazard, len(times))[tie]
-    return died - risk * expected
 
 
 def _stored_centre(x: Any) -> Floats:

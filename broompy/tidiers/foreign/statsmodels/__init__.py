@@ -1,1 +1,12 @@
-"""Tidiers for statsmodels."""
+"""Tidiers for statsmodels. Importing a module registers its tidiers."""
+
+from broompy.tidiers.foreign.statsmodels import (  # noqa: F401
+    choices,
+    comparisons,
+    cox,
+    mixed,
+    regression,
+    series,
+    two_part,
+    variants,
+)

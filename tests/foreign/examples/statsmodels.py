@@ -1,0 +1,72 @@
+import numpy as np
+
+from tests.foreign import optional as lib
+from tests.foreign.examples import Example
+
+RIGHT = "x + gappy + a"
+
+
+def by_formula(name, model, response, fit=None, right=RIGHT, **options):
+    """Options that name a column in capitals take its values."""
+
+    def make(frame):
+        given = {k.lower(): frame[v] if k.isupper() else v for k, v in options.items()}
+        models = {"OrderedModel": lambda: lib.ordinal, "BetaModel": lambda: lib.betareg}
+        maker = getattr(models.get(model, lambda: lib.sm)(), model)
+        return maker.from_formula(f"{response} ~ {right}", frame, **given).fit(**(fit or {}))
+
+    return Example(name, make, model)
+
+
+def inflated(name, model):
+    def make(frame):
+        exog = lib.sm.add_constant(frame[["x"]])
+        return getattr(lib.sm, model)(frame["count"], exog).fit(disp=0)
+
+    return Example(f"ZeroInflated{name}Results", make, model)
+
+
+def ols(frame):
+    return lib.smf.ols("y ~ x + z", frame)
+
+
+def gee(frame):
+    return lib.smf.gee("won ~ x + gappy", "trials", frame, family=lib.sm.families.Binomial()).fit()
+
+
+def series(frame):
+    return frame["y"].to_numpy()
+
+
+QUIET = {"disp": 0}
+EXAMPLES = [
+    by_formula("OLSResults", "OLS", "y"),
+    by_formula("RegressionResults", "WLS", "y", WEIGHTS="w"),
+    by_formula("RegressionResults", "GLS", "y", right="x + a", SIGMA="w"),
+    by_formula("GLMResults", "GLM", "cost"),
+    by_formula("LogitResults", "Logit", "won", QUIET),
+    by_formula("ProbitResults", "Probit", "won", QUIET),
+    by_formula("PoissonResults", "Poisson", "count", QUIET, EXPOSURE="z"),
+    by_formula("NegativeBinomialResults", "NegativeBinomial", "count", QUIET),
+    by_formula("NegativeBinomialPResults", "NegativeBinomialP", "count", QUIET),
+    by_formula("MultinomialResults", "MNLogit", "k", QUIET),
+    by_formula("OrderedResults", "OrderedModel", "o", QUIET | {"method": "bfgs"}),
+    by_formula("BetaResults", "BetaModel", "I(z / 5)", right="x + a"),
+    by_formula("RLMResults", "RLM", "y"),
+    by_formula("QuantRegResults", "QuantReg", "y"),
+    by_formula("MixedLMResults", "MixedLM", "y", right="x + gappy", groups="a", missing="drop"),
+    by_formula("PHRegResults", "PHReg", "cost", status="won"),
+    inflated("Poisson", "ZeroInflatedPoisson"),
+    inflated("NegativeBinomial", "ZeroInflatedNegativeBinomialP"),
+    inflated("GeneralizedPoisson", "ZeroInflatedGeneralizedPoisson"),
+    Example("GEEResults", gee, "GEE"),
+    Example("GEEMargins", lambda d: gee(d).get_margeff()),
+    Example("DiscreteMargins", lambda d: lib.smf.logit("won ~ x + a", d).fit(disp=0).get_margeff()),
+    Example("RegularizedResults", lambda d: ols(d).fit_regularized(alpha=0.1), "OLS"),
+    Example("ContrastResults", lambda d: ols(d).fit().f_test(np.eye(3)[1:])),
+    Example("TukeyHSDResults", lambda d: lib.sm.stats.multicomp.pairwise_tukeyhsd(d.y, d.a)),
+    Example("ARIMAResults", lambda d: lib.sm.tsa.ARIMA(series(d), order=(1, 1, 0)).fit()),
+    Example("SARIMAXResults", lambda d: lib.sm.tsa.SARIMAX(series(d)).fit(disp=0)),
+    Example("ETSResults", lambda d: lib.sm.tsa.ETSModel(series(d)).fit(disp=0)),
+    Example("DecomposeResult", lambda d: lib.sm.tsa.STL(d["y"], period=4).fit()),
+]
