@@ -118,7 +118,8 @@ class ArrowPartitions(Partitions):
         self._schemas: dict[pa.Schema, str] = {}
         for path in self._files:
             with _reading(path):
-                self._schemas.setdefault(dataset.format.inspect(path, dataset.filesystem), path)
+                schema = dataset.format.inspect(path, dataset.filesystem)
+            self._schemas.setdefault(schema.remove_metadata(), path)
         self.template = from_arrow(dataset.schema.empty_table())
 
     def reduce(
