@@ -15,12 +15,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from broompy.frames.columns import as_numbers
+
 SIGNIFICANT_DIGITS = 4
 P_VALUE_DECIMALS = 3
 MOST_ROWS = 60
 ROWS_AT_EACH_END = 10
 
 _TOO_LARGE_FOR_DECIMALS = 1e15
+_PRECISION = {2: 2.0**-10, 4: 2.0**-23, 8: 2.0**-52}  # of a float, by its size in bytes
 _P_VALUE_NAME = re.compile(r"(^|[._ ])p[._ -]?val(ue)?s?($|[._ ])|^Pr?\(?>", re.IGNORECASE)
 _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -88,9 +91,11 @@ class Grid:
         """Pass every piece of text through `escape`, after removing control characters."""
 
         def each(texts: Sequence[str]) -> list[str]:
+            if not texts:
+                return []
             if not "".join(texts).isprintable():
                 texts = [_CONTROL.sub(" ", _LINE_BREAK.sub("\n", text)) for text in texts]
-            return escape("\0".join(texts)).split("\0") if texts else []
+            return escape("\0".join(texts)).split("\0")
 
         columns = [
             Column(tuple(each(c.header)), each(c.cells), c.align, each(c.tails))
@@ -174,8 +179,8 @@ def columns_of(
 
 def is_p_value(name: object) -> bool:
     """Whether a column's name says that it holds p-values."""
-    parts = name if isinstance(name, tuple) else (name,)
-    return any(_P_VALUE_NAME.search(str(part)) for part in parts)
+    text = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+    return _P_VALUE_NAME.search(text) is not None
 
 
 def label_of(value: Any) -> str:
@@ -202,10 +207,10 @@ def labels_of(values: pd.Series | pd.Index) -> list[str]:
 def _cells(values: pd.Series, decimals: int | None, p_values: bool) -> tuple[list[str], str]:
     kind = values.dtype.kind
     if kind == "f":
-        numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
+        numbers = as_numbers(values, values.name)
         if p_values:
             return p_value_cells(numbers, P_VALUE_DECIMALS if decimals is None else decimals), "r"
-        precision = float(np.finfo(f"f{values.dtype.itemsize}").eps)
+        precision = _PRECISION.get(values.dtype.itemsize, _PRECISION[8])
         return number_cells(numbers, decimals, precision), "r"
     items = values.tolist()
     types = set(map(type, items))
@@ -227,7 +232,7 @@ def _cells(values: pd.Series, decimals: int | None, p_values: bool) -> tuple[lis
 
 
 def number_cells(
-    numbers: NDArray[np.float64], decimals: int | None = None, precision: float = 2.2e-16
+    numbers: NDArray[np.float64], decimals: int | None = None, precision: float = _PRECISION[8]
 ) -> list[str]:
     """Give a column one number of decimals: at most `decimals`, or enough for four digits.
 
@@ -236,8 +241,10 @@ def number_cells(
     sizes = np.abs(numbers)
     sizes = sizes[(sizes > 0) & (sizes < _TOO_LARGE_FOR_DECIMALS)]
     most = _decimals_for(sizes) if decimals is None else decimals
-    slack = sizes * 2 * precision
-    exact = (n for n in range(most) if (np.abs(sizes.round(n) - sizes) <= slack).all())
+    # The first number alone rules out most candidates, and costs far less than the column.
+    first, slack = float(sizes[0]) if sizes.size else 0.0, 2 * precision
+    possible = (n for n in range(most) if abs(round(first, n) - first) <= slack * first)
+    exact = (n for n in possible if (np.abs(sizes.round(n) - sizes) <= slack * sizes).all())
     places = next(exact, most)
     cells = fixed_cells(numbers, places)
     if decimals is None and places == most:
@@ -263,7 +270,7 @@ def fixed_cells(numbers: NDArray[np.float64], decimals: int) -> list[str]:
     zero = f"{0:.{decimals}f}"
     if f"-{zero}" in cells:
         cells = [zero if cell == f"-{zero}" else cell for cell in cells]
-    for position in np.flatnonzero(~(np.abs(numbers) < _TOO_LARGE_FOR_DECIMALS)).tolist():
+    for position in (~(np.abs(numbers) < _TOO_LARGE_FOR_DECIMALS)).nonzero()[0].tolist():
         number = numbers[position]
         cells[position] = f"{number:.{decimals}e}" if math.isfinite(number) else label_of(number)
     return cells
@@ -273,7 +280,7 @@ def p_value_cells(p_values: NDArray[np.float64], decimals: int = P_VALUE_DECIMAL
     """Like `fixed_cells`, with "<0.001" for what is too small to show."""
     cells, least = fixed_cells(p_values, decimals), float(f"1e-{decimals}")
     bound = f"<{least:.{decimals}f}"
-    for position in np.flatnonzero((p_values >= 0) & (p_values < least)).tolist():
+    for position in ((p_values >= 0) & (p_values < least)).nonzero()[0].tolist():
         cells[position] = bound
     return cells
 
@@ -308,7 +315,7 @@ def as_text(grid: Grid) -> str:
         body = lines[:depth]
         for section in grid.sections(lines[depth:]):
             body += [rule, *section]
-    around = replace(grid, columns=[]).escaped(str)
+    around = Grid([], grid.title, grid.notes).escaped(str)
     return "\n\n".join(filter(None, [around.title, "\n".join(body), "\n".join(around.notes)]))
 
 

@@ -104,12 +104,13 @@ def _is_constant(values: Floats) -> bool:
     return bool(values[0] == values[-1] and values.min() == values.max())
 
 
-def _pearson(x: Floats, y: Floats, x_name: str = "x", y_name: str = "y") -> float:
-    _, x, x_norm = samples.centred(x, x_name)
-    _, y, y_norm = samples.centred(y, y_name)
+def _pearson(x: Floats, y: Floats, x_name: str, y_name: str) -> float:
+    x_mean, x_norm = samples.mean_and_norm(x, x_name)
+    y_mean, y_norm = samples.mean_and_norm(y, y_name)
     if not 1e-280 < x_norm * y_norm < 1e280:
-        x, y, x_norm, y_norm = x / x_norm, y / y_norm, 1.0, 1.0
-    return max(-1.0, min(float(x @ y) / (x_norm * y_norm), 1.0))
+        return _pearson(x / x_norm, y / y_norm, x_name, y_name)
+    products = map(np.dot, samples.deviations(x, x_mean), samples.deviations(y, y_mean))
+    return max(-1.0, min(float(sum(products)) / (x_norm * y_norm), 1.0))
 
 
 def _t_of(r: float, df: int) -> float:

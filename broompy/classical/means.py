@@ -9,7 +9,7 @@ import scipy
 from broompy.arguments import check_level, strict
 from broompy.classical import tails
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import Samples, centred, check_size, read_samples
+from broompy.classical.samples import Samples, check_size, mean_and_norm, read_samples
 from broompy.conditions import DataWarning, warn
 
 
@@ -94,7 +94,7 @@ def _means(samples: Samples, var_equal: bool) -> tuple[list[float], float, float
     means, norms, sizes = [], [], list(map(len, given))
     for values, name in zip(given, samples.names, strict=True):
         check_size(values, name, 1 if pooled else 2)
-        mean, _, norm = centred(values, name)
+        mean, norm = mean_and_norm(values, name)
         means.append(mean)
         norms.append(norm)
     if pooled:

@@ -49,11 +49,11 @@ def shapiro_test(x: Any, data: Any = None) -> HypothesisTest:
             f"`{sample.name}` has {n:,} values, and the test's p-value is known only up to "
             f"{MOST_VALUES:,}. Test a random sample, or look at a Q-Q plot."
         )
-    _, deviations, norm = samples.centred(values, sample.name)
+    _, norm = samples.mean_and_norm(values, sample.name)
     if values[0] == values[-1]:
         raise ValueError(f"`{sample.name}` is constant, so it has no shape to test.")
     weights = _weights(n)
-    root = float(weights @ (deviations[::-1][: n // 2] - deviations[: n // 2])) / norm
+    root = float(weights @ (values[::-1][: n // 2] - values[: n // 2])) / norm
     w = min(root * root, 1.0)
     return HypothesisTest(
         "Shapiro-Wilk normality test", sample.name, _p_value(w, n), statistic=w, statistic_name="W"

@@ -1,6 +1,7 @@
 """Read a test's data, given as columns of values or as a formula and a table."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from broompy.frames.columns import as_factor, as_numbers
 from broompy.frames.levels import Factor, level_label
 from broompy.frames.sources import as_series, is_table
 from broompy.frames.typing import Floats
+
+_BLOCK = 8192
 
 
 class Variable(NamedTuple):
@@ -195,14 +198,19 @@ def check_finite(values: Floats, name: str) -> None:
         raise ValueError(f"`{name}` has infinite values. Drop them, or make them missing.")
 
 
-def centred(values: Floats, name: str) -> tuple[float, Floats, float]:
-    """Return the mean, the deviations from it, and the root of their sum of squares."""
+def deviations(values: Floats, mean: float) -> Iterator[Floats]:
+    """Yield the values less their mean, in blocks small enough to stay in the cache."""
+    return (values[start : start + _BLOCK] - mean for start in range(0, len(values), _BLOCK))
+
+
+def mean_and_norm(values: Floats, name: str) -> tuple[float, float]:
+    """Return the mean, and the root of the sum of squared deviations from it."""
     with np.errstate(all="ignore"):
         mean = float(values.sum()) / len(values)
         if not math.isfinite(mean):
             check_finite(values, name)
-        deviations = values - mean
-        norm = math.sqrt(deviations @ deviations)
+            raise ValueError(f"`{name}` is too large to sum. Divide it by a power of ten.")
+        norm = math.sqrt(sum(block @ block for block in deviations(values, mean)))
     if not 1e-140 < norm < 1e140:
-        norm = float(np.hypot.reduce(deviations, initial=0.0))  # the squares were out of range
-    return mean, deviations, norm
+        norm = float(np.hypot.reduce(values - mean, initial=0.0))  # the squares were out of range
+    return mean, norm

@@ -32,7 +32,10 @@ def as_markdown(grid: Grid) -> str:
     blocks = [f"Table: {grid.title}"] if grid.title else []
     if grid.columns:
         # A pipe table has one header row.
-        flat = [replace(c, header=(" ".join(filter(None, c.header)),)) for c in grid.columns]
+        flat = [
+            replace(c, header=(" ".join(filter(None, c.header)),)) if c.header[1:] else c
+            for c in grid.columns
+        ]
         columns = [column.lines(least_width=3) for column in flat]
         lines = [f"| {line} |" for line in map(" | ".join, zip(*columns, strict=True))]
         rules = [_markdown_rule(c.align, len(x[0])) for c, x in zip(flat, columns, strict=True)]
@@ -49,7 +52,8 @@ def _markdown_text(text: str) -> str:
     for mark in _MARKDOWN_MARKS:
         text = text.replace(mark, "\\" + mark)
     text = _STARTS_A_TAG.sub("&lt;", text.replace("&", "&amp;")).replace(">", "&gt;")
-    return text.replace("--", r"\-\-").replace("\n", "<br>")
+    # The space keeps words apart where Pandoc drops the tag, as it does for PDF and Word.
+    return text.replace("--", r"\-\-").replace("\n", " <br>")
 
 
 def as_latex(grid: Grid) -> str:

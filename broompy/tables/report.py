@@ -183,8 +183,9 @@ def _frame_of(x: Any) -> pd.DataFrame:
 def _decimals(frame: pd.DataFrame, digits: Any) -> list[int | None]:
     for_each = pd.api.types.is_list_like(digits)
     usual = DEFAULT_DIGITS if for_each else check_digits(digits)
+    names = frame.columns.tolist()
     decimals: list[int | None] = [
-        max(usual, P_VALUE_DECIMALS) if is_p_value(name) else usual for name in frame.columns
+        max(usual, P_VALUE_DECIMALS) if is_p_value(name) else usual for name in names
     ]
     for position, value in _by_position(frame, digits if for_each else None, "digits").items():
         decimals[position] = check_digits(value)

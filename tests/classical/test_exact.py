@@ -64,6 +64,8 @@ def test_inversions_and_ranks(n, distinct):
 def test_large_samples_match_scipy(decimals):
     x, y = np.random.default_rng(0).normal(size=(2, 70_000)).round(decimals)
     pairs = [
+        (bp.t_test(x, y), stats.ttest_ind(x, y, equal_var=False)),
+        (bp.cor_test(x, y), stats.pearsonr(x, y)),
         (bp.cor_test(x, y, method="kendall"), stats.kendalltau(x, y)),
         (bp.cor_test(x, y, method="spearman"), stats.spearmanr(x, y)),
         (bp.wilcox_test(x, y), stats.mannwhitneyu(x, y)),

@@ -34,12 +34,8 @@ def test_html_and_text(label):
 
 @given(labels)
 def test_markdown_reads_back(label):
-    reader = (
-        pytest.importorskip("markdown_it")
-        .MarkdownIt("commonmark")
-        .enable(["table", "strikethrough"])
-    )
-    html = reader.render(everywhere(label).to_markdown())
+    render = pytest.importorskip("mistune").create_markdown(escape=False, plugins=["table"])
+    html = render(everywhere(label).to_markdown())
     assert texts_in(html) == [f"Table: {label}", *[label] * 5]
 
 
@@ -64,7 +60,7 @@ def test_a_latex_row_never_starts_with_an_argument(label):
 
 def test_line_breaks_and_control_characters():
     table = everywhere("a\r\nb\0\x1bc")
-    assert table.to_html().count("a<br>b  c") == table.to_markdown().count("a<br>b  c") == 6
+    assert table.to_html().count("a<br>b  c") == table.to_markdown().count("a <br>b  c") == 6
     assert table.to_latex().count(r"a\\{}b  c") == 4
     assert r"\caption{a b c}" in table.to_latex()
     assert str(table).count("a b  c") == 4
