@@ -85,7 +85,7 @@ class _Stage:
         finished = len(self.later) == 1
         least = left_cost if finished else _total(self.least, left)
         counted = self._first_costing(node, self.threshold - cost - least)
-        settled = float(chance @ self.chance_from.take(counted + node))
+        settled = float((chance * self.chance_from.take(counted + node)).sum())
         if finished:
             return settled, None
         start = self._first_costing(node, self.threshold - cost - _total(self.most, left))

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import broompy as bp
 
@@ -98,17 +99,16 @@ def test_a_tests_interval_is_not_given_a_level_it_lacks(mtcars):
 
 
 def test_other_libraries(fits, mtcars):
-    smf = pytest.importorskip("statsmodels.formula.api")
     linear = pytest.importorskip("sklearn.linear_model")
     models = [
         fits["A"],
-        smf.ols("mpg ~ wt", mtcars).fit(),
+        stats.linregress(mtcars.wt, mtcars.mpg),
         linear.LinearRegression().fit(mtcars[["wt"]], mtcars.mpg),
     ]
-    assert rows(bp.model_table(models, terms="wt", glance="AIC", conf_int=True)) == [
-        ("wt", "-5.344", "-5.344", "-5.344"),
-        ("", "[-6.486, -4.203]", "[-6.486, -4.203]", ""),
-        ("AIC", "166.029", "166.029", ""),
+    assert rows(bp.model_table(models, terms="(Intercept)", glance="AIC", conf_int=True)) == [
+        ("(Intercept)", "37.285", "37.285", "37.285"),
+        ("", "[33.450, 41.120]", "[33.450, 41.120]", ""),
+        ("AIC", "166.029", "", ""),
     ]
 
 
