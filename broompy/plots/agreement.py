@@ -10,7 +10,13 @@ from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.plots.canvas import ink, label_axes, panel
 from broompy.plots.marks import draw_legend, draw_points
-from broompy.plots.observations import observations_of, one_response, predicted_means, unresampled
+from broompy.plots.observations import (
+    check_has_one_mean,
+    observations_of,
+    one_response,
+    predicted_means,
+    unresampled,
+)
 from broompy.plots.series import Split, is_frame, key_names, named_models, split_frame, stack
 
 if TYPE_CHECKING:
@@ -51,6 +57,7 @@ def observed_predicted(
             )
         else:
             fit = unresampled(model)
+            check_has_one_mean(fit)
             seen, frame = observations_of(fit), predicted_means(fit)
             observed, label, split = (
                 seen.response,

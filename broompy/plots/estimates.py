@@ -14,6 +14,7 @@ from broompy.generics import tidy
 from broompy.models.bootstrap import Bootstrap
 from broompy.plots.canvas import GUIDE, NEUTRAL, Look, label_axes, name_ticks, panel, shortened
 from broompy.plots.marks import draw_intervals, draw_legend
+from broompy.plots.observations import has_option
 from broompy.plots.series import (
     Rows,
     Split,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 MOST_TERMS = 150
 
+_USUAL_LEVEL = 0.95
 _VALUES = ["conf.low", "estimate", "conf.high"]
 
 
@@ -60,8 +62,9 @@ def coefficients(
     ['wt', 'am']
     """
     level = check_level(conf_level)
-    has_frames = any(is_frame(model) for _, model in named_models(x))
-    if has_frames and (exponentiate or level != 0.95):
+    models = [model for _, model in named_models(x)]
+    has_frames = any(map(is_frame, models))
+    if has_frames and (exponentiate or level != _USUAL_LEVEL):
         raise TypeError(
             "A frame is drawn as it stands, so pass `conf_level` and `exponentiate` to `tidy`. "
             "For a frame that is exponentiated, pass `ratios=True` here."
@@ -99,7 +102,8 @@ def coefficients(
     name_ticks(axes.yaxis, names, most=MOST_TERMS)
     quantity = "Ratio" if is_log else "Estimate"
     if np.isfinite(values[[0, 2]]).any():
-        quantity += " and interval" if has_frames else f" and {level * 100:g}% interval"
+        is_known = not has_frames and all(has_option(tidy, m, "conf_int") for m in models)
+        quantity += f" and {level * 100:g}% interval" if is_known else " and interval"
     label_axes(axes, quantity + " (log scale)" * is_log, "Term")
     draw_legend(axes, split, place=None if ax is None else "best")
     return axes
@@ -110,13 +114,19 @@ def _read(model: Any, options: dict[str, Any]) -> Rows:
         frame = as_frame(model)
     elif isinstance(model, Bootstrap):
         frame = model.conf_int(**{name: v for name, v in options.items() if name != "conf_int"})
-    else:
+    elif has_option(tidy, model, "conf_int") or options.get("conf_level") != _USUAL_LEVEL:
         frame = tidy(model, **options)
-    split = Split.by(frame, columns_before(frame, "term"), sort=False)
+    else:  # It has no intervals, or always has them.
+        frame = tidy(model, **{name: v for name, v in options.items() if name == "exponentiate"})
+    keys, names = columns_before(frame, "term"), frame["term"].astype(str)
+    if "contrast" in frame:
+        names = names + ": " + frame["contrast"].astype(str)
+    if keys[-2:] == ["effect", "group"]:  # A mixed model's, which belong to the term's name.
+        keys, names = keys[:-2], names + (" (" + frame["group"].astype("string") + ")").fillna("")
     present = [n for n in _VALUES if n == "estimate" or (n in frame and "conf_int" in options)]
     columns = dict.fromkeys(_VALUES, np.full(len(frame), np.nan))
     columns |= {name: as_numbers(column(frame, name), name) for name in present}
-    return table({"term": frame["term"].astype(str).array, **columns}), split
+    return table({"term": names.array, **columns}), Split.by(frame, keys, sort=False)
 
 
 def _chosen_terms(known: list[str], terms: Any, intercept: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """What no verb gives: a fit's untransformed predictors, and its response as it was modelled."""
 
+import inspect
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing
+from broompy.formula.recipe import OFFSET
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.generics import augment
 from broompy.models.bootstrap import Bootstrap
 from broompy.models.collections import FitCollection
 from broompy.models.fits import Fit
+from broompy.models.multinomial import MultinomialBatch
 from broompy.models.responses import modelled_levels
+from broompy.numerics.tiles import multiply
 from broompy.tidiers.foreign.libraries import STATSMODELS, library_of
 
 
@@ -41,6 +45,14 @@ def check_in_memory(fit: Any) -> None:
         fit.batch.sample.in_memory("This plot")
 
 
+def check_has_one_mean(fit: Any) -> None:
+    if isinstance(getattr(fit, "batch", None), MultinomialBatch):
+        raise TypeError(
+            "A multinomial model predicts several classes, not one value. "
+            "Try `roc_curve`, `coefficients`, or `conf_mat` on the frame from `augment`."
+        )
+
+
 def unresampled(fit: Any) -> Any:
     return fit.original if isinstance(fit, Bootstrap) else fit
 
@@ -48,17 +60,34 @@ def unresampled(fit: Any) -> Any:
 def observations_of(fit: Any) -> Observations:
     if isinstance(fit, Fit | FitCollection):
         return _of_regression(unresampled(fit))
-    if library_of(fit) is STATSMODELS and hasattr(fit, "model"):
-        return _of_statsmodels(fit.model)
+    if library_of(fit) is STATSMODELS and _has_predictors(fit):
+        return _of_statsmodels(fit)
     raise TypeError(
-        f"This plot needs a fit from `lm`, `glm` or statsmodels, not {type(fit).__name__}. For "
-        "another model, pass the frame that `augment` returns and name its columns."
+        "This plot needs a fit from `lm`, `glm` or a statsmodels regression, not "
+        f"{type(fit).__name__}. For another model, pass the frame that `augment` returns and "
+        "name its columns."
     )
+
+
+def _has_predictors(fit: Any) -> bool:
+    return (
+        getattr(getattr(fit, "model", None), "exog", None) is not None and np.ndim(fit.params) == 1
+    )
+
+
+def has_option(verb: Any, fit: Any, name: str) -> bool:
+    """Whether the tidier that `verb` uses for this fit takes an option."""
+    tidier, library = verb.dispatch(type(fit)), library_of(fit)
+    if tidier is verb.dispatch(object) and library:
+        tidier = library.find(verb.__name__, fit) or tidier
+    options = inspect.signature(tidier).parameters.values()
+    return any(option.name == name or option.kind is option.VAR_KEYWORD for option in options)
 
 
 def predicted_means(fit: Any, **options: Any) -> pd.DataFrame:
     """Return `augment`'s table, with `.fitted` on the scale of the response."""
-    return augment(fit, type_predict="response", **options)
+    scale = {"type_predict": "response"} if has_option(augment, fit, "type_predict") else {}
+    return augment(fit, **scale, **options)
 
 
 def _of_regression(fit: Fit[Any] | FitCollection) -> Observations:
@@ -82,29 +111,29 @@ def _of_regression(fit: Fit[Any] | FitCollection) -> Observations:
     )
 
 
-def _of_statsmodels(model: Any) -> Observations:
-    formula = getattr(model, "formula", None) or ""
-    if formula:
-        right_side, frame = formula.partition("~")[2], pd.DataFrame(model.data.frame)
-        words = {name: rf"(?<![\w.]){re.escape(str(name))}(?![\w(])" for name in frame}
-        frame = frame[[name for name, word in words.items() if re.search(word, right_side)]]
-        if len(frame) != len(model.endog):
-            frame = (
-                frame.dropna() if not frame.index.is_unique else frame.loc[model.data.row_labels]
-            )
-        predictors = frame.columns.tolist()
+def _of_statsmodels(fit: Any) -> Observations:
+    from broompy.models.adopted.engines import names_read
+    from broompy.models.adopted.regression import Regression
+
+    regression = Regression(fit)
+    model, rows = regression.model, regression.observations
+    if rows.columns.engine is None:
+        frame = table({c.source: model.exog[:, c.position] for c in rows.columns.members if c.term})
+    elif rows.frame is None:
+        raise ValueError("The data has changed since statsmodels fitted this model. Fit it again.")
     else:
-        frame = pd.DataFrame(model.exog, columns=model.exog_names[: model.exog.shape[1]])
-        predictors = frame.columns[np.ptp(model.exog, axis=0) > 0].tolist()
-    name = model.endog_names
-    return Observations(
-        frame,
-        predictors,
-        np.asarray(model.endog, dtype=float),
-        name if isinstance(name, str) else name[0],
-        getattr(model, "data_weights", None),
-        formula,
-    )
+        read = dict.fromkeys(name for code in rows.columns.variables for name in names_read(code))
+        frame = rows.frame[[name for name in read if name in rows.frame]]
+        frame = frame if rows.kept is None else frame.take(rows.kept)
+    predictors = frame.columns.tolist()
+    if rows.offset is not None:
+        frame = frame.assign(**{OFFSET: rows.offset})
+    name, weights = rows.response_label, regression.weights
+    if isinstance(model.endog_names, list):  # Two columns of counts, or the dummies of two levels.
+        name = f"Proportion of {model.endog_names[0]}"
+        weights = multiply(weights, getattr(model, "n_trials", None))
+    response, formula = np.asarray(model.endog, float), getattr(model, "formula", None) or ""
+    return Observations(frame, predictors, response, name, weights, str(formula))
 
 
 def one_response(names: list[str]) -> str:

@@ -8,14 +8,23 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_choice, check_level, listing, strict, suggest
+from broompy.formula.recipe import OFFSET
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.sources import column
 from broompy.frames.tables import table
+from broompy.generics import augment
 from broompy.models.bootstrap import Bootstrap
 from broompy.plots.canvas import NEUTRAL, Look, label_axes, name_ticks, panel, set_note
 from broompy.plots.grids import describe_held, has_levels, prediction_grid
 from broompy.plots.marks import draw_intervals, draw_legend, draw_lines, draw_points, side_by_side
-from broompy.plots.observations import Observations, observations_of, one_response, predicted_means
+from broompy.plots.observations import (
+    Observations,
+    check_has_one_mean,
+    has_option,
+    observations_of,
+    one_response,
+    predicted_means,
+)
 from broompy.plots.series import (
     COLOURS,
     Rows,
@@ -139,6 +148,7 @@ def _line_rows(predicted: pd.DataFrame, along: pd.Series) -> pd.DataFrame:
 def _fit_layers(
     fit: Any, x: Hashable, by: Any, at: Mapping[Hashable, Any], band: dict[str, Any]
 ) -> Layers:
+    check_has_one_mean(fit)
     seen, keys = observations_of(fit), key_names(fit)
     frame, own_keys = seen.frame, [] if isinstance(fit, Bootstrap) else keys
     if not seen.predictors:
@@ -149,7 +159,7 @@ def _fit_layers(
         for name in as_names(_default_by(seen, x, at) if by is None else by)
         if name not in keys
     ]
-    _check_roles(seen, x, by, at)
+    _check_roles(seen, [x, *by, *own_keys], at)
     held = [name for name in frame if name not in (x, *by, *own_keys)]
     lines, is_discrete = Split.by(frame, own_keys + by), _is_discrete(seen, x)
     grid = prediction_grid(frame, x, is_discrete, lines, Split.by(frame, own_keys), held, at)
@@ -160,18 +170,21 @@ def _fit_layers(
         str(x),
         seen.response_name,
         is_discrete,
-        describe_held(grid, [name for name in held if seen.formula or name in seen.predictors]),
+        describe_held(grid, held),
     )
 
 
 def _predict(fit: Any, grid: pd.DataFrame, band: dict[str, Any]) -> pd.DataFrame:
-    """The spread of a bootstrap's lines is its band, and more lines would only fill it in."""
-    if not isinstance(fit, Bootstrap):
-        return predicted_means(fit, newdata=grid, **band)
-    resamples = itertools.islice(fit.items(), MOST_RESAMPLES)
-    return pd.concat(
-        predicted_means(one, newdata=grid).assign(replicate=key) for key, one in resamples
-    )
+    if isinstance(fit, Bootstrap):
+        # The spread of the lines is the band, and more of them would only fill it in.
+        resamples = itertools.islice(fit.items(), MOST_RESAMPLES)
+        return pd.concat(_predict(one, grid, {}).assign(replicate=key) for key, one in resamples)
+    options = dict(band) if has_option(augment, fit, "interval") else {}
+    if OFFSET in grid and has_option(augment, fit, "offset"):
+        options["offset"] = OFFSET
+    predicted = predicted_means(fit, newdata=grid, **options)
+    # A mixed model predicts new rows from its fixed effects alone.
+    return predicted if ".fitted" in predicted else predicted.rename(columns={".fixed": ".fitted"})
 
 
 def _is_discrete(seen: Observations, name: Hashable) -> bool:
@@ -184,16 +197,17 @@ def _default_by(seen: Observations, x: Hashable, at: Mapping[Hashable, Any]) -> 
     return factors if len(factors) == 1 and seen.frame[factors[0]].nunique() <= len(COLOURS) else []
 
 
-def _check_roles(
-    seen: Observations, x: Hashable, by: list[Hashable], at: Mapping[Hashable, Any]
-) -> None:
-    names = [x, *by, *at]
+def _check_roles(seen: Observations, varied: list[Hashable], at: Mapping[Hashable, Any]) -> None:
+    names = [*varied, *at]
     for position, name in enumerate(names):
         if name not in seen.frame:
             hint = suggest(name, seen.frame) or f" It has {listing(seen.predictors, most=10)}."
             raise ValueError(f"The model has no predictor `{name}`.{hint}")
         if name in names[:position]:
-            raise ValueError(f"`{name}` can be only one of `x`, `by` and `at`.")
+            raise ValueError(f"`{name}` can be only one of `x`, `by`, `at` and the group keys.")
+    for name, value in at.items():
+        if np.ndim(value) or pd.isna(value):
+            raise ValueError(f"`at` needs one value for `{name}`, not {value!r}.")
 
 
 def _draw_curves(ax: "Axes", points: Rows, lines: Rows, grey: str | None) -> None:

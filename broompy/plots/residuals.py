@@ -117,7 +117,7 @@ def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
         name_ticks(axes[3].xaxis, cells.categories, most=12)
         _describe(axes[3], "Constant leverage: residuals by level", "Factor levels", scaled)
     else:
-        axes[3].set_xlim(0, 1.05 * np.nanmax(leverage[np.isfinite(standard)]))
+        axes[3].set_xlim(0, 1.05 * np.nanmax(leverage[np.isfinite(standard)]) or 1)
         draw(axes[3], leverage, standard, cook)
         _draw_cook_contours(axes[3], leverage, split)
         axes[3].locator_params("x", nbins=5)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from broompy import AliasedTermWarning, bootstrap, glm, lm, plots, tidy
+from broompy import AliasedTermWarning, bootstrap, glm, lm, plots, tidy, tukey_hsd
 from tests.plots.drawn import legend, segments, words
 
 VALUES = ["conf.low", "estimate", "conf.high"]
@@ -63,6 +63,22 @@ def test_ratios_are_on_a_log_scale_around_one(mtcars):
 def test_a_bootstrap_shows_its_percentile_limits(mtcars):
     fits = bootstrap(lm("mpg ~ wt", mtcars), times=50, seed=1)
     assert_shows(plots.coefficients(fits), fits.conf_int()[1:])
+
+
+def test_contrasts_are_named_and_keep_their_own_intervals(trial):
+    result = tukey_hsd(lm("y ~ a", trial), conf_level=0.8)
+    ax = plots.coefficients(result)
+    assert_shows(ax, tidy(result).assign(term=["a: q-p", "a: r-p", "a: r-q"]))
+    assert ax.get_xlabel() == "Estimate and interval"
+
+
+def test_a_model_without_intervals_gets_dots(mtcars):
+    fit = (
+        pytest.importorskip("sklearn.linear_model").Ridge().fit(mtcars[["wt", "hp"]], mtcars["mpg"])
+    )
+    ax = plots.coefficients(fit)
+    assert_allclose(ax.lines[1].get_xdata(), fit.coef_)
+    assert ax.get_xlabel() == "Estimate"
 
 
 def test_an_aliased_term_keeps_its_row(mtcars):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from broompy import augment, bootstrap, glm, lm, plots
+from broompy import augment, bootstrap, glm, lm, multinom, plots
 from tests.plots.drawn import band, legend, points, segments, words
 
 
@@ -142,6 +142,10 @@ def test_refusals(mtcars):
         plots.fit_line(fit, by="cyl")
     with pytest.raises(ValueError, match="only one of"):
         plots.fit_line(fit, at={"wt": 3})
+    with pytest.raises(ValueError, match="one value for `hp`"):
+        plots.fit_line(fit, at={"hp": [100, 200]})
+    with pytest.raises(TypeError, match="several classes"):
+        plots.fit_line(multinom("gear ~ mpg", mtcars))
     with pytest.raises(ValueError, match="different responses"):
         plots.fit_line([fit, lm("log(mpg) ~ wt", mtcars)])
     with pytest.raises(ValueError, match="no predictor to draw"):
