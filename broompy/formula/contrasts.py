@@ -37,6 +37,10 @@ class FactorCoding:
     def width(self) -> int:
         return max(int(self.table.counts.max(initial=0)) - (self.contrast != DUMMIES), 1)
 
+    @property
+    def is_dummies(self) -> bool:
+        return self.contrast in ("treatment", DUMMIES)
+
     def suffixes(self, levels: Integers) -> tuple[str, ...]:
         """Name the columns of a group with these levels. Too few give one empty column."""
         labels = [level_label(self.table.levels[level]) for level in levels if level >= 0]
@@ -52,7 +56,7 @@ class FactorCoding:
 
     def fill(self, ranks: Integers, owners: Integers, out: Floats) -> None:
         """Write the columns for level `ranks`, shaped (groups, rows), of the groups `owners`."""
-        if self.contrast in ("treatment", DUMMIES):
+        if self.is_dummies:
             first = self.contrast == "treatment"
             coded = np.arange(first, first + self.width, dtype=ranks.dtype)
             np.copyto(out, ranks == coded[:, None, None])

@@ -1,11 +1,11 @@
 """Write any rows of a design matrix on demand, so that the whole of it is never held."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from broompy.formula.contrasts import Coding, FactorCoding
+from broompy.formula.contrasts import DUMMIES, Coding, FactorCoding
 from broompy.formula.design import Design
 from broompy.formula.factors import check_seen
 from broompy.formula.model_frame import ModelFrame
@@ -35,6 +35,23 @@ class DesignMatrix:
     @property
     def has_intercept(self) -> bool:
         return self.design.has_intercept
+
+    def split_dummies(self, least: int) -> "tuple[slice, Integers, DesignMatrix] | None":
+        """Set apart the widest term that is just `least` or more dummies of one factor.
+
+        Return its columns, each row's dummy counted from 1 (0 for none), and the other columns.
+        """
+        design = self.design
+        for term in sorted(range(len(design.parts)), key=design.term_widths.__getitem__)[::-1]:
+            (name, coding), *others = design.parts[term]
+            if design.term_widths[term] < least:
+                break
+            if not others and isinstance(coding, FactorCoding) and coding.is_dummies:
+                start = design.has_intercept + sum(design.term_widths[:term])
+                codes = self.arrays[name].astype(np.intp) + (coding.contrast == DUMMIES)
+                rest = replace(design, parts=design.parts[:term] + design.parts[term + 1 :])
+                return slice(start, start + coding.width), codes, replace(self, design=rest)
+        return None
 
     def fill(self, rows: Positions, out: Floats) -> None:
         """Write `out`, shaped (columns, groups, rows). Each line of `rows` is in one group."""

@@ -22,7 +22,10 @@ from broompy.frames.tables import spread_rows, table
 from broompy.frames.typing import Integers
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
-from broompy.numerics.tiles import Tiles
+from broompy.numerics.tiles import OneHot, Tiles
+
+# From this many dummies of one factor, counting by level beats dense products.
+MANY_DUMMIES = 24
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,10 @@ class Binder:
         offset = sum(offsets[1:], offsets[0]) if offsets else None
         scope = evaluated.scope
         layout = Layout.of(len(evaluated), evaluated.kept, scope.groups, scope.group_count)
-        return Tiles(DesignMatrix.of(self.design, evaluated), {**vectors, "offset": offset}, layout)
+        matrix = DesignMatrix.of(self.design, evaluated)
+        wide = matrix.split_dummies(MANY_DUMMIES) if self.design.width > MANY_DUMMIES else None
+        split = wide and (OneHot(*wide[:2]), wide[2])
+        return Tiles(matrix, {**vectors, "offset": offset}, layout, split)
 
 
 def _checked_weights(evaluated: ModelFrame) -> Any:

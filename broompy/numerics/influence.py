@@ -6,14 +6,13 @@ import numpy as np
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Floats
-from broompy.numerics.products import product
 from broompy.numerics.tiles import Tile
 
 
 def predict_with_variance(tile: Tile, coefficients: Floats, root: Floats) -> tuple[Floats, Floats]:
     """Return the linear predictor and its unscaled variance, which times the weight is leverage."""
     both = np.concatenate([coefficients[tile.items, None], root[tile.items].swapaxes(1, 2)], axis=1)
-    projected = product(both, tile.x)
+    projected = tile.times(both)
     variance = np.einsum("gkm,gkm->gm", projected[:, 1:], projected[:, 1:])
     return projected[:, 0] if tile.offset is None else projected[:, 0] + tile.offset, variance
 

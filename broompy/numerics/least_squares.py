@@ -165,7 +165,7 @@ def _refined(rows: Rows, rough: Solution, chosen: Booleans) -> Solution:
     change[:, width] = np.column_stack([-rough.coefficients, np.ones(count)])
 
     def pose(tile: Tile) -> Problem:
-        matrix = tile.buffer if tile.buffer.flags.writeable else tile.buffer.copy()
+        matrix = np.require(tile.buffer, requirements="W")
         matrix[:, -1] = without_offset(tile)
         changed = accurate_product(change[tile.items], matrix)
         return Problem(changed[:, -1], tile.mass, np.zeros((len(tile.items), 0)), changed[:, :-1])

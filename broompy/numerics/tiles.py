@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -30,17 +30,32 @@ class Predictors(Protocol):
     def fill(self, rows: slice | Integers, out: Floats) -> None: ...
 
 
+class OneHot(NamedTuple):
+    """Many dummy `columns` kept as a code per row: 0 for no column, and 1 for the first.
+
+    Sums over them are then counts by code, where dense products would mostly multiply zeros.
+    """
+
+    columns: slice
+    codes: Any
+
+    @property
+    def width(self) -> int:
+        return self.columns.stop - self.columns.start
+
+
 @dataclass(frozen=True)
 class Tile:
     """Some rows of some problems. Per-row arrays are shaped (items, rows).
 
-    `buffer` holds the predictors, shaped (items, columns, rows), and one spare column. Where
-    problems differ in size, `real` is 0 on the padding.
+    `dense` holds the predictors that aren't `one_hot`, shaped (items, columns, rows), and one
+    spare column. Where problems differ in size, `real` is 0 on the padding.
     """
 
     items: Integers
     slots: slice | Integers
-    buffer: Floats
+    dense: Floats
+    one_hot: OneHot | None
     real: Floats | None
     y: Floats
     weights: Floats | None = None
@@ -48,8 +63,28 @@ class Tile:
     extra: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def buffer(self) -> Floats:
+        """All the predictors, and one spare column."""
+        if self.one_hot is None:
+            return self.dense
+        dummies = self.one_hot.codes[:, None] == np.arange(1, self.one_hot.width + 1)[:, None]
+        before, after = np.split(self.dense, [self.one_hot.columns.start], axis=1)
+        return np.concatenate([before, dummies, after], axis=1)
+
+    @property
     def x(self) -> Floats:
         return self.buffer[:, :-1]
+
+    def times(self, matrix: Floats) -> Floats:
+        """Return `matrix @ x`, for one matrix per item."""
+        if self.one_hot is None:
+            return product(matrix, self.x)
+        columns, codes = self.one_hot
+        result = product(np.delete(matrix, columns, axis=2), self.dense[:, :-1])
+        by_code = np.insert(matrix[:, :, columns], 0, 0, axis=2)
+        for item, table in enumerate(by_code):
+            result[item] += table.take(codes[item], axis=1)
+        return result
 
     @cached_property
     def mass(self) -> Floats | None:
@@ -71,7 +106,7 @@ class Tile:
         return per_problem[self.items, None]
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
-        combined = product(coefficients[self.items, None], self.x)[:, 0]
+        combined = self.times(coefficients[self.items, None])[:, 0]
         return combined if self.offset is None else combined + self.offset
 
 
@@ -114,18 +149,25 @@ class Rows(ABC):
 
 
 class Tiles(Rows):
-    """Rows in memory. `vectors` holds `y`, and any of `weights`, `offset` and extras, by row."""
+    """Rows in memory. `vectors` holds `y`, and any of `weights`, `offset` and extras, by row.
 
-    def __init__(self, predictors: Predictors, vectors: dict[str, Any], layout: Layout) -> None:
-        self.predictors, self.layout = predictors, layout
-        self.vectors = {
-            name: np.ascontiguousarray(v) for name, v in vectors.items() if v is not None
-        }
+    `split` gives the same predictors as a `OneHot` and the other columns, where that is quicker.
+    """
+
+    def __init__(
+        self,
+        predictors: Predictors,
+        vectors: dict[str, Any],
+        layout: Layout,
+        split: tuple[OneHot, Predictors] | None = None,
+    ) -> None:
+        self.predictors, self.layout, self.split = predictors, layout, split
+        self.vectors = {n: np.ascontiguousarray(v) for n, v in vectors.items() if v is not None}
         self.count, self.width = len(layout.sizes), predictors.width
         self.has_intercept = predictors.has_intercept
 
     def with_layout(self, layout: Layout) -> Self:
-        return type(self)(self.predictors, self.vectors, layout)
+        return type(self)(self.predictors, self.vectors, layout, self.split)
 
     def take(self, items: Integers) -> Self:
         return self.with_layout(self.layout.take(items))
@@ -171,21 +213,25 @@ class Tiles(Rows):
     def _sole_tile(self) -> Tile:
         """Small data is coded once, however many passes it gets."""
         tile = self._tile(self.blocks[0])
-        tile.buffer.flags.writeable = False
+        tile.dense.flags.writeable = False
         return tile
 
     def _tile(self, block: Block) -> Tile:
         slots = self.layout.slots(block)
         rows = self.layout.rows(block, slots)
         longest = int(block.sizes.max(initial=1))
-        buffer = np.empty((self.width + 1, len(block.items), longest))
-        self.predictors.fill(rows, buffer[:-1])
+        one_hot, predictors = self.split or (None, self.predictors)
+        one_hot = one_hot and one_hot._replace(codes=through(one_hot.codes, rows))
+        dense = np.empty((predictors.width + 1, len(block.items), longest))
+        predictors.fill(rows, dense[:-1])
         real = None
         if block.sizes.min(initial=longest) < longest:
             real = (np.arange(longest) < block.sizes[:, None]).astype(float)
         vectors: dict[str, Any] = {name: through(v, rows) for name, v in self.vectors.items()}
         known = {name: vectors.pop(name) for name in ("y", "weights", "offset") if name in vectors}
-        return Tile(block.items, slots, buffer.transpose(1, 0, 2), real, **known, extra=vectors)
+        return Tile(
+            block.items, slots, dense.transpose(1, 0, 2), one_hot, real, **known, extra=vectors
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_sole_tile"}

@@ -12,7 +12,7 @@ import numpy as np
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.products import cross, is_worth_slabs, slabs
-from broompy.numerics.tiles import Rows, Tile, Tiles
+from broompy.numerics.tiles import OneHot, Rows, Tile, Tiles
 
 # Cross-products lose about one digit for each power of ten in the largest variance inflation
 # factor, the response's included. Past this one, Householder reflections are used instead.
@@ -84,8 +84,9 @@ def _triangulate_tiles(tiles: Tiles, pose: Pose) -> Triangle:
 def _by_reflections(tiles: Tiles, pose: Pose) -> Triangle:
     def factor(tile: Tile) -> tuple[Integers, Floats, Floats]:
         problem = pose(tile)
-        centre = _centre(tile, problem, tiles.has_intercept)
-        matrix = _weighted(tile, problem, centre)
+        matrix = tile.buffer
+        centre = _centre(matrix, problem, tiles.has_intercept)
+        matrix = _weighted(matrix, problem, centre)
         if is_worth_slabs(matrix):
             whole, rest = slabs(matrix)
             reduced = upper_factor(whole.swapaxes(2, 3)).reshape(len(matrix), -1, matrix.shape[1])
@@ -103,41 +104,81 @@ def _by_reflections(tiles: Tiles, pose: Pose) -> Triangle:
 
 
 def _by_cross_products(tiles: Tiles, pose: Pose) -> tuple[Triangle, Booleans]:
-    size = tiles.width + 1
-    centre: Floats = np.zeros((tiles.count, size))
-    if tiles.has_intercept:
-        first_rows = tiles.layout.head(int(np.clip(SAMPLE_ROWS // tiles.count, 2, 256)))
-        centre = tiles.with_layout(first_rows).sum(lambda tile: _centre(tile, pose(tile), True))
+    def columns(tile: Tile, problem: Problem) -> Floats:
+        return (
+            tile.dense
+            if problem.x is None
+            else np.empty((len(tile.y), tiles.width + 1, tile.y.shape[1]))
+        )
+
+    def rough_centre(tile: Tile) -> Floats:
+        problem = pose(tile)
+        return _centre(columns(tile, problem), problem, tiles.has_intercept)
+
+    first_rows = tiles.layout.head(int(np.clip(SAMPLE_ROWS // tiles.count, 2, 256)))
+    centre = tiles.with_layout(first_rows).sum(rough_centre)
+    size = centre.shape[1]
+    one_hot = tiles.split[0] if tiles.split and size <= tiles.width else None
 
     def products_and_totals(tile: Tile) -> Floats:
         problem = pose(tile)
-        products = cross(_weighted(tile, problem, centre[tile.items]))
-        return np.hstack([products.reshape(-1, size * size), problem.totals])
+        matrix = _weighted(columns(tile, problem), problem, centre[tile.items])
+        products = [cross(matrix)]
+        if one_hot and tile.one_hot:
+            products.append(_sums_by_code(matrix, problem.weights, tile.one_hot))
+        return np.hstack([*(part.reshape(len(matrix), -1) for part in products), problem.totals])
 
     sums = tiles.sum(products_and_totals)
-    r, trusted = _cholesky(sums[:, : size * size].reshape(-1, size, size))
-    return Triangle(_uncentred(r, centre), sums[:, size * size :].copy()), trusted
+    ends = np.cumsum([size * size, (size + 1) * one_hot.width if one_hot else 0])
+    products, by_code, totals = np.split(sums, ends, axis=1)
+    products = products.reshape(-1, size, size)
+    if one_hot:
+        products = _with_dummies(products, by_code.reshape(-1, size + 1, one_hot.width), one_hot)
+        centre = np.insert(centre, [one_hot.columns.start] * one_hot.width, 0, axis=1)
+    r, trusted = _cholesky(products)
+    return Triangle(_uncentred(r, centre), totals.copy()), trusted
 
 
-def _centre(tile: Tile, problem: Problem, has_intercept: bool) -> Floats:
+def _sums_by_code(matrix: Floats, weights: Floats | None, one_hot: OneHot) -> Floats:
+    """Return each dummy's products with the weighted columns, and last with itself."""
+    items, codes = len(matrix), one_hot.width + 1
+    cells = (one_hot.codes + codes * np.arange(items)[:, None]).ravel()
+    lines = matrix if weights is None else matrix * np.sqrt(weights)[:, None]
+    sums = [
+        np.bincount(cells, None if line is None else line.ravel(), items * codes).reshape(items, -1)
+        for line in (*lines.swapaxes(0, 1), weights)
+    ]
+    return np.stack(sums, axis=1, dtype=float)[:, :, 1:]
+
+
+def _with_dummies(products: Floats, by_code: Floats, one_hot: OneHot) -> Floats:
+    size = products.shape[1] + one_hot.width
+    others, dummies = np.delete(np.arange(size), one_hot.columns), np.arange(size)[one_hot.columns]
+    whole = np.zeros((len(products), size, size))
+    whole[:, others[:, None], others] = products
+    whole[:, others[:, None], dummies] = whole[:, dummies, others[:, None]] = by_code[:, :-1]
+    whole[:, dummies, dummies] = by_code[:, -1]
+    return whole
+
+
+def _centre(buffer: Floats, problem: Problem, has_intercept: bool) -> Floats:
     """Return weighted means. Any values near the data would do, as `_uncentred` undoes them."""
-    centre = np.zeros(tile.buffer.shape[:2])
+    centre = np.zeros(buffer.shape[:2])
     if has_intercept and problem.x is None:
         weights = np.ones_like(problem.y) if problem.weights is None else problem.weights
         shares = weights / weights.sum(axis=1, keepdims=True)
-        centre[:, 1:-1] = np.einsum("gkm,gm->gk", tile.x[:, 1:], shares)
+        centre[:, 1:-1] = np.einsum("gkm,gm->gk", buffer[:, 1:-1], shares)
         centre[:, -1] = np.einsum("gm,gm->g", problem.y, shares)
         centre[~np.isfinite(centre)] = 0
     return centre
 
 
-def _weighted(tile: Tile, problem: Problem, centre: Floats) -> Floats:
-    """Return centred [X y] times the roots of the weights, in the tile's buffer if it is spare."""
-    matrix = tile.buffer if tile.buffer.flags.writeable else np.empty_like(tile.buffer)
+def _weighted(buffer: Floats, problem: Problem, centre: Floats) -> Floats:
+    """Return centred [X y] times the roots of the weights, in the buffer itself if it is spare."""
+    matrix = buffer if buffer.flags.writeable else np.empty_like(buffer)
+    x = buffer[:, :-1] if problem.x is None else problem.x
     np.subtract(problem.y, centre[:, -1:], out=matrix[:, -1])
-    np.subtract(
-        tile.x if problem.x is None else problem.x, centre[:, :-1, None], out=matrix[:, :-1]
-    )
+    np.subtract(x, centre[:, :-1, None], out=matrix[:, :-1])
     if problem.weights is not None:
         matrix *= np.sqrt(problem.weights)[:, None]
     return matrix

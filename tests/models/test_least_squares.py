@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import broompy as bp
 from broompy.numerics.products import accurate_product
+from tests.oracle import data
 
 
 def exact_fit(x, y):
@@ -43,17 +44,17 @@ def make(kind, rows):
 @pytest.mark.parametrize("rows", [50, 9000])
 @pytest.mark.parametrize("kind", ["plain", "far from zero", "collinear", "tight", "odd units"])
 def test_twelve_digits_however_conditioned(kind, rows):
-    fit = bp.lm("y ~ x + z", data := make(kind, rows))
-    estimates, errors = exact_fit(fit.model_matrix().to_numpy(), data["y"].to_numpy())
+    fit = bp.lm("y ~ x + z", frame := make(kind, rows))
+    estimates, errors = exact_fit(fit.model_matrix().to_numpy(), frame["y"].to_numpy())
     np.testing.assert_allclose(fit.params, estimates, rtol=1e-12)
     np.testing.assert_allclose(fit.bse, errors, rtol=1e-12)
 
 
 def test_polynomial_of_degree_ten():
     x = np.linspace(-9, -3, 80)
-    data = pd.DataFrame({"x": x, "y": np.sin(x) + np.random.RandomState(1).normal(0, 0.01, 80)})
-    fit = bp.lm("y ~ poly(x, 10, raw = TRUE)", data, tol=1e-12)
-    estimates, errors = exact_fit(fit.model_matrix().to_numpy(), data["y"].to_numpy())
+    frame = pd.DataFrame({"x": x, "y": np.sin(x) + np.random.RandomState(1).normal(0, 0.01, 80)})
+    fit = bp.lm("y ~ poly(x, 10, raw = TRUE)", frame, tol=1e-12)
+    estimates, errors = exact_fit(fit.model_matrix().to_numpy(), frame["y"].to_numpy())
     np.testing.assert_allclose(fit.params, estimates, rtol=1e-11)
     np.testing.assert_allclose(fit.bse, errors, rtol=1e-11)
 
@@ -68,10 +69,10 @@ def test_accurate_product_survives_cancellation():
 @pytest.mark.parametrize("rows", [30, 70_000])
 @pytest.mark.parametrize("unit", [1e-170, 1e-16, 1, 1e16])
 def test_the_later_column_goes_whatever_the_units(unit, rows):
-    data = make("plain", rows).assign(a=lambda d: d.x * unit, b=lambda d: d.x + d.z, empty=0.0)
+    frame = make("plain", rows).assign(a=lambda d: d.x * unit, b=lambda d: d.x + d.z, empty=0.0)
     with pytest.warns(bp.AliasedTermWarning, match="`empty`, `x` and `z`"):
-        fit = bp.lm("y ~ empty + a + x + b + z + I(z^2)", data)
-    reference = bp.lm("y ~ x + b + I(z^2)", data)
+        fit = bp.lm("y ~ empty + a + x + b + z + I(z^2)", frame)
+    reference = bp.lm("y ~ x + b + I(z^2)", frame)
     np.testing.assert_allclose(fit.params.dropna() * [1, unit, 1, 1], reference.params, rtol=1e-9)
     pd.testing.assert_frame_equal(fit.glance(), reference.glance(), rtol=1e-9)
 
@@ -149,3 +150,21 @@ class TestUndefinedValuesAreNaN:
     def test_overflow_is_refused(self, trial):
         with pytest.raises(ValueError, match="overflow"):
             bp.lm("y ~ x:z", trial.assign(x=trial.x * 1e200, z=trial.z * 1e200))
+
+
+@pytest.mark.parametrize("side", ["x + many + a", "0 + many + x", "many + x + I(x + 1e-5 * z)"])
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("fit", [bp.lm, lambda *a, **k: bp.glm(*a, family="quasipoisson", **k)])
+def test_counting_by_level_equals_dense_products(monkeypatch, fit, grouped, side):
+    frame = data.trial(9000).assign(many=lambda d: (d.index % 59 + d.k).astype("category"))
+
+    def tables():
+        fitted = fit(
+            f"count ~ {side} + gappy", frame.groupby("g") if grouped else frame, weights="w"
+        )
+        return fitted.tidy(), fitted.glance(), fitted.augment()
+
+    counted = tables()
+    monkeypatch.setattr("broompy.models.binding.MANY_DUMMIES", 1000)
+    for ours, dense in zip(counted, tables(), strict=True):
+        pd.testing.assert_frame_equal(ours, dense, rtol=1e-7)
