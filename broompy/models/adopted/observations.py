@@ -241,6 +241,9 @@ class Observations:
         assert engine is not None
         _check_has(frame, needed)
         rows = frame[needed].reset_index(drop=True).dropna()
+        for name, values in rows.items():  # patsy knows only NumPy's types and categories.
+            if not isinstance(values.dtype, np.dtype | pd.CategoricalDtype):
+                rows[name] = values.to_numpy()
         for code, levels in engine.levels().items():
             if (name := factor_column(code)) in needed:
                 seen = [v for v in levels if str(v) not in self.columns.unused.get(code, ())]
