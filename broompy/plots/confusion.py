@@ -58,7 +58,7 @@ def conf_mat(
     tables = [matrix.table for matrix in matrices]
     highest = max(counts.to_numpy().max() for counts in tables) or 1
     for each, counts, heading in zip(axes, tables, headings, strict=True):
-        image = each.imshow(counts.to_numpy(), cmap="Blues", vmin=0, vmax=highest, origin="upper")
+        image = each.imshow(counts, "Blues", vmin=0, vmax=highest, origin="upper", aspect="auto")
         _label(each, counts)
         if heading:
             set_heading(each, heading)

@@ -89,6 +89,8 @@ def draw_intervals(
         bars = ax.vlines if upright else ax.hlines
         bars(places[rows], low[rows], high[rows], linewidth=width, **look)
         edge: Look = {"markeredgecolor": ink() if upright else "none", "markeredgewidth": 0.8}
+        if split.is_crowd or (upright and len(split) == 1):  # These lie on their own colour.
+            look["color"] = ink()
         ax.plot(*dots, split.marker(series), markersize=size, **edge, **look)
 
 
