@@ -1,5 +1,6 @@
 """The verbs on statsmodels fits, against statsmodels making the same columns."""
 
+import numpy as np
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
@@ -14,8 +15,25 @@ def ols(rows):
 
 
 def influence(fit):
-    found = fit.get_influence()
-    return found.hat_matrix_diag, found.cooks_distance, found.resid_studentized
+    """The table of `augment`, with `.sigma` in closed form."""
+    found, frame = fit.get_influence(), fit.model.data.frame
+    hat, resid = found.hat_matrix_diag, np.asarray(found.resid)
+    sigma = np.sqrt((resid @ resid - resid**2 / (1 - hat)) / (fit.df_resid - 1))
+    columns = {".fitted": fit.fittedvalues, ".resid": resid, ".hat": hat, ".sigma": sigma}
+    columns |= {".cooksd": found.cooks_distance[0], ".std.resid": found.resid_studentized}
+    return frame.assign(**columns)
+
+
+def afresh(fit, work):
+    """statsmodels keeps what it has computed, so each run starts from a new results object."""
+    results = fit._results
+    return lambda: work(
+        type(fit)(type(results)(fit.model, results.params, results.normalized_cov_params))
+    )
+
+
+def summary(fit):
+    return fit.summary2()
 
 
 def glm_job(rows):
@@ -36,9 +54,10 @@ def jobs():
 
 def least_squares_jobs(rows):
     (frame, fit), size = ols(rows), f"of an OLS fit, {rows:,} rows"
-    yield Job(f"tidy {size}", lambda: bp.tidy(fit, conf_int=True), {"summary2": fit.summary2})
-    yield Job(f"glance {size}", lambda: bp.glance(fit), {"summary2": fit.summary2})
-    yield Job(f"augment {size}", lambda: bp.augment(fit), {"get_influence": lambda: influence(fit)})
+    peers = {"summary2": afresh(fit, summary)}
+    yield Job(f"tidy {size}", lambda: bp.tidy(fit, conf_int=True), peers)
+    yield Job(f"glance {size}", lambda: bp.glance(fit), peers)
+    yield Job(f"augment {size}", lambda: bp.augment(fit), {"get_influence": afresh(fit, influence)})
     peers = {"get_prediction": lambda: fit.get_prediction(frame).summary_frame()}
     yield Job(f"predict {size}", lambda: bp.augment(fit, None, frame, interval="prediction"), peers)
     peers = {"anova_lm": lambda: sm.stats.anova_lm(fit)}

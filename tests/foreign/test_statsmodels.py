@@ -243,8 +243,10 @@ def test_odd_names_and_levels(trial, smf):
     assert_same(*(augment(fit, newdata=frame) for fit in fits))
 
 
-def test_new_rows_keep_gaps_and_may_have_fewer_levels(trial, smf):
-    fits = smf.ols("y ~ x + b + C(k) + v", trial).fit(), bp.lm("y ~ x + b + factor(k) + v", trial)
+@pytest.mark.parametrize("x", ["x", "I(x + 1)"])
+def test_new_rows_keep_gaps_and_may_have_fewer_levels(trial, smf, x):
+    formula = f"y ~ {x} * b + C(k) + v"
+    fits = smf.ols(formula, trial).fit(), bp.lm(formula.replace("C(", "factor("), trial)
     new = trial[trial["b"] == "m"].head(4).convert_dtypes().set_axis(list("ssst"))
     new["b"] = new["b"].cat.remove_unused_categories()
     new.iloc[1, new.columns.get_loc("x")] = pd.NA
@@ -262,13 +264,27 @@ def test_a_level_without_training_rows_is_refused(trial, smf, level):
 def test_new_rows_of_an_array_fit(trial):
     matrix = trial[["x", "z"]].to_numpy()
     fit = lib.sm.OLS(trial["y"].to_numpy(), lib.sm.add_constant(matrix)).fit()
-    for new in (matrix, lib.sm.add_constant(matrix), pd.DataFrame(matrix, columns=["x1", "x2"])):
+    for new in (matrix, lib.sm.add_constant(matrix), trial[["x", "z"]]):
         assert_allclose(augment(fit, newdata=new)[".fitted"], fit.fittedvalues)
     with pytest.raises(ValueError, match="has 1 column, but the model has 2 predictors"):
         augment(fit, newdata=matrix[:, 0])
     assert augment(fit, trial.set_axis(trial["a"])).index.name == "a"
     with pytest.raises(ValueError, match="`y` differs"):
         augment(fit, trial[::-1])
+
+
+def test_names_that_statsmodels_made_up_are_not_looked_for(trial):
+    fit = lib.sm.OLS(trial["cost"].to_numpy(), trial["x"].to_numpy()).fit()
+    assert_allclose(augment(fit, trial)[".resid"], fit.resid)
+    assert ".resid" not in augment(fit, newdata=trial.rename(columns={"x": "x1"}))
+
+
+def test_arrays_changed_since_the_fit_are_refused(trial):
+    y = trial["y"].to_numpy(copy=True)
+    fit = lib.sm.OLS(y, trial["x"].to_numpy()).fit()
+    y[0] += 1
+    with pytest.raises(ValueError, match="changed since the fit"):
+        glance(fit)
 
 
 def test_an_offset_reaches_new_rows_only_if_its_source_is_known(trial):

@@ -17,6 +17,7 @@ from broompy.frames.typing import Floats, Integers
 from broompy.models.adopted.engines import (
     Engine,
     EngineTerm,
+    Patsy,
     engine_of,
     factor_column,
     label_of,
@@ -57,7 +58,8 @@ class Columns:
         frame = model.data.frame
         # patsy makes a factor of a bool, as R does, but formulaic a number.
         terms, levels = engine.terms(), engine.levels()
-        numeric = {code for codes, _ in terms for code in codes} - levels.keys()
+        codes = () if isinstance(engine, Patsy) else (code for own, _ in terms for code in own)
+        numeric = set(codes) - levels.keys()
         bools = frozenset(code for code in numeric if _is_bool(frame, plain_column(code)))
         formula = model.formula if isinstance(model.formula, str) else ""
         return replace(

@@ -104,6 +104,7 @@ def engine_of(model: Any) -> Engine | None:
 label_of = functools.lru_cache(maxsize=4096)(r_expression)
 
 
+@functools.lru_cache(maxsize=4096)
 def plain_column(code: str) -> str | None:
     """Name the column that a variable is, as in `x` and `Q("a b")`."""
     match = re.fullmatch(r"`(.*)`|([\w.]+)", label_of(code), re.DOTALL)

@@ -194,7 +194,16 @@ class Regression:
 
     @cached_property
     def linear(self) -> LinearBatch:
-        return LinearBatch.fit(self.sample(), LM_TOLERANCE)
+        """Least squares again. statsmodels shares the caller's arrays, which may have changed."""
+        batch = LinearBatch.fit(self.sample(), LM_TOLERANCE)
+        if self.kind in LINEAR and self._is_well_conditioned:
+            theirs = self.results.params[self.coding.columns.order]
+            slack = 1e-6 * (np.abs(theirs).max() + np.nan_to_num(batch.std_errors[0]))
+            if (np.abs(batch.solution.coefficients[0] - theirs) > slack).any():
+                raise ValueError(
+                    "The model's arrays have been changed since the fit. Fit it again."
+                )
+        return batch
 
     @cached_property
     def generalized(self) -> GeneralizedBatch:

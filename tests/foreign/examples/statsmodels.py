@@ -48,6 +48,7 @@ EXAMPLES = [
     by_formula("ProbitResults", "Probit", "won", QUIET),
     by_formula("PoissonResults", "Poisson", "count", QUIET, EXPOSURE="z"),
     by_formula("NegativeBinomialResults", "NegativeBinomial", "count", QUIET),
+    by_formula("CountResults", "NegativeBinomial", "count", QUIET, loglike_method="geometric"),
     by_formula("NegativeBinomialPResults", "NegativeBinomialP", "count", QUIET),
     by_formula("MultinomialResults", "MNLogit", "k", QUIET),
     by_formula("OrderedResults", "OrderedModel", "o", QUIET | {"method": "bfgs"}),

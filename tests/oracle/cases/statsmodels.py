@@ -132,6 +132,7 @@ CASES = [
     *ols("y ~ a / x", "tidy anova"),
     *ols("np.log(y) ~ I(x ** 2) + C(k) + v", "tidy augment new anova", "log(y) ~ I(x^2) + factor(k) + v"),
     *ols("y ~ a + a:np.log(z)", "tidy augment", "y ~ a + a:log(z)"),
+    *cases("smf.ols('y ~ x * C(a, Sum)', small).fit()", "lm(y ~ x * factor(a), small, contrasts = list(`factor(a)` = contr.sum))", "tidy new"),
     *ols("y ~ 0 + x", "tidy glance added"),
     *ols("y ~ 0 + a + x", "tidy glance anova"),
     *ols("y ~ 1", "tidy glance augment"),
@@ -175,6 +176,7 @@ CASES = [
     Case(f"bp.tidy(lib.{NB})[['term', 'estimate']]", "tidy(MASS::glm.nb(count ~ x + a, small))[1:2]", 1e-5),
     *cases(NB, "MASS::glm.nb(count ~ x + a, small)", "glance", 1e-5),
     Case(f"bp.augment(lib.{NB})", "broom:::augment.glm(MASS::glm.nb(count ~ x + a, small, control = glm.control(1e-13, 100)))", 1e-5),
+    *cases("smf.negativebinomial('count ~ x', small, loglike_method='geometric').fit(disp=0, method='newton')", "exact(count ~ x, MASS::negative.binomial(1), small)", "estimates glance", 1e-6),
     # Other regressions
     Case("bp.tidy(lib.smf.gls('y ~ x + a', small, sigma=0.5 ** abs(np.subtract.outer(range(30), range(30)))).fit()).iloc[:, 1:]", "setNames(data.frame(coef(summary(nlme::gls(y ~ x + a, small, nlme::corAR1(0.5, fixed = TRUE))))), c('estimate', 'std.error', 'statistic', 'p.value'))"),
     Case("bp.glance(lib.smf.gls('y ~ x + a', small, sigma=0.5 ** abs(np.subtract.outer(range(30), range(30)))).fit())", "{fit <- nlme::gls(y ~ x + a, small, nlme::corAR1(0.5, fixed = TRUE), method = 'ML'); tibble(sigma = sigma(update(fit, method = 'REML')), df = 4, logLik = c(logLik(fit)), AIC = AIC(fit), BIC = BIC(fit), df.residual = 26, nobs = nobs(fit))}"),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.frames.tables import table
-from broompy.models.adopted.observations import NewRows
+from broompy.models.adopted.new_rows import NewRows
 from broompy.models.adopted.regression import GENERALIZED, Regression
 from broompy.models.adopted.sample import bind
 from broompy.models.batch import Batch, Request
@@ -26,6 +26,7 @@ GLM_RESULTS = [f"{model}Results" for model in GENERALIZED]
 
 
 @STATSMODELS.register("tidy", "OLSResults", "RLMResults", "GEEResults", *GLM_RESULTS)
+@STATSMODELS.register("tidy", "CountResults", model="NegativeBinomial")
 @STATSMODELS.register("tidy", "RegressionResults", model=["WLS", "GLS"])
 def tidy_regression(
     x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
@@ -58,6 +59,7 @@ def glance_least_squares(x: Any) -> pd.DataFrame:
 
 
 @STATSMODELS.register("glance", *GLM_RESULTS)
+@STATSMODELS.register("glance", "CountResults", model="NegativeBinomial")
 def glance_generalized(x: Any) -> pd.DataFrame:
     """R's deviances and likelihood, at statsmodels' coefficients."""
     return glance_regression(as_fit(Regression(x).generalized))
@@ -85,6 +87,7 @@ def augment_least_squares(
 
 
 @STATSMODELS.register("augment", *GLM_RESULTS)
+@STATSMODELS.register("augment", "CountResults", model="NegativeBinomial")
 def augment_generalized(
     x: Any,
     data: Any = None,
@@ -114,7 +117,7 @@ def per_row(
     """Uncertainty comes from statsmodels' covariance, and diagnostics from `batch`'s own."""
     binding = batch.sample.in_memory("`augment`")
     if new is not None:
-        y = regression.observations.new_response(new) if request.residuals else None
+        y = new.response(regression.observations) if request.residuals else None
         vectors = {"y": np.zeros(len(new.kept)) if y is None else y, "offset": new.offset}
         binding = bind(batch.design, new.matrix, vectors)  # type: ignore[arg-type]
         request = replace(request, residuals=y is not None)

@@ -87,6 +87,11 @@ def glance_smoothing(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", *ARIMA, "ETSResults")
 def augment_series(x: Any, data: Any = None) -> pd.DataFrame:
     """Add the forecast one step ahead and its error. Rows lost to differencing have neither."""
+    if len(x.model.endog) != len(x.model.data.orig_endog):
+        raise ValueError(
+            "With `simple_differencing`, the fit is of a shorter series of differences. Fit "
+            "without it to get a value for each row."
+        )
     observations = Observations(x.model, Columns.named([], None))
     fitted = np.array(unwrapped(x).fittedvalues, float)
     fitted[: getattr(x, "loglikelihood_burn", 0)] = np.nan

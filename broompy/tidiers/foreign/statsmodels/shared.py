@@ -11,7 +11,8 @@ from broompy.formula.recipe import OFFSET, WEIGHTS
 from broompy.frames.sources import as_frame
 from broompy.frames.tables import spread_rows, table, with_columns
 from broompy.frames.typing import Floats, Integers
-from broompy.models.adopted.observations import NewRows, Observations
+from broompy.models.adopted.new_rows import NewRows
+from broompy.models.adopted.observations import Observations
 from broompy.models.adopted.regression import covariance_of, df_of
 from broompy.tidiers.foreign.inference import wald_columns
 
@@ -55,12 +56,14 @@ def new_rows(
         return None
     if data is not None:
         raise ValueError("Pass `data` for the training rows or `newdata` to predict, not both.")
-    return observations.new(newdata, offset)
+    return NewRows.of(observations, newdata, offset)
 
 
 def linear_predictor(observations: Observations, new: NewRows | None, estimate: Floats) -> Floats:
     """`estimate` is in statsmodels' order, with a column for each outcome if there are several."""
     matrix = observations.model.exog if new is None else new.matrix
+    if matrix is None:  # An OrderedModel needs no predictors.
+        matrix = np.empty((len(observations.index), 0))
     offset = observations.offset if new is None else new.offset
     return matrix @ estimate if offset is None else matrix @ estimate + offset
 

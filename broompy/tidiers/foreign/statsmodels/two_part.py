@@ -11,7 +11,8 @@ from broompy.formula.translation import INTERCEPT, r_terms
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
 from broompy.models.adopted.columns import Columns
-from broompy.models.adopted.observations import Observations, array_rows, check_has_data
+from broompy.models.adopted.new_rows import array_rows
+from broompy.models.adopted.observations import Observations, check_has_data
 from broompy.models.adopted.regression import unwrapped
 from broompy.tidiers.foreign.inference import likelihood_columns
 from broompy.tidiers.foreign.libraries import STATSMODELS
@@ -76,7 +77,9 @@ def augment_zero_inflated(
     observations = Observations(model, Columns.of(model, width))
     new = new_rows(observations, data, newdata, offset)
     matrix = (
-        model.exog_infl if new is None else array_rows(_inflation(model), new.frame)[1][new.kept]
+        model.exog_infl
+        if new is None
+        else array_rows(_inflation(model), new.frame, True)[1][new.kept]
     )
     mean = np.exp(linear_predictor(observations, new, counting[:width]))
     added = {".fitted": mean * model.model_infl.cdf(-matrix @ inflating)}
@@ -104,7 +107,7 @@ def tidy_beta(x: Any, *, conf_int: bool = False, conf_level: float = 0.95) -> pd
 
 def _precision_term(name: str) -> str:
     """From a formula or an array, statsmodels keeps only the number of each column."""
-    return f"z{name}" if name.isdigit() else r_terms([name])[0]
+    return f"precision-{name}" if name.isdigit() else r_terms([name])[0]
 
 
 @STATSMODELS.register("glance", "BetaResults")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from broompy.conditions import quietly
 from broompy.frames.tables import row
-from broompy.models.adopted.observations import NewRows
+from broompy.models.adopted.new_rows import NewRows
 from broompy.models.adopted.regression import LM_TOLERANCE, Regression
 from broompy.models.batch import Request
 from broompy.models.linear import LinearBatch
