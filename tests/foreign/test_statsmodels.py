@@ -364,3 +364,10 @@ def test_anova_lm_tables_and_no_other_frames(trial):
         tidy(lib.sm.stats.anova_lm(fit, typ=3), total=True)
     with pytest.raises(TypeError, match="only DataFrames that `tidy` takes"):
         tidy(trial)
+
+
+def test_anova_refuses_fits_on_different_rows(trial):
+    pairs = [("y ~ x + gappy", trial, trial), ("y ~ x + z", trial[1:], trial[:-1])]
+    for formula, first, second in pairs:
+        with pytest.raises(ValueError, match=r"different (rows|responses)"):
+            bp.anova(lib.smf.ols("y ~ x", first).fit(), lib.smf.ols(formula, second).fit())
