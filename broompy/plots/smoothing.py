@@ -17,20 +17,24 @@ def lowess(x: Floats, y: Floats, iterations: int, most_rows: int) -> tuple[Float
     order = np.argsort(x, kind="stable")
     x, y = x[order], y[order]
     corners = _corners(x)
-    offsets = x - x[corners, None]
-    distances = np.abs(offsets)
     neighbours = min(max(int(_SPAN * len(x) + 1e-7), 2), len(x))
-    reach = np.partition(distances, neighbours - 1)[:, neighbours - 1, None]
-    nearness = _taper(distances, reach, 3)
-    weights = nearness
+    nearness = np.empty((len(corners), len(x)))
+    for row, corner in enumerate(corners):
+        distances = np.abs(x - x[corner])
+        # The nearest rows are a run, whose furthest member is at one end.
+        reach = np.maximum(distances[: len(x) - neighbours + 1], distances[neighbours - 1 :]).min()
+        nearness[row] = _taper(distances, reach, 3)
+    share = (x - x[0]) / (x[-1] - x[0] or 1)
+    trust: Floats = np.ones(len(x))
+    powers = np.array([trust, share, share**2, y, share * y])
     for remaining in range(iterations, -1, -1):
-        smooth = _local_lines(offsets, y, weights, least_spread=0.001 * (x[-1] - x[0]))
+        smooth = _local_lines((powers * trust) @ nearness.T, share[corners])
         smooth = np.where(np.isnan(smooth), y[corners], smooth)
         errors = np.abs(y - np.interp(x, x[corners], smooth))
         limit = 6 * np.median(errors)
         if not remaining or limit < 1e-7 * errors.mean():
             break
-        weights = nearness * _taper(errors, limit, 2)
+        trust = _taper(errors, limit, 2)
     return x[corners], smooth
 
 
@@ -51,10 +55,9 @@ def _taper(distances: Floats, reach: Floats, power: int) -> Floats:
     return np.where(distances <= 0.001 * reach, 1, weights)
 
 
-def _local_lines(offsets: Floats, y: Floats, weights: Floats, least_spread: float) -> Floats:
-    """Return the height at offset 0 of each row's weighted line, or its mean if x barely varies."""
-    total, moments = weights.sum(axis=1), weights * offsets
-    centre, mean = moments.sum(axis=1) / total, weights @ y / total
-    variance = np.einsum("ij,ij->i", moments, offsets) / total - centre**2
-    slope = (moments @ y / total - centre * mean) / variance
-    return np.where(variance > least_spread**2, mean - slope * centre, mean)
+def _local_lines(sums: Floats, at: Floats) -> Floats:
+    """Return each weighted line's height, or the mean where x (from 0 to 1) barely varies."""
+    centre, square, mean, product = sums[1:] / sums[0]
+    variance = square - centre**2
+    slope = (product - centre * mean) / variance
+    return np.where(variance > 0.001**2, mean + slope * (at - centre), mean)

@@ -58,7 +58,7 @@ def each_plot(data):
     peers = (
         {"matplotlib": saved(every_point, augment(linear), *panels)} if len(data) == 10**6 else {}
     )
-    yield Job(f"diagnostics, {size}", saved(plots.diagnostics, linear), peers, floor=1)
+    yield Job(f"diagnostics, {size}", saved(plots.diagnostics, linear), peers)
     for plot in (plots.coefficients, plots.fit_line, plots.observed_predicted):
         yield Job(f"{plot.__name__}, {size}", saved(plot, linear))
     for plot in (plots.roc_curve, plots.pr_curve, plots.gain_curve, plots.lift_curve):
