@@ -26,6 +26,8 @@ def check_comparable(first: Batch, other: Batch, position: int) -> None:
         raise ValueError(f"{both} don't have the same groups. Fit both to one groupby.")
     if _draws(first) != _draws(other):
         raise ValueError(f"{both} have different resamples. Give both the same rows and `seed`.")
+    if isinstance(first.sample.rows, Tiles) != isinstance(other.sample.rows, Tiles):
+        raise ValueError(f"{both} come from memory and from partitions. Fit both to one source.")
     if not first.sample.has_rows_of(other.sample):
         ours, theirs = first.sample.sizes.sum(), other.sample.sizes.sum()
         counts = f"{ours:,} and {theirs:,}" if ours != theirs else f"{ours:,} each"

@@ -111,7 +111,7 @@ def _adjusted(sums: Floats, width: int, scores: Scores) -> Floats:
     score, weighted_score, triangles = np.split(sums[1:], [width, 2 * width])
     products = np.empty((2, sums.shape[1], width, width))
     first, second = np.triu_indices(width)
-    halves = triangles.reshape(2, len(first), -1).swapaxes(1, 2)
+    halves = triangles.reshape(2, len(first), sums.shape[1]).swapaxes(1, 2)
     products[:, :, first, second] = products[:, :, second, first] = halves
     leverage, vectors = np.linalg.eigh(products[0])
     excess = (_inflation(leverage, scores) - 1) / leverage

@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 import scipy.stats
 
@@ -47,6 +49,7 @@ def test_a_tiny_sum_of_squares_keeps_its_digits(trial):
         (lambda d: bp.lm("log(y) ~ x + z", d), "different responses"),
         (lambda d: bp.lm("y ~ x + z", d.assign(y=d.y + 1)), "different responses"),
         (lambda d: bp.lm("y ~ x + z", d, weights="w"), "different weights"),
+        (lambda d: bp.lm("y ~ x + z", ds.dataset(pa.table(d))), "one source"),
         (lambda d: bp.glm("y ~ x + z", d), "different kinds"),
         (lambda d: bp.lm("y ~ x + z", d.groupby("g")), "same groups"),
     ],
