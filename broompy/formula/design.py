@@ -200,10 +200,12 @@ def _parts(terms: Terms, codings: dict[str, Coding]) -> tuple[Parts, ...]:
 
 
 def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
-    """Match `contrasts=` to factors by label, or by the one column inside, as in `factor(x)`."""
+    """Match `contrasts=` to factors by label, or else by the column inside `factor(x)`."""
     chosen: dict[str, str] = {}
     for key, contrast in recipe.contrasts.items():
-        named = [f for f in factors if key == f or names_in(recipe.variables[f].node) == [key]]
+        named = [f for f in factors if key in (f, recipe.variables[f].column_name)] or [
+            f for f in factors if names_in(recipe.variables[f].node) == [key]
+        ]
         if not named:
             hint = suggest(key, factors) or f" Its factors are {listing(factors) or 'none'}."
             raise ValueError(f"`contrasts` names `{key}`, which is no factor in the formula.{hint}")

@@ -1,6 +1,7 @@
 """Notice text columns that were not meant to be the factors they would become."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -24,7 +25,7 @@ def check_numbers_as_text(
     variable: Variable, levels: Sequence[object], most: int = MOST_NUMERIC_LEVELS
 ) -> None:
     """Refuse many numbers stored as text. A few may be codes, so they only get a warning."""
-    texts = [str(level) for level in levels[:2000]]
+    texts = [str(level) for level in levels[:: len(levels) // 2000 + 1]]
     name = variable.label
     if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts):
         warn(
@@ -36,12 +37,10 @@ def check_numbers_as_text(
     numeric = sum(bool(_TYPED_NUMBER.fullmatch(text)) for text in texts)
     if 2 * numeric <= len(texts):
         return
-    offending = [text for text in texts if not _PLAIN_NUMBER.fullmatch(text)]
-    offending.sort(key=lambda text: bool(_TYPED_NUMBER.fullmatch(text)))
     problem = (
-        f"`{name}` is text, but its values are mostly numbers, such as "
-        f"{listing(offending or texts, form='{!r}')}. Convert it (`pd.to_numeric`, or `decimal=`, "
-        f"`thousands=` and `na_values=` in `read_csv`), or write `factor({name})` for categories."
+        f"`{name}` is text, but its values are mostly numbers. {_culprits(levels)} Convert it "
+        "(`pd.to_numeric`, or `decimal=`, `thousands=` and `na_values=` in `read_csv`), or write "
+        f"`factor({name})` for categories."
     )
     if len(levels) > most:
         raise variable.error(problem)
@@ -49,15 +48,27 @@ def check_numbers_as_text(
         warn(problem, DataWarning)
 
 
+def _culprits(levels: Sequence[object]) -> str:
+    """Show the values that keep a column from being numeric, words before separators."""
+    texts = list(map(str, levels))
+    offending = [text for text in texts if not _PLAIN_NUMBER.fullmatch(text)]
+    if not offending:
+        return f"They are stored as text, like {listing(texts[:3], form='{!r}')}."
+    offending.sort(key=lambda text: any(map(str.isdigit, text)))
+    return f"Not plain numbers: {listing(offending, form='{!r}')}."
+
+
 def check_spellings(variable: Variable, levels: Sequence[object]) -> None:
     """Warn of levels that are probably one level typed two ways, or a missing value."""
     alike = defaultdict(list)
     for level in levels:
         if isinstance(level, str):
-            alike["".join(level.casefold().split())].append(level)
-    if twins := [listing(same, form="{!r}") for same in alike.values() if len(same) > 1]:
+            alike[_as_read(level)].append(level)
+    if twins := [
+        listing(same, form=_telling_form(same)) for same in alike.values() if len(same) > 1
+    ]:
         warn(
-            f"`{variable.label}` has levels that differ only by case or spaces: "
+            f"`{variable.label}` has levels that differ only by case, spaces or hidden marks: "
             f"{'; '.join(twins[:5])}. They are fitted as different levels. "
             "To merge them, use `.str.strip().str.lower()`.",
             DataWarning,
@@ -68,3 +79,15 @@ def check_spellings(variable: Variable, levels: Sequence[object]) -> None:
             "like any other. If it stands for a missing value, replace it with `None`.",
             DataWarning,
         )
+
+
+def _as_read(level: str) -> str:
+    """Leave out what a reader doesn't tell apart: case, spaces, and how accents are encoded."""
+    folded = "".join(unicodedata.normalize("NFKC", level).casefold().split())
+    return folded if folded.isprintable() else "".join(filter(str.isprintable, folded))
+
+
+def _telling_form(twins: list[str]) -> str:
+    """Escape accents only if the levels would otherwise print alike."""
+    look_alike = len({unicodedata.normalize("NFC", twin) for twin in twins}) < len(twins)
+    return "{!a}" if look_alike else "{!r}"

@@ -1,5 +1,6 @@
 """Accept any in-memory table, and look up its columns."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Hashable
 from typing import Any
@@ -84,6 +85,8 @@ def no_such_column(name: Hashable, frame: pd.DataFrame) -> str:
     message = f"The data has no column `{name}`."
     if name is not None and name in frame.index.names:
         return f"{message} It is in the index: call `.reset_index()` first."
+    if frame.shape[1] == 1 and re.search(r"[;\t|]", str(frame.columns[0])):
+        return f"{message} Its only column is {frame.columns[0]!r}. Is `sep=` wrong in `read_csv`?"
     for label in frame.columns:
         if label != name and _as_it_looks(label) == _as_it_looks(name):
             if not isinstance(label, str):

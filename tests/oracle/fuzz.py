@@ -30,6 +30,7 @@ plain <- function(table) {
   table[] <- lapply(table, function(v) if (is.matrix(v)) v[, 1] else v)
   table
 }
+predictors <- function(fit) setdiff(labels(terms(fit)), rownames(attr(terms(fit), "factors"))[1])
 predicted <- function(fit, new) {
   table <- plain(augment(fit, newdata = new, se_fit = TRUE)[c(".fitted", ".se.fit")])
   # R still predicts a row whose missing value meets only aliased columns.
@@ -44,10 +45,14 @@ health <- function(fit) {
   x <- model.matrix(fit) * w
   kept <- x[, !is.na(coef(fit)), drop = FALSE]
   scaled <- sweep(kept, 2, sqrt(colSums(kept^2)), "/")
+  gap <- 1 - rowSums(qr.Q(qr(kept))^2)
   data.frame(
     condition = if (ncol(kept)) kappa(scaled, exact = TRUE) else 1,
     perfect = deviance(fit) <= 1e-22 * sum((fitted(fit) * w)^2),
     df = df.residual(fit),
+    leverage_near_1 = any(gap > 1e-14 & gap < 1e-5),
+    response_on_right = length(labels(terms(fit))) > 0 && any(attr(terms(fit), "factors")[1, ] > 0),
+    lost_contrasts = any(startsWith(names(fit$model), "C(") & !lengths(lapply(fit$model, attr, "contrasts"))),
     close_call = qr(x, tol = 1e-6)$rank != qr(x, tol = 1e-9)$rank
   )
 }
@@ -63,7 +68,7 @@ TABLES = {
     ),
     "anova": ("tidy(anova(fit))", lambda fit, new: bp.tidy(bp.anova(fit))),
     "labels": (
-        "data.frame(text = c(gsub(' +', ' ', deparse1(formula(fit))), labels(terms(fit))))",
+        "data.frame(text = c(gsub(' +', ' ', deparse1(formula(fit))), predictors(fit)))",
         lambda fit, new: pd.DataFrame({"text": [re.sub(" +", " ", fit.formula), *fit.batch.design.term_labels]}),
     ),
 }  # fmt: skip
@@ -116,9 +121,12 @@ def compare(model, theirs):
         yield _compare_refusals("the model", fit, theirs["health"], model)
         return
     health = {name: float(column["number"][0]) for name, column in theirs["health"].items()}
+    if health["lost_contrasts"]:
+        yield "`C` keeps its coding when a level is unused"
+        return
     for name, (_, make) in TABLES.items():
         ours = attempt(make, fit, model.newdata)
-        if name == "newdata" and RELEARNED.search(model.formula):
+        if name == "newdata" and (RELEARNED.search(model.formula) or health["response_on_right"]):
             yield _compare_with_training(fit, model)
         elif name == "newdata" and len(model.newdata) == 1 and "poly(x, z" in model.formula:
             yield "on one row, R takes the second variable of `poly` for its degree"
@@ -182,21 +190,26 @@ def _differences_in_augment(ours, theirs, model, health):
     skipped = set()
     if next(iter(theirs)) == ".fitted":  # R's model frame has a matrix.
         skipped |= {column for column in ours if not column.startswith(".")}
-    if model.formula.startswith(("v ~", "I(y > 3)")):  # R has none for a logical response.
+    if model.formula.startswith(("passed ~", "I(y > 3)")):  # R has none for a logical response.
         skipped.add(".resid")
     if model.options.get("weights") == "w0" or health["df"] < 2:  # R has 0, or divides by 0.
         skipped.add(".sigma")
+    if health["leverage_near_1"]:  # Dividing by 1 - .hat leaves neither side eight digits.
+        skipped |= {".sigma", ".cooksd", ".std.resid"}
     return skipped
 
 
 def _zeros_as_in_r(ours, theirs, health):
-    """A row of leverage 1 has a zero residual, which each side rounds in its own way."""
-    if ".resid" not in ours or ".resid" not in theirs:
+    """Each side rounds an exact zero in its own way, such as the residual at leverage 1."""
+    if ".fitted" not in ours:
         return ours
     noise = 1e-14 * health["condition"] * (1 + ours[".fitted"].abs().max())
-    expected = np.array(theirs[".resid"]["number"], dtype=float)
-    is_zero = (ours[".resid"].abs() < noise) & (np.abs(expected) < noise)
-    return ours.assign(**{".resid": ours[".resid"].mask(is_zero, expected)})
+    for column, limit in {".fitted": noise, ".resid": noise, ".sigma": noise**0.5}.items():
+        if column in ours and column in theirs:
+            expected = np.array(theirs[column]["number"], dtype=float)
+            is_zero = (ours[column].abs() < limit) & (np.abs(expected) < limit)
+            ours = ours.assign(**{column: ours[column].mask(is_zero, expected)})
+    return ours
 
 
 def main(count=2000, first_seed=0):

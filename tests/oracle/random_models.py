@@ -52,7 +52,7 @@ FACTOR_CALLS = [
     "cut({n}, [{breaks}|{breaks}|2|breaks = 3][|, right = FALSE][|, include.lowest = TRUE][||, dig.lab = 2][||, ordered_result = TRUE])",
     "cut(z, quantile(z, [|probs = ][c(0, .5, 1)|0:3/3|seq(0, 1, 0.25)], na.rm = TRUE), include.lowest = TRUE)",
     "cut(x, c(-Inf, 2, Inf), [|labels = ]c('low', 'high'))", "cut(big, [3|c(0, 150000, 1e6)])",
-    "cut(z, seq(0, 4.2, 0.3)[|, right = FALSE])", "C([b|o], [sum|helmert|contr.poly|treatment])",
+    "cut(z, seq(0, 4.2, 0.3)[|, right = FALSE])", "C([b|factor(class)|ordered(k)], [sum|helmert|contr.poly|treatment])",
     "factor(k, levels = c(2, 1, NA))", "factor(as.Date(day) > '2020-05-01')", "as.logical(k - 2)",
     "ifelse({l}, ['yes'|class], ['no'|NA])", "I({l})", "({l})", "interaction([b|class], [v|o|k])",
 ]  # fmt: skip
@@ -72,7 +72,7 @@ TEMPLATES = {
     "c": ["[2|0.5|1.50|1e-1|3L|.25|2.0|1e0]"],
     "d": ["[1|2|3]"],
     "breaks": ["[c(-Inf, 1, 2.5, Inf)|c(0, 2, 4)|-1:4|seq(0, 6, by = 2)|seq(0, 5, length.out = 4)|c(3, 1, 100)]"],
-    "response": ["y"] * 8 + ["[log(z)|y - x|y/z|-y|y * 2|I(y > 3)|sqrt(abs(y))|y^2|scale(y)|v|`my col`]"],
+    "response": ["y"] * 8 + ["[log(z)|y - x|y/z|-y|y * 2|I(y > 3)|sqrt(abs(y))|y^2|scale(y)|passed|`my col`]"],
     "dot": ["[.|.|.^2|. - x|. + {t}|{t} + .|. * {t}|.:{t}|(.)^2 - x:a|0 + .|. - 1|log(z) + . - z]"],
 }  # fmt: skip
 
@@ -164,6 +164,7 @@ def _frame(random, rows, labels, gaps):
             "b": pd.Categorical(random.choice(["m", "n"], rows), ["unused", "n", "m"]),
             "o": pd.Categorical(random.choice(["lo", "mid", "hi"], rows), ["lo", "mid", "gap", "hi"], True),
             "v": random.rand(rows) < 0.4,
+            "passed": random.rand(rows) < 0.5,
             "class": random.choice(["p", "q", "r"], rows),
             "C": random.choice(["s", "t"], rows),
             "if": pd.Categorical(random.choice([3, 1], rows), [3, 1]),
@@ -172,8 +173,7 @@ def _frame(random, rows, labels, gaps):
             "w0": random.randint(0, 4, rows),
         }
     )  # fmt: skip
-    frame["v"] = frame["v"].astype("boolean")
-    frame["k"] = frame["k"].astype("Int64")
+    frame = frame.astype({"v": "boolean", "passed": "boolean", "k": "Int64"})
     for name in frame:
         if random.rand() < gaps:
             frame[name] = frame[name].mask(random.rand(rows) < 0.1)
@@ -191,7 +191,11 @@ def random_model(seed):
         options["weights"] = writer.pick(["w", "w", "w0", "1/z"])
     if random.rand() < 0.1:
         options["offset"] = writer.pick(["z", "log(z)"])
-    if (plain := [f for f in "abov" if f in formula.split()[2:]]) and random.rand() < 0.5:
+    if (
+        plain := [
+            f for f in "abov" if re.search(rf"[~*] {f}( |$)", re.sub(r"\(.*\)", "()", formula))
+        ]
+    ) and random.rand() < 0.5:
         options["contrasts"] = {
             writer.pick(plain): writer.pick(["sum", "helmert", "poly", "treatment"])
         }
