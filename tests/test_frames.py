@@ -29,7 +29,9 @@ def in_arrow(arrow_type):
 
 
 def as_objects(convert=lambda value: value, missing=None):
-    return lambda values: pd.Series([missing if v is None else convert(v) for v in values], dtype=object)
+    return lambda values: pd.Series(
+        [missing if v is None else convert(v) for v in values], dtype=object
+    )
 
 
 def assert_same_fit(data, reference, formula):
@@ -46,7 +48,10 @@ def check_storage(trial, values, store, reference, formula):
 
 
 NUMBERS = {
-    **{dtype: stored(dtype) for dtype in ["Int8", "UInt64", "Float32", "Float64", "float16", "Sparse[float64]"]},
+    **{
+        dtype: stored(dtype)
+        for dtype in ["Int8", "UInt64", "Float32", "Float64", "float16", "Sparse[float64]"]
+    },
     **{str(t): in_arrow(t) for t in [pa.int16(), pa.float32(), pa.float64(), pa.decimal128(9, 2)]},
     "arrow NaN": lambda values: in_arrow(pa.float64())([np.nan, *values[1:]]),
     "objects": as_objects(),
@@ -68,7 +73,9 @@ TEXT = {
     **{dtype: stored(dtype) for dtype in ["string[python]", "string[pyarrow]", "category"]},
     **{str(t): in_arrow(t) for t in [pa.string(), pa.large_string()]},
     "inferred": pd.Series,
-    "dictionary": lambda values: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(pd.Categorical(values)))),
+    "dictionary": lambda values: pd.Series(
+        pd.arrays.ArrowExtensionArray(pa.array(pd.Categorical(values)))
+    ),
     "unused levels": stored(pd.CategoricalDtype(["first", "p", "q", "between", "r"])),
     "objects with NA": as_objects(missing=pd.NA),
     "objects with NaN": as_objects(missing=np.nan),
@@ -89,7 +96,10 @@ def test_logicals(trial, store, formula):
 
 DATES = {
     **{unit: stored(f"datetime64[{unit}]") for unit in ["s", "ms", "us", "ns"]},
-    **{str(t): in_arrow(t) for t in [pa.date32(), pa.date64(), pa.timestamp("us"), pa.timestamp("s", "Asia/Tokyo")]},
+    **{
+        str(t): in_arrow(t)
+        for t in [pa.date32(), pa.date64(), pa.timestamp("us"), pa.timestamp("s", "Asia/Tokyo")]
+    },
     "Tokyo": lambda values: pd.Series(pd.to_datetime(values, utc=True).tz_convert("Asia/Tokyo")),
     "datetime objects": as_objects(),
     "date objects": as_objects(datetime.datetime.date, pd.NaT),
@@ -105,17 +115,23 @@ def test_dates_are_days_since_1970(trial, store):
     assert fit.model_matrix()["u"].tolist() == days[1:].tolist()
 
 
-@pytest.mark.parametrize("store", [as_objects(), in_arrow(pa.date32()), lambda v: np.array(v, "datetime64[s]")])
+@pytest.mark.parametrize(
+    "store", [as_objects(), in_arrow(pa.date32()), lambda v: np.array(v, "datetime64[s]")]
+)
 def test_dates_beyond_the_reach_of_nanoseconds(store):
     dates = [datetime.date(1500, 1, 1), datetime.date(1970, 1, 2), datetime.date(9999, 12, 31)]
     fit = bp.lm("y ~ u", pd.DataFrame({"y": [1, 3, 2], "u": store(dates)}))
     assert fit.model_matrix()["u"].tolist() == [-171_664, 1, 2_932_896]
 
 
-@pytest.mark.parametrize("store", [stored("timedelta64[s]"), in_arrow(pa.duration("ms")), as_objects()])
+@pytest.mark.parametrize(
+    "store", [stored("timedelta64[s]"), in_arrow(pa.duration("ms")), as_objects()]
+)
 def test_durations_are_days(trial, store):
     spans = [datetime.timedelta(hours=6 * k) for k in trial["k"]]
-    assert_allclose(bp.lm("y ~ u", trial.assign(u=store(spans))).model_matrix()["u"], trial["k"] / 4)
+    assert_allclose(
+        bp.lm("y ~ u", trial.assign(u=store(spans))).model_matrix()["u"], trial["k"] / 4
+    )
 
 
 @pytest.mark.parametrize("arrow", [False, True])
@@ -127,12 +143,16 @@ def test_a_date_in_quotes_is_read_in_the_columns_time_zone(trial, arrow):
 
 
 def test_levels_are_spelt_as_they_were_typed(trial):
-    data = trial.assign(u=(trial["k"] / 10).astype("float32"), t=pd.date_range("2024", periods=60, freq="h"))
+    data = trial.assign(
+        u=(trial["k"] / 10).astype("float32"), t=pd.date_range("2024", periods=60, freq="h")
+    )
     terms = bp.lm("y ~ factor(u) + factor(as.Date(t))", data).params.index
     assert terms[[1, -1]].tolist() == ["factor(u)0.2", "factor(as.Date(t))2024-01-03"]
 
 
-@pytest.mark.parametrize(("cells", "message"), [([[1]] * 60, "lists"), (np.arange(60) * 1j, "complex")])
+@pytest.mark.parametrize(
+    ("cells", "message"), [([[1]] * 60, "lists"), (np.arange(60) * 1j, "complex")]
+)
 def test_cells_that_are_no_value_are_refused(trial, cells, message):
     with pytest.raises(TypeError, match=f"`u` holds {message}"):
         bp.lm("y ~ u", trial.assign(u=cells))
@@ -164,7 +184,9 @@ def test_columns_that_are_views_of_a_read_only_matrix(trial, order, rows):
     matrix = np.array(trial[names], order=order)
     matrix.flags.writeable = False
     views = pd.DataFrame(matrix[rows], columns=names, copy=False)
-    assert_same_fit(views, pd.DataFrame({name: views[name].tolist() for name in names}), "y ~ x * z + gappy")
+    assert_same_fit(
+        views, pd.DataFrame({name: views[name].tolist() for name in names}), "y ~ x * z + gappy"
+    )
 
 
 def test_columns_outside_the_formula_may_be_anything(trial):
@@ -185,9 +207,13 @@ def in_chunks(table):
     return pa.concat_tables([table[:7], table[7:7], table[7:]])
 
 
-@pytest.mark.parametrize("convert", [lambda table: table, in_chunks, lambda t: t.to_batches()[0], to_polars, to_duckdb])
+@pytest.mark.parametrize(
+    "convert", [lambda table: table, in_chunks, lambda t: t.to_batches()[0], to_polars, to_duckdb]
+)
 def test_arrow_tables_as_data_newdata_and_for_metrics(trial, convert):
-    frame = trial.drop(columns="o").assign(day=pd.date_range("2020", periods=60).date, a=trial["a"].mask(trial.index == 5))
+    frame = trial.drop(columns="o").assign(
+        day=pd.date_range("2020", periods=60).date, a=trial["a"].mask(trial.index == 5)
+    )
     table = convert(pa.Table.from_pandas(frame.drop(columns="b")).combine_chunks())
     assert_same_fit(table, frame, f"{FORMULA} + day")
     fit = bp.lm(FORMULA, frame)
@@ -201,19 +227,29 @@ def test_arrow_dictionaries_keep_their_order(trial):
 
 def test_polars_enums_have_an_order_and_categoricals_do_not(trial):
     pl = pytest.importorskip("polars")
-    data = pl.from_pandas(trial[["y", "a", "g"]]).cast({"a": pl.Categorical, "g": pl.Enum(["g3", "g1", "g2"])})
+    data = pl.from_pandas(trial[["y", "a", "g"]]).cast(
+        {"a": pl.Categorical, "g": pl.Enum(["g3", "g1", "g2"])}
+    )
     assert bp.lm("y ~ a + g", data).params.index[1:].tolist() == ["aq", "ar", "gg1", "gg2"]
     with pytest.raises(TypeError, match="collect"):
         bp.lm("y ~ a", data.lazy())
 
 
-@pytest.mark.parametrize("options", [{}, {"dtype_backend": "numpy_nullable"}, {"dtype_backend": "pyarrow"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"dtype_backend": "numpy_nullable"}, {"dtype_backend": "pyarrow"}]
+)
 def test_every_way_to_read_a_csv(trial, options):
     assert_same_fit(pd.read_csv(io.StringIO(trial.to_csv()), **options), trial, FORMULA)
 
 
 def results(fit, newdata):
-    tables = [fit.tidy(), fit.glance(), fit.augment(), fit.augment(newdata=newdata), fit.model_matrix()]
+    tables = [
+        fit.tidy(),
+        fit.glance(),
+        fit.augment(),
+        fit.augment(newdata=newdata),
+        fit.model_matrix(),
+    ]
     return [*tables, fit.conf_int(), fit.cov_params(), fit.params, fit.resid, fit.fittedvalues]
 
 
@@ -254,6 +290,10 @@ def test_edits_to_the_array_under_a_frame_do_not_reach_the_fit(trial):
 
 
 def test_a_pickled_fit_gives_every_result(trial):
-    fit = bp.lm("y ~ cbrt(x) + a + o", trial, weights="w", contrasts={"a": "sum"}, env={"cbrt": np.cbrt})
-    for ours, before in zip(results(pickle.loads(pickle.dumps(fit)), trial), results(fit, trial), strict=True):
+    fit = bp.lm(
+        "y ~ cbrt(x) + a + o", trial, weights="w", contrasts={"a": "sum"}, env={"cbrt": np.cbrt}
+    )
+    for ours, before in zip(
+        results(pickle.loads(pickle.dumps(fit)), trial), results(fit, trial), strict=True
+    ):
         assert_frame_equal(pd.DataFrame(ours), pd.DataFrame(before))

@@ -16,6 +16,7 @@ from broompy.formula import operators
 from broompy.formula.environment import call_own, from_python
 from broompy.formula.functions import FUNCTIONS, Function, cbind
 from broompy.formula.learning import Scope
+from broompy.formula.operators import MAX_SEQUENCE
 from broompy.formula.syntax import Call, Chain, Literal, Name, Node, Prefix, located, spell
 from broompy.formula.terms import Variable
 from broompy.formula.values import (
@@ -99,34 +100,57 @@ def _call(node: Call, scope: Scope, value_of: Callable[[Node], Value]) -> Value:
     name, own = _PACKAGES.sub("", node.function), scope.env.get(node.function)
     if not callable(own) and name not in FUNCTIONS:
         raise _no_such_function(name, scope)
-    if name == "cbind" and not callable(own):
+    if callable(own):
+        return call_own(own, scope, *_arguments(node, value_of))
+    if name == "cbind":
         suffixes = [key or (a.name if isinstance(a, Name) else "") for key, a in node.arguments]
-        return replace(cbind(scope, *map(value_of, node.children)), suffixes=tuple(suffixes))
+        unnamed = replace(node, arguments=tuple((None, child) for child in node.children))
+        columns, _ = _arguments(unnamed, value_of)
+        return replace(cbind(scope, *columns), suffixes=tuple(suffixes))
+    if name == "C":
+        node = _with_coding_as_text(node)
+    bound = _bind(FUNCTIONS[name], *_arguments(node, value_of))
+    return FUNCTIONS[name](scope, *bound.args[1:], **bound.kwargs)
+
+
+def _arguments(
+    node: Call, value_of: Callable[[Node], Value]
+) -> tuple[list[Value], dict[str, Value]]:
     positional: list[Value] = []
     named: dict[str, Value] = {}
+    constants = 0
     for keyword, argument in node.arguments:
-        is_coding = name == "C" and (keyword == "contr" or (not keyword and len(positional) == 1))
-        value = _coding(argument) if is_coding and not callable(own) else value_of(argument)
+        value = value_of(argument)
+        if isinstance(value, Numbers) and value.is_constant:
+            constants += value.values.shape[1]
+        if constants > MAX_SEQUENCE:
+            raise ExpressionError(f"A call may list {MAX_SEQUENCE:,} values at most.")
         if keyword in named:
             raise ExpressionError(f"`{keyword}` is given twice.")
         if keyword:
             named[keyword] = value
         else:
             positional.append(value)
-    if callable(own):
-        return call_own(own, scope, positional, named)
-    bound = _bind(FUNCTIONS[name], positional, named)
-    return FUNCTIONS[name](scope, *bound.args[1:], **bound.kwargs)
+    return positional, named
 
 
-def _coding(node: Node) -> Value:
-    """Read the second argument of `C`, like `sum` or `Treatment("b")`, which is no column."""
-    match node:
-        case Name(name) | Literal(str(name)) | Call(name, ()):
-            return (name,)
-        case Call("Treatment", ((None | "reference", Literal(baseline)),)):
-            return ("Treatment", level_label(baseline))
-    return ("",)
+def _with_coding_as_text(node: Call) -> Call:
+    """The second argument of `C`, like `sum` or `Treatment("b")`, names no column or function."""
+    arguments: list[tuple[str | None, Node]] = []
+
+    def text(keyword: str, value: str) -> tuple[str, Node]:
+        return keyword, Literal(value, value, start=node.start, end=node.end)
+
+    for position, (keyword, argument) in enumerate(node.arguments):
+        is_coding = keyword == "contr" or (position == 1 and not keyword)
+        match argument:
+            case Name(name) | Call(name, ()) if is_coding:
+                arguments.append(text("contr", name))
+            case Call("Treatment", ((None | "reference", Literal(baseline)),)) if is_coding:
+                arguments += [text("contr", "Treatment"), text("ref", level_label(baseline))]
+            case _:
+                arguments.append((keyword, argument))
+    return replace(node, arguments=tuple(arguments))
 
 
 def _no_such_function(name: str, scope: Scope) -> ExpressionError:

@@ -35,17 +35,17 @@ def as_factor(scope: Scope, x: Value) -> Labels:
 
 
 def categorical(
-    scope: Scope, object: Value, contr: Value = None, *, levels: Value = None
+    scope: Scope, object: Value, contr: Value = None, *, levels: Value = None, ref: Value = None
 ) -> Labels:
-    """R's and patsy's `C`. `contr` arrives as the coding's name, then any baseline."""
+    """R's and patsy's `C`."""
     made = as_factor(scope, object) if levels is None else factor(scope, object, levels)
+    if ref is not None:
+        made = relevel(scope, replace(made, ordered=False), ref)
     if contr is None:
         return made
-    name, *baseline = contr if isinstance(contr, tuple) else ("",)
-    if (contrast := name.lower().removeprefix("contr.")) not in CONTRASTS:
-        raise ExpressionError(f"The coding must be one of {listing(CONTRASTS)}.")
-    if baseline:
-        made = relevel(scope, replace(made, ordered=False), tuple(baseline))
+    contrast = contr[0].lower().removeprefix("contr.") if isinstance(contr, tuple) else None
+    if contrast not in CONTRASTS:
+        raise ExpressionError(f"The codings are {listing(CONTRASTS)}.")
     return replace(made, contrast=contrast)
 
 

@@ -11,7 +11,7 @@ import scipy
 
 from broompy.formula import factors, intervals, polynomials, splines, summaries
 from broompy.formula.learning import Scope
-from broompy.formula.operators import MAX_SEQUENCE, elementwise, read_dates, sequence
+from broompy.formula.operators import elementwise, read_dates, sequence
 from broompy.formula.values import (
     FALSE,
     TRUE,
@@ -93,11 +93,6 @@ def _is_na(value: Numbers) -> bool:
 
 def _combine(scope: Scope, x: Value, *others: Value) -> Value:
     parts = [x, *others]
-    if (
-        sum(p.values.shape[-1] for p in parts if isinstance(p, Numbers) and p.is_constant)
-        > MAX_SEQUENCE
-    ):
-        raise ExpressionError(f"A list may have {MAX_SEQUENCE:,} values at most.")
     if any(isinstance(part, tuple) for part in parts):
         spelt = (p if isinstance(p, tuple) else map(level_label, listed(p, "c")[0]) for p in parts)
         return tuple(word for words in spelt for word in words)
@@ -141,6 +136,7 @@ def _as_date(scope: Scope, x: Value) -> Value:
 def cbind(scope: Scope, *columns: Value) -> Matrix:
     if not columns:
         raise ExpressionError("There are no columns to bind.")
+    scope.reserve(len(columns))
     return Matrix.numbered(np.array([scope.per_row(column) for column in columns]))
 
 

@@ -86,7 +86,7 @@ class Scope:
         total, rows = sum(self._basis_widths.copy().values()), len(self.frame)
         if total > MAX_COLUMNS or (total > WIDE_BASES and total * rows > MAX_BASIS_CELLS):
             raise ExpressionError(
-                f"The polynomials and splines would have {total:,} columns of {rows:,} rows. The "
+                f"Matrix terms like this would have {total:,} columns of {rows:,} rows. The "
                 f"limits are {MAX_COLUMNS:,} columns and {MAX_BASIS_CELLS:,} values. Lower the "
                 "degree or `df`."
             )

@@ -107,13 +107,22 @@ def unsorted_factor(values: pd.Series) -> Factor:
             f"`{values.name}` holds lists or other containers. Each cell must be one value."
         ) from error
     factor = Factor(codes, tuple(distinct.tolist()))
-    if values.dtype.kind == "f" and values.dtype.itemsize == 4:
+    if values.dtype.kind == "f" and getattr(values.dtype, "itemsize", 8) == 4:
         # Widened to a double, the level 0.1 would be 0.100000001490116.
         factor = Factor(codes, tuple(float(str(np.float32(level))) for level in factor.levels))
+    elif factor.levels and isinstance(factor.levels[0], Decimal):
+        factor = Factor(codes, tuple(map(_plain_number, factor.levels)))
     if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "f":
         # Arrow keeps NaN apart from null, so it arrives here as a value.
         return factor.with_levels([level for level in factor.levels if level == level])
     return factor
+
+
+def _plain_number(level: Any) -> Any:
+    """A Decimal's trailing zeros are no part of its label."""
+    if not isinstance(level, Decimal):
+        return level
+    return int(level) if level.is_finite() and level == int(level) else float(level)
 
 
 def sorted_factor(codes: NDArray[np.integer], distinct: list[Any]) -> Factor:

@@ -11,7 +11,8 @@ from broompy.frames.typing import Integers
 
 def table(columns: Mapping[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
     """Make a frame from equally long arrays or lists, which it takes over without copying."""
-    return pd.DataFrame(columns, index=index, copy=False)
+    # A view, so that naming the result's index doesn't rename the one it came from.
+    return pd.DataFrame(columns, index=None if index is None else index.view(), copy=False)
 
 
 def row(values: Mapping[Any, Any]) -> pd.DataFrame:
@@ -23,7 +24,9 @@ def with_columns(frame: pd.DataFrame, added: Mapping[Any, Any]) -> pd.DataFrame:
     """Return `frame` with `added` last, in place of any columns of the same names."""
     stale: list[Hashable] = [name for name in added if name in frame.columns]
     kept = frame.drop(columns=stale) if stale else frame
-    return pd.concat([kept, table(added, frame.index)], axis=1)
+    joined = pd.concat([kept, table(added, frame.index)], axis=1)
+    joined.index = frame.index.view()
+    return joined
 
 
 def spread_rows(columns: Mapping[str, Any], rows: Integers, length: int) -> dict[str, Any]:

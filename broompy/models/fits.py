@@ -112,7 +112,7 @@ class Fit(Chainable, Displayable, Generic[B]):
         matrix = np.empty((self.batch.design.width, 1, len(binding.model_frame)))
         binding.tiles.predictors.fill(slice(0, None) if rows is None else rows[None], matrix)
         names = self.batch.design.names[0].tolist()
-        return pd.DataFrame(matrix[:, 0].T, binding.index, names, copy=False)
+        return pd.DataFrame(matrix[:, 0].T, binding.index.view(), names, copy=False)
 
     @strict
     def predict(

@@ -13,12 +13,62 @@ from tests.oracle.data import trial
 from tests.oracle.random_models import random_model
 
 DATA = trial(12).assign(day=lambda frame: frame["k"].astype("datetime64[s]"), nothing=None)
-ATOMS = [*"yxzkabov.", "gappy", "day", "nothing", "0", "1", "2", "3", "-1", "0.5", "1e308", "1e9", "2L"]
-ATOMS += ["NA", "Inf", "TRUE", "FALSE", "NULL", "'p'", "''", "'2020-01-01'", "c(1, 2)", "c('p', 'q')"]
+ATOMS = [
+    *"yxzkabov.",
+    "gappy",
+    "day",
+    "nothing",
+    "0",
+    "1",
+    "2",
+    "3",
+    "-1",
+    "0.5",
+    "1e308",
+    "1e9",
+    "2L",
+]
+ATOMS += [
+    "NA",
+    "Inf",
+    "TRUE",
+    "FALSE",
+    "NULL",
+    "'p'",
+    "''",
+    "'2020-01-01'",
+    "c(1, 2)",
+    "c('p', 'q')",
+]
 OPERATORS = [*"+-*/:^<>&|", "**", "==", "!=", "%in%", "%%", "%/%"]
-KEYWORDS = ["degree", "df", "knots", "levels", "labels", "ref", "raw", "breaks", "na.rm", "Boundary.knots"]
+KEYWORDS = [
+    "degree",
+    "df",
+    "knots",
+    "levels",
+    "labels",
+    "ref",
+    "raw",
+    "breaks",
+    "na.rm",
+    "Boundary.knots",
+]
 KEYWORDS += ["center", "scale", "probs", "by", "length.out", "ordered", "intercept", "sep", "contr"]
-LEARNERS = ["poly", "bs", "ns", "cut", "factor", "relevel", "scale", "C", "ifelse", "quantile", "seq", "c", "I"]
+LEARNERS = [
+    "poly",
+    "bs",
+    "ns",
+    "cut",
+    "factor",
+    "relevel",
+    "scale",
+    "C",
+    "ifelse",
+    "quantile",
+    "seq",
+    "c",
+    "I",
+]
 TOKENS = [*ATOMS, *OPERATORS, *"()()[],=~!`'\"\\#$ ", *(f"{name}(" for name in LEARNERS)]
 # The two refusals that are about the data as a whole, and so have no place in the formula.
 ABOUT_THE_DATA = ("No complete rows", "The values or their products overflow")
@@ -63,8 +113,13 @@ def test_calls_with_any_arguments(data):
 
 def test_token_soup():
     draw = random.Random(2)
-    soups = [draw.choice(["", " "]).join(draw.choices(TOKENS, k=draw.randint(1, 7))) for _ in range(3000)]
-    assert {outcome(draw.choice(["y ~ ", "y ~ ", ""]) + soup) for soup in soups} == {"fitted", "refused"}
+    soups = [
+        draw.choice(["", " "]).join(draw.choices(TOKENS, k=draw.randint(1, 7))) for _ in range(3000)
+    ]
+    assert {outcome(draw.choice(["y ~ ", "y ~ ", ""]) + soup) for soup in soups} == {
+        "fitted",
+        "refused",
+    }
 
 
 def test_real_formulas_with_a_slip_of_the_finger():
@@ -78,14 +133,24 @@ def test_real_formulas_with_a_slip_of_the_finger():
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(["{}", "y ~ {}", "y ~ x + `{}`", "y ~ I(a < '{}')"]), st.text(st.characters()))
+@given(
+    st.sampled_from(["{}", "y ~ {}", "y ~ x + `{}`", "y ~ I(a < '{}')"]), st.text(st.characters())
+)
 def test_any_unicode(frame, text):
     assert outcome(frame.format(text)) in ("fitted", "refused")
 
 
 @pytest.mark.parametrize(
     "code",
-    ["__import__('os')", "x.__class__", "eval('1')", "np.load('x')", "(lambda: x)()", "x.sum()", "base::system('true')"],
+    [
+        "__import__('os')",
+        "x.__class__",
+        "eval('1')",
+        "np.load('x')",
+        "(lambda: x)()",
+        "x.sum()",
+        "base::system('true')",
+    ],
 )
 def test_code_is_not_run(code):
     with pytest.raises(bp.FormulaError):

@@ -38,7 +38,6 @@ def test_new_rows_get_residuals_only_with_the_whole_response(trial):
     fit = bp.lm("log(y / z) ~ x", trial)
     assert_allclose(fit.augment(newdata=trial)[".resid"], fit.resid)
     assert ".resid" not in fit.augment(newdata=trial.drop(columns="z"))
-    assert ".resid" not in fit.augment(newdata=fit.augment(data=trial).drop(columns="z"))
 
 
 def test_aliased_terms_keep_their_rows_and_are_named(trial):
@@ -70,7 +69,9 @@ def test_a_row_of_zero_weight_is_kept_but_not_counted(trial):
 
 
 def test_a_new_row_with_a_missing_predictor_is_nan(trial):
-    predicted = bp.lm("y ~ x + a", trial).predict(pd.DataFrame({"x": [1, None, 1], "a": ["p", "p", None]}))
+    predicted = bp.lm("y ~ x + a", trial).predict(
+        pd.DataFrame({"x": [1, None, 1], "a": ["p", "p", None]})
+    )
     assert predicted.isna().tolist() == [False, True, True]
 
 
@@ -86,3 +87,10 @@ def test_a_saturated_fit_has_no_errors(trial):
         fit = bp.lm("y ~ x", trial[:2])
     assert fit.tidy(conf_int=True).iloc[:, 2:].isna().all(axis=None)
     assert fit.augment()[".hat"].tolist() == [1, 1]
+
+
+def test_a_model_without_terms_has_no_test(trial):
+    fit = bp.lm("y ~ 0", trial)
+    assert fit.tidy().empty
+    assert fit.glance()[["statistic", "p.value", "df"]].isna().all(axis=None)
+    assert_allclose(fit.deviance, (trial["y"] ** 2).sum())

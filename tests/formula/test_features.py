@@ -56,7 +56,9 @@ def test_what_was_learned_carries_over_to_new_data_and_through_a_pickle(trial, t
         assert_allclose(copy.predict(trial.loc[[row]]), fit.fittedvalues[row])
 
 
-@pytest.mark.parametrize("term", ["interaction(b, v)", "C(a, Treatment('q'))", "cut(z, seq(0, 4.2, 0.3))", "cut(z, 12)"])
+@pytest.mark.parametrize(
+    "term", ["interaction(b, v)", "C(a, Treatment('q'))", "cut(z, seq(0, 4.2, 0.3))", "cut(z, 12)"]
+)
 def test_groups_learn_as_single_fits_do(trial, term):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bp.BroompyWarning)
@@ -73,15 +75,27 @@ def test_contrasts_reach_only_the_factor_that_they_name(trial):
 
 
 def test_env_gives_constants_columns_and_functions(trial):
-    env = {"power": 2, "knots": [1, 2], "base": "q", "dose": trial["z"].to_numpy(), "half": lambda v, by=2: v / by}
-    ours = bp.lm("y ~ I(x^power) + relevel(a, base) + ns(dose, knots = knots) + half(k, by = half(8))", trial, env=env)
+    env = {
+        "power": 2,
+        "knots": [1, 2],
+        "base": "q",
+        "dose": trial["z"].to_numpy(),
+        "half": lambda v, by=2: v / by,
+    }
+    ours = bp.lm(
+        "y ~ I(x^power) + relevel(a, base) + ns(dose, knots = knots) + half(k, by = half(8))",
+        trial,
+        env=env,
+    )
     plain = bp.lm("y ~ I(x^2) + relevel(a, 'q') + ns(z, knots = c(1, 2)) + I(k/4)", trial)
     assert_allclose(ours.params, plain.params)
     assert_allclose(ours.predict(trial.assign(dose=trial["z"], power=9)), plain.fittedvalues)
 
 
 def test_a_column_comes_before_env_and_the_callers_variables_never_count(trial):
-    assert_allclose(bp.lm("y ~ x", trial, env={"x": trial["z"]}).params, bp.lm("y ~ x", trial).params)
+    assert_allclose(
+        bp.lm("y ~ x", trial, env={"x": trial["z"]}).params, bp.lm("y ~ x", trial).params
+    )
     with pytest.raises(bp.FormulaError, match="no column `trial`"):
         bp.lm("y ~ trial", trial)
 
@@ -102,7 +116,11 @@ def test_env_is_copied_and_its_functions_cannot_edit_the_data(trial):
         return values
 
     before, knots = trial.copy(), np.array([1.0, 2.0])
-    fit = bp.lm("y ~ doubled(x) + x:z + ns(z, knots = knots)", trial, env={"knots": knots, "doubled": doubled})
+    fit = bp.lm(
+        "y ~ doubled(x) + x:z + ns(z, knots = knots)",
+        trial,
+        env={"knots": knots, "doubled": doubled},
+    )
     knots += 1
     assert_allclose(fit.predict(trial), fit.fittedvalues)
     pd.testing.assert_frame_equal(trial, before)
@@ -129,7 +147,9 @@ def test_fct_relevel_sets_the_baseline(trial):
     assert moved.dropna().to_dict() == trial["a"].drop(3).to_dict()
     assert bp.lm("y ~ a", trial.assign(a=moved)).params.index[1:].tolist() == ["aq", "ap"]
     assert bp.fct_relevel(trial["k"], 3).cat.categories.tolist() == [3, 1, 2, 4]
-    assert bp.fct_relevel(trial["o"], ["hi"]).dtype == pd.CategoricalDtype(["hi", "lo", "mid"], True)
+    assert bp.fct_relevel(trial["o"], ["hi"]).dtype == pd.CategoricalDtype(
+        ["hi", "lo", "mid"], True
+    )
     with pytest.raises(ValueError, match=r"`a` has no level `Q`\. Did you mean `q`"):
         bp.fct_relevel(trial["a"], "Q")
 

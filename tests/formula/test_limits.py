@@ -41,7 +41,10 @@ def test_a_million_ids_are_refused_by_name(long):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ factor(shop) * factor(item)", "widest term is `factor(shop):factor(item)`, with 9,801"),
+        (
+            "y ~ factor(shop) * factor(item)",
+            "widest term is `factor(shop):factor(item)`, with 9,801",
+        ),
         ("y ~ interaction(shop, item)", "more than 5,000 combinations"),
         ("y ~ poly(x0, 1e6)", "`degree` must be a whole number from 1 to 50"),
         ("y ~ poly(x0, x1, shop, degree = 40)", "1,000 columns at most"),
@@ -63,14 +66,20 @@ def test_wide_terms_on_long_data(long, formula, message):
     ("formula", "message"),
     [
         pytest.param("y ~ .^9", "`.^9` expands to more than 5,000 terms", id="power"),
-        pytest.param("y ~ " + "*".join(f"x{i}" for i in range(40)), "more than 5,000 terms", id="product"),
+        pytest.param(
+            "y ~ " + "*".join(f"x{i}" for i in range(40)), "more than 5,000 terms", id="product"
+        ),
         pytest.param("y ~ " + " + ".join(["x0"] * 50_000), "the limit is 200,000", id="length"),
         pytest.param("y ~ " + "(" * 5000 + "x0" + ")" * 5000, "more than 50 deep", id="brackets"),
         pytest.param("y ~ " + "abs(" * 5000 + "x0" + ")" * 5000, "more than 50 deep", id="calls"),
         pytest.param("y ~ " + "-" * 5000 + "x0", "more than 50 deep", id="signs"),
         pytest.param("y ~ I(" + "x0^" * 5000 + "2)", "more than 50 deep", id="exponents"),
         pytest.param("y ~ I(x0 %in% c(" + "1:99999, " * 5000 + "1))", "100,000 values", id="list"),
-        pytest.param("y ~ " + " + ".join(f"bs(x{i}, df = 999)" for i in range(40)), "5,994 columns", id="bases"),
+        pytest.param(
+            "y ~ " + " + ".join(f"bs(x{i}, df = 999)" for i in range(40)),
+            "5,994 columns",
+            id="bases",
+        ),
     ],
 )
 def test_large_formulas(formula, message):
@@ -97,4 +106,6 @@ def test_1200_terms_fit():
     fit = bp.lm("y ~ " + " + ".join(data.columns[1:]), data)
     assert fit.params.index.tolist() == ["(Intercept)", *data.columns[1:]]
     design = data.assign(y=1.0).to_numpy()
-    np.testing.assert_allclose(design.T @ (data["y"] - design @ fit.params.to_numpy()), 0, atol=1e-8)
+    np.testing.assert_allclose(
+        design.T @ (data["y"] - design @ fit.params.to_numpy()), 0, atol=1e-8
+    )

@@ -66,7 +66,10 @@ def test_an_error_points_at_its_place_and_suggests_the_nearest_column(penguins):
         ("log(k - 1) ~ x", ["`log(k - 1)` is infinite"]),
         ("y ~ x + offset(1/(k - 1))", ["`offset(1/(k - 1))` is infinite"]),
         *[
-            (f"y ~ {function}(log(k - 1), 2)", [f"In `{function}(log(k - 1), 2)`", "is infinite in"])
+            (
+                f"y ~ {function}(log(k - 1), 2)",
+                [f"In `{function}(log(k - 1), 2)`", "is infinite in"],
+            )
             for function in ["scale", "poly", "ns", "bs", "cut"]
         ],
     ],
@@ -79,10 +82,22 @@ def test_formula_errors(trial, formula, fragments):
 @pytest.mark.parametrize(
     ("formula", "change", "fragments"),
     [
-        ("y ~ x", lambda d: d.assign(x=d.x.mask(d.index == 7, np.inf)), ["`x` is infinite in 1 row, first at index 7"]),
+        (
+            "y ~ x",
+            lambda d: d.assign(x=d.x.mask(d.index == 7, np.inf)),
+            ["`x` is infinite in 1 row, first at index 7"],
+        ),
         ("y ~ a", lambda d: d[d.a == "p"], ["`a` has only the level `p`", "Leave it out"]),
-        ("y ~ x + b", lambda d: d.assign(x=d.x.where(d.b == "m")), ["`b` has only the level `m` in the complete rows"]),
-        ("y ~ x", lambda d: pd.concat([d, d.x], axis=1), ["2 columns under the label `x`", "Rename"]),
+        (
+            "y ~ x + b",
+            lambda d: d.assign(x=d.x.where(d.b == "m")),
+            ["`b` has only the level `m` in the complete rows"],
+        ),
+        (
+            "y ~ x",
+            lambda d: pd.concat([d, d.x], axis=1),
+            ["2 columns under the label `x`", "Rename"],
+        ),
         ("y ~ .", lambda d: d[["y", "x", "x"]], ["2 columns under the label `x`"]),
         ("y ~ x", lambda d: d[:0], ["no rows"]),
         ("y ~ x + z", lambda d: d.assign(z=None), ["No complete rows are left of 60", "`z` in 60"]),
@@ -95,7 +110,11 @@ def test_formula_errors(trial, formula, fragments):
         ("y ~ `0`", lambda d: d.rename(columns={"x": 0}), ["rename(columns=str)"]),
         ("y ~ x", lambda d: pd.DataFrame({"y;x": ["1;2"]}), ["`sep=`"]),
         ("y ~ x", lambda d: pd.concat({"top": d}, axis=1), ["Flatten"]),
-        ("y ~ cut(x, 3)", lambda d: d.assign(x=pd.date_range("2020", periods=60)), ["Dates can't be cut"]),
+        (
+            "y ~ cut(x, 3)",
+            lambda d: d.assign(x=pd.date_range("2020", periods=60)),
+            ["Dates can't be cut"],
+        ),
     ],
 )
 def test_data_errors(trial, formula, change, fragments):
@@ -132,7 +151,10 @@ def test_a_misspelt_option_names_the_nearest(trial):
 @pytest.mark.parametrize(
     ("change", "fragments"),
     [
-        (lambda d: d.assign(a="Q"), ["In `a`", "level `Q` was not in the data", "Did you mean `q`?"]),
+        (
+            lambda d: d.assign(a="Q"),
+            ["In `a`", "level `Q` was not in the data", "Did you mean `q`?"],
+        ),
         (lambda d: d.assign(k=9), ["In `factor(k)`", "level `9`", "The fit knows `1`, `2`"]),
         (lambda d: d.drop(columns="x"), ["`newdata` needs every predictor", "`x`"]),
         (lambda d: d.assign(x="1,5"), ["`x` was numeric in the fit"]),
@@ -174,7 +196,9 @@ def test_one_stray_value_is_found_among_many():
 def test_codes_are_levels_up_to_20_or_on_request(trial):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert len(bp.lm("y ~ code", trial.assign(code=(trial.index % 20).astype(str))).params) == 20
+        assert (
+            len(bp.lm("y ~ code", trial.assign(code=(trial.index % 20).astype(str))).params) == 20
+        )
         many = trial.assign(code=(trial.index % 21).astype(str))
         assert len(bp.lm("y ~ factor(code)", many).params) == 21
     with pytest.raises(bp.FormulaError, match="mostly numbers"):
@@ -210,7 +234,9 @@ def test_the_response_among_the_predictors_warns(trial):
         assert len(bp.lm("y ~ y + x", trial).params) == 2
 
 
-@pytest.mark.parametrize("term", ["sqrt(k - 2)", "cut(k, 1:4)", "factor(k, levels = 2:4)", "as.numeric(u)"])
+@pytest.mark.parametrize(
+    "term", ["sqrt(k - 2)", "cut(k, 1:4)", "factor(k, levels = 2:4)", "as.numeric(u)"]
+)
 def test_rows_lost_to_an_expression_warn(trial, term):
     lost = trial["k"] == 1
     data = trial.assign(u=trial["k"].astype(str).mask(lost, "$1"))

@@ -1,6 +1,6 @@
 """Compare random linear models with live R: `python -m tests.oracle.fuzz [COUNT] [FIRST_SEED]`.
 
-Prints every difference that the manual doesn't list, and exits with 1 if there is one.
+Counts the deliberate differences by reason, prints any other, and then exits with 1.
 """
 
 import re
@@ -72,12 +72,15 @@ TABLES = {
         lambda fit, new: pd.DataFrame({"text": [re.sub(" +", " ", fit.formula), *fit.batch.design.term_labels]}),
     ),
 }  # fmt: skip
+ONE_ROW_POLY = "on one row, R takes the second variable of `poly` for its degree"
 # R's errors on what we do on purpose, and ours on what R does.
 R_REFUSALS = {
     "missing values are not allowed in 'poly'": "`poly` skips missing values",
     "'relevel' only for": "`relevel` accepts text",
     "unused arguments (1, 2)": "R can't predict from `scale` with unnamed arguments",
     "length of 'derivs' is larger": "R can't predict from `bs` on only missing values",
+    "'degree' must be at least 1": ONE_ROW_POLY,
+    "'fstatistic' not found": "a model with no coefficients has a `glance`",
     "'ref' must be an existing level": "new data keeps what was learned",
     'but type "logical" was supplied': "new data may have only missing values",
     "need at least one non-NA value": "new data may have only missing values",
@@ -129,7 +132,7 @@ def compare(model, theirs):
         if name == "newdata" and (RELEARNED.search(model.formula) or health["response_on_right"]):
             yield _compare_with_training(fit, model)
         elif name == "newdata" and len(model.newdata) == 1 and "poly(x, z" in model.formula:
-            yield "on one row, R takes the second variable of `poly` for its degree"
+            yield ONE_ROW_POLY
         elif isinstance(ours, ValueError) or "error" in theirs[name]:
             yield _compare_refusals(name, ours, theirs[name], model)
         elif name != "labels" and (health["close_call"] or health["condition"] > 1e6):
@@ -147,6 +150,8 @@ def _compare_refusals(name, ours, theirs, model):
     error = theirs["error"]
     if "2 or more levels" in error and name == "the model" and _has_unused_variable(ours):
         return "a factor that no term uses may have one level"
+    if "2 or more levels" in error and name == "newdata" and "C(" in model.formula:
+        return "new data keeps what was learned"
     if unseen := re.match("factor (.*) has new level", error):
         fit = attempt(bp.lm, model.formula, model.data, **model.options)
         if ours[".fitted"].isna().any() or unseen[1] not in fit.batch.design.levels:
@@ -180,7 +185,7 @@ def _compare_tables(name, ours, theirs, model, health):
     theirs = {column: values for column, values in theirs.items() if column not in skipped}
     rtol = max(1e-8, 1e-13 * health["condition"] ** 2)
     try:
-        assert_equals_r(_zeros_as_in_r(ours, theirs, health), theirs, rtol)
+        assert_equals_r(_without_rounding_noise(ours, theirs, health), theirs, rtol)
     except AssertionError as error:
         return f"DIFFERS in {name}: {error} Columns: {list(ours)} and {list(theirs)}"
     return f"equal: {name}"
@@ -199,16 +204,18 @@ def _differences_in_augment(ours, theirs, model, health):
     return skipped
 
 
-def _zeros_as_in_r(ours, theirs, health):
-    """Each side rounds an exact zero in its own way, such as the residual at leverage 1."""
+def _without_rounding_noise(ours, theirs, health):
+    """Differences that cancel, like the residual at leverage 1, keep only absolute accuracy."""
     if ".fitted" not in ours:
         return ours
     noise = 1e-14 * health["condition"] * (1 + ours[".fitted"].abs().max())
-    for column, limit in {".fitted": noise, ".resid": noise, ".sigma": noise**0.5}.items():
+    for column, power in {".fitted": 1, ".resid": 1, ".sigma": 2}.items():
         if column in ours and column in theirs:
             expected = np.array(theirs[column]["number"], dtype=float)
-            is_zero = (ours[column].abs() < limit) & (np.abs(expected) < limit)
-            ours = ours.assign(**{column: ours[column].mask(is_zero, expected)})
+            is_noise = np.abs(ours[column] ** power - expected**power) < noise
+            if column == ".sigma":  # If rounding takes its square below 0, R gives the fit's sigma.
+                is_noise |= ours[column] ** 2 < noise
+            ours = ours.assign(**{column: ours[column].mask(is_noise, expected)})
     return ours
 
 
