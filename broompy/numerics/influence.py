@@ -57,6 +57,8 @@ def diagnostics(
     if left.min(initial=0) < 0 or np.isnan(dispersion).any():
         left[(left < 0) & (left > -1e-10 * deviance) | (deviance == 0)] = 0
     sigma = np.sqrt(left / np.where(df_residual > 1, df_residual - 1, np.nan))
+    if not np.all(rank):  # As in R, a model without coefficients has one sigma for all rows.
+        sigma = np.where(rank == 0, np.sqrt(deviance / df_residual), sigma)
     if weights is not None and (unused := weights == 0).any():
         sigma = np.where(unused, np.sqrt(deviance / df_residual), sigma)
         standardised[unused] = np.nan

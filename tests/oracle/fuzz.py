@@ -81,6 +81,7 @@ R_REFUSALS = {
     "length of 'derivs' is larger": "R can't predict from `bs` on only missing values",
     "'degree' must be at least 1": ONE_ROW_POLY,
     "'fstatistic' not found": "a model with no coefficients has a `glance`",
+    "`pred_obj[[se_idx]]` must be": "a model with no coefficients has `.se.fit`",
     "'ref' must be an existing level": "new data keeps what was learned",
     'but type "logical" was supplied': "new data may have only missing values",
     "need at least one non-NA value": "new data may have only missing values",
