@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import reference
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("vignettes/*.md"))]
 
@@ -27,3 +29,10 @@ def test_quickstart_prints_the_penguin_tables(capsys):
     printed = capsys.readouterr().out
     for estimate in ["-3904.387", "27.429", "-748.562", "90.435", "61.736", "Total"]:
         assert estimate in printed
+
+
+@pytest.mark.parametrize("page", reference.PAGES, ids=lambda page: page.name)
+def test_generated_pages_are_current(page):
+    assert page.read_text(encoding="utf-8") == reference.PAGES[page](), (
+        "run `python -m tests.reference`"
+    )

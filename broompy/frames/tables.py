@@ -11,8 +11,10 @@ from broompy.frames.typing import Integers
 
 def table(columns: Mapping[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
     """Make a frame from equally long arrays or lists, which it takes over without copying."""
-    # A view, so that naming the result's index doesn't rename the one it came from.
-    return pd.DataFrame(columns, index=None if index is None else index.view(), copy=False)
+    frame = pd.DataFrame(columns, index=index, copy=False)
+    if index is not None:
+        frame.index = index.view()  # Or naming it would rename the index that it came from.
+    return frame
 
 
 def row(values: Mapping[Any, Any]) -> pd.DataFrame:

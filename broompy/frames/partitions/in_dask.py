@@ -1,0 +1,142 @@
+"""Partitions of a Dask DataFrame, checked against earlier passes on the workers."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.frames.columns import kind_of
+from broompy.frames.partitions.base import (
+    Fingerprint,
+    Partitions,
+    T,
+    changed,
+    differing_schema,
+    reading,
+)
+
+Checked = tuple[pd.DataFrame, Fingerprint]
+
+MERGED_PER_TASK = 8
+ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class DaskPartitions(Partitions):
+    """A Dask DataFrame, on whichever scheduler is current at each pass."""
+
+    def __init__(self, frame: Any, grouped: Any = None) -> None:
+        super().__init__(frame._name)
+        self._frame = frame
+        self.template = frame._meta
+        if grouped is not None:
+            if not all(isinstance(key, str) for key in grouped.by):
+                raise TypeError("Group a Dask frame by column names: `assign` the key first.")
+            self.keys = tuple(self._existing(grouped.by))
+            self._drops_missing_keys = grouped.dropna is not False
+
+    def reduce(
+        self,
+        columns: Iterable[str],
+        summarise: Callable[[pd.DataFrame], T],
+        merge: Callable[[T, T], T],
+    ) -> T:
+        from dask import delayed
+
+        def summarise_one(checked: Checked) -> tuple[T, Fingerprint]:
+            return summarise(checked[0]), checked[1]
+
+        def merge_some(*parts: tuple[T, Fingerprint]) -> tuple[T, Fingerprint]:
+            summaries, fingerprints = zip(*parts, strict=True)
+            return functools.reduce(merge, summaries), functools.reduce(operator.or_, fingerprints)
+
+        merge_later = delayed(merge_some)
+        tasks = list(map(delayed(summarise_one), self._checked_partitions(columns)))
+        while len(tasks) > 1:
+            starts = range(0, len(tasks), MERGED_PER_TASK)
+            tasks = [merge_later(*tasks[start : start + MERGED_PER_TASK]) for start in starts]
+        summary, fingerprint = _computed(tasks[0])
+        for number, sums in fingerprint.items():
+            self._fingerprint[number] = self._fingerprint.get(number, {}) | sums
+        return summary
+
+    def peek(self, columns: Iterable[str], summarise: Callable[[pd.DataFrame], T]) -> T:
+        from dask import delayed
+
+        first = self._checked_partitions(columns)[0]
+        return _computed(delayed(lambda checked: summarise(checked[0]))(first))
+
+    def map(self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
+        from dask import dataframe, delayed
+
+        names = self._existing(columns)
+        transform_later = delayed(lambda checked: transform(checked[0]))
+        tasks = list(map(transform_later, self._checked_partitions(names)))
+        meta, divisions = transform(self.template[names]), self._frame.divisions
+        divisions = divisions if self._frame.known_divisions else None
+        return dataframe.from_delayed(tasks, meta, divisions, verify_meta=False)
+
+    def _checked_partitions(self, columns: Iterable[str]) -> list[Any]:
+        """Return a task per partition, which fails if an earlier pass saw other values there."""
+        from dask import delayed
+
+        names = self._existing(columns)
+        # Full optimisation would fuse files by how many columns are read, and so renumber them.
+        with reading("The frame"):
+            partitions = self._frame[names].simplify().to_delayed(optimize_graph=False)
+        check_later = delayed(functools.partial(_checked, self.template[names]))
+        return [
+            check_later(partition, number, self._fingerprint.get(number, {}))
+            for number, partition in enumerate(partitions)
+        ]
+
+    def groups(self) -> pd.DataFrame:
+        """Dask gives groups no order of its own, so they are sorted."""
+        keys = self.reduce(self.keys, pd.DataFrame.drop_duplicates, _distinct_rows)
+        keys = keys.dropna() if self._drops_missing_keys else keys
+        return keys.sort_values(list(self.keys), ignore_index=True)
+
+
+def _computed(task: Any) -> Any:
+    try:
+        with reading("A partition"):
+            return task.compute()
+    except KeyError as error:  # Dask's way of saying that a file lacks a column.
+        raise differing_schema(str(error), "a partition doesn't have it") from error
+
+
+def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    frames: Sequence[pd.DataFrame] = [f for f in (first, second) if len(f)] or [first]
+    return pd.concat(frames).drop_duplicates()
+
+
+def _checked(
+    template: pd.DataFrame, partition: pd.DataFrame, number: int, expected: dict[str, int]
+) -> Checked:
+    for name, declared in template.items():
+        if declared.dtype != object and partition[name].dtype != declared.dtype:
+            found = partition[name].dropna()
+            if len(found) and kind_of(found) != kind_of(declared):
+                raise differing_schema(
+                    name, f"it is {declared.dtype}, but {found.dtype} in a partition"
+                )
+    sums = _checksums(partition)
+    if differing := [part for part, total in sums.items() if expected.get(part, total) != total]:
+        raise changed(f"{differing[0]} in partition {number}")
+    return partition, {number: sums}
+
+
+def _checksums(partition: pd.DataFrame) -> dict[str, int]:
+    """Sums that notice any changed value, but not the row order that a shuffle leaves open."""
+    sums, rows = {"the number of rows": len(partition)}, np.zeros(len(partition), np.uint64)
+    for name, values in partition.items():
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
+            bits = values.to_numpy().view(f"u{values.dtype.itemsize}")
+        else:
+            bits = pd.util.hash_pandas_object(values, index=False).to_numpy()
+        sums[f"column `{name}`"] = int(bits.sum(dtype=np.uint64))
+        rows ^= bits
+        rows *= ODD_MULTIPLIER
+    return sums | {f"the pairing of {list(partition)}": int(rows.sum())}
