@@ -130,6 +130,8 @@ def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
     """Find the levels that each factor has on the complete rows."""
     recipe, scope, levels = frame.recipe, frame.scope, {}
     for name in dict.fromkeys([recipe.response.label, *recipe.predictors]):
+        if name not in frame.values:
+            continue
         value, variable = frame.values[name], recipe.variables[name]
         if recipe.classifies and variable is recipe.response and isinstance(value, Numbers):
             value = to_labels(value)

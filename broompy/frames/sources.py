@@ -62,7 +62,10 @@ def _plain_labels(labels: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
     from_polars = b"".join(field.metadata or {})
     # Polars flags every Enum as ordered, which would turn dummies into polynomial contrasts.
     ordered = field.type.ordered and b"_PL_ENUM" not in from_polars
-    labels = labels.cast(pa.dictionary(pa.int32(), values, ordered))
+    codes = (
+        field.type.index_type if pa.types.is_signed_integer(field.type.index_type) else pa.int32()
+    )
+    labels = labels.cast(pa.dictionary(codes, values, ordered))
     # A Polars Categorical lists its levels as first seen, which is no declared order.
     return labels.cast(values) if b"_PL_CATEGORICAL" in from_polars else labels
 

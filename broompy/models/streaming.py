@@ -58,17 +58,23 @@ class StreamedSample(Sample):
                 pass
             return rows.wanted
 
-        def learn(names: list[str], levels: bool = False) -> None:
-            columns = [*recipe.columns_of(names), *partitions.keys]
-            facts.update(
-                partitions.reduce(columns, lambda f: wanted(f, names, levels), _merge_facts)
-            )
+        def read(names: list[str]) -> list[str]:
+            return [*recipe.columns_of(names), *partitions.keys]
+
+        def learn(names: list[str], levels: bool = False) -> Facts:
+            return partitions.reduce(read(names), lambda f: wanted(f, names, levels), _merge_facts)
 
         # Evaluating on no rows shows what is still to be learned, and from which columns.
-        while waiting := [name for name in recipe.variables if wanted(template, [name])]:
-            learn(waiting)
-        if wanted(template, list(recipe.variables), levels=True):
-            learn(list(recipe.variables), levels=True)
+        everything = list(recipe.variables)
+        while waiting := [name for name in everything if wanted(template, [name])]:
+            facts |= learn(waiting)
+        if factors := [name for name in everything if wanted(template, [name], levels=True)]:
+            # Only complete rows count. If the first partition has every level on such rows,
+            # the other columns need not be read.
+            found = learn(factors, levels=True)
+            start = partitions.peek(read(everything), lambda f: wanted(f, everything, True))
+            is_settled = all(len(start[k].cells) == len(found[k].cells) for k in found)
+            facts |= found if is_settled else learn(everything, levels=True)
         evaluated = evaluate_frame(recipe, scope(template), recipe.variables)
         binder = Binder(make_design(evaluated, learn_levels(evaluated)), read_response, keys, True)
         check_batch_size(binder.design, count)

@@ -187,3 +187,12 @@ def test_a_cluster_of_processes_that_loses_a_worker(tmp_path):
         for model in MODELS[1], MODELS[3]:
             assert_same_fit(model(frame), model(FRAME), lambda lazy: lazy.compute())
     assert marker.exists()
+
+
+@pytest.mark.parametrize("cuts", [[], [75]])
+def test_a_level_with_no_complete_row_is_dropped(tmp_path, cuts):
+    frame = data.trial(150).assign(x=lambda d: d.x.mask(d.a == "p"))
+    assert_same(
+        bp.lm("y ~ x + a", parquet(pieces(cuts, frame), tmp_path)).tidy(),
+        bp.lm("y ~ x + a", frame).tidy(),
+    )

@@ -19,7 +19,7 @@ from broompy.frames.partitions.base import (
 from broompy.frames.sources import from_arrow
 from broompy.parallel import in_threads, with_progress
 
-BATCH_ROWS = 2**18
+BATCH_ROWS = 2**19
 
 
 class ArrowPartitions(Partitions):
