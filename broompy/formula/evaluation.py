@@ -41,8 +41,11 @@ _PACKAGES = re.compile("^(base|stats|splines)::")
 
 def evaluate(variable: Variable, scope: Scope) -> Column:
     """Return the variable's value on each row."""
-    with np.errstate(all="ignore"):
-        value = _evaluate(variable.node, scope.about(variable.label), variable.text)
+    if isinstance(variable.node, Name):  # Most variables are columns, with nothing to learn.
+        value = _evaluate(variable.node, scope, variable.text)
+    else:
+        with np.errstate(all="ignore"):
+            value = _evaluate(variable.node, scope.about(variable.label), variable.text)
     if isinstance(value, Numbers) and value.is_constant:
         raise _not_per_row(variable, value.values.shape[1])
     if value is None or isinstance(value, tuple):

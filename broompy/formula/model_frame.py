@@ -1,6 +1,7 @@
 """R's model frame: each variable's values on some rows, and which rows are complete."""
 
 import functools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -109,7 +110,8 @@ class ModelFrame:
             variable = self.recipe.variables[name]
             heading = variable.column_name if name == variable.label else name
             if isinstance(variable.node, Name):
-                columns[heading] = frame[variable.node.name]
+                source = value.source if isinstance(value, Numbers) else None
+                columns[heading] = frame[variable.node.name] if source is None else source
             elif isinstance(value, Matrix):
                 columns |= {n: frame[n] for n in names_in(variable.node) if n in frame.columns}
             elif isinstance(value, Labels):
@@ -156,8 +158,7 @@ def _is_plainly_whole(value: Column) -> bool:
     """One quick reduction that any missing or infinite value would spoil."""
     if isinstance(value, Labels):
         return bool(value.codes.min(initial=0) >= 0)
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(value.values.sum()))
+    return math.isfinite(np.einsum("i->", value.values.reshape(-1)))
 
 
 def _missing(value: Column) -> Booleans:

@@ -1,6 +1,5 @@
 """Read formula text into a tree with R's grammar, and spell a tree as R would."""
 
-import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -144,7 +143,6 @@ def located(problem: str, text: str, start: int, end: int) -> FormulaError:
     )
 
 
-@functools.lru_cache(maxsize=64)
 def parse_formula(text: str) -> tuple[Node | None, Node]:
     """Return the two sides. The left one is None in a formula like `~ x + z`."""
     parser = _Parser(text)

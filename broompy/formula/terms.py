@@ -71,6 +71,15 @@ class Terms:
 
 def read_terms(text: str, columns: Sequence[Hashable]) -> Terms:
     """Expand a formula. `columns` are what `.` may stand for."""
+    terms, cautions = _expanded(text, tuple(columns))
+    for caution in cautions:
+        warn(caution, FormulaWarning)
+    return terms
+
+
+@functools.lru_cache(maxsize=32)
+def _expanded(text: str, columns: tuple[Hashable, ...]) -> tuple[Terms, list[str]]:
+    """Cached, as simulations and cross-validation fit one formula many times."""
     left, right = parse_formula(text)
     algebra = _Algebra(text, columns, names_in(left) if left else [])
     response = algebra.variable(left) if left else 0
@@ -79,14 +88,15 @@ def read_terms(text: str, columns: Sequence[Hashable]) -> Terms:
     offsets = sum(1 << i for i, variable in enumerate(variables) if variable.is_offset)
     ordered = sorted((term for term in expanded if not term & offsets), key=int.bit_count)
     if response in ordered:
-        warn(
-            f"The response `{variables[0].label}` is also among the predictors, and was dropped.",
-            FormulaWarning,
+        algebra.cautions.append(
+            f"The response `{variables[0].label}` is also among the predictors, and was dropped."
         )
     terms = tuple(term for bits, term in _coded(ordered, variables) if bits != response)
     right_side = spell(algebra.without_dot(right) if algebra.dot else right, verbatim=True)
     formula = f"{spell(left, verbatim=True) if left else ''} ~ {right_side}".strip()
-    return Terms(formula, variables, terms, left is not None, algebra.has_intercept)
+    return Terms(
+        formula, variables, terms, left is not None, algebra.has_intercept
+    ), algebra.cautions
 
 
 def _coded(ordered: list[int], variables: Sequence[Variable]) -> Iterator[tuple[int, Term]]:
@@ -124,6 +134,7 @@ class _Algebra:
         self.variables: list[Variable] = []
         self.bits: dict[str, int] = {}
         self.has_intercept = True
+        self.cautions: list[str] = []
         self.dot: list[int] = []
         self.steps = 0
 
@@ -210,10 +221,9 @@ class _Algebra:
             )
             raise self.error(problem, node)
         if len(base) == 1:
-            warn(
+            self.cautions.append(
                 f"In a formula `^` crosses terms, so `{spell(node)}` means just "
-                f"`{spell(node.children[0])}`. For a power, write `I({spell(node)})`.",
-                FormulaWarning,
+                f"`{spell(node.children[0])}`. For a power, write `I({spell(node)})`."
             )
         terms = base
         for _ in range(min(int(degree) - 1, len(base) + 1)):
