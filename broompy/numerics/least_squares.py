@@ -1,5 +1,6 @@
 """From a triangular factor to coefficients: R's rule for aliased columns, and refinement."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -59,6 +60,7 @@ class Solution:
         return Solution(*arrays)
 
 
+@quietly
 def solve(
     r: Floats, tol: float, free: Booleans | None = None, held: Floats | None = None
 ) -> Solution:
@@ -83,7 +85,7 @@ def solve(
     # Inverting [[R, Q'y], [0, -1]] is back substitution for R's inverse and the coefficients.
     bordered = r.copy()
     bordered[:, -1, -1] = -1
-    inverse = np.linalg.inv(bordered)
+    inverse = _on_kept_columns(np.linalg.inv, bordered, kept)
     coefficients = inverse[:, :width, -1] * kept + (0 if held is None else held)
     root = inverse[:, :width, :width] * (kept[:, None, :] & kept[:, :, None])
     return Solution(coefficients, kept, root, r[:, :width, -1] * kept, r[:, -1, -1] ** 2)
@@ -91,8 +93,28 @@ def solve(
 
 def _without(r: Floats, kept: Booleans) -> Floats:
     """Replace the other columns by unit vectors of their own, which leaves shapes unchanged."""
-    columns = np.column_stack([kept, np.ones(len(kept), bool)])[:, None, :]
-    return upper_factor(np.concatenate([r * columns, np.eye(r.shape[1]) * ~columns], axis=1))
+    columns = np.column_stack([kept, np.ones(len(kept), bool)])
+    used = columns.any(axis=0)
+    units = np.eye(used.sum()) * ~columns[:, None, used]
+    factor = upper_factor(np.concatenate([(r * columns[:, None])[:, :, used], units], axis=1))
+    return _among_units(factor, used)
+
+
+def _on_kept_columns(work: Callable[[Floats], Floats], r: Floats, kept: Booleans) -> Floats:
+    """Columns that no problem keeps are unit vectors, and may be most of a design on few rows."""
+    if kept.all():
+        return work(r)
+    used = np.append(kept.any(axis=0), True)
+    return _among_units(work(r[:, used][:, :, used]), used)
+
+
+def _among_units(part: Floats, used: Booleans) -> Floats:
+    """Place matrices on the `used` rows and columns of identity matrices."""
+    if used.all():
+        return part
+    whole, places = np.tile(np.eye(len(used)), (len(part), 1, 1)), np.flatnonzero(used)
+    whole[:, places[:, None], places] = part
+    return whole
 
 
 def _drop_aliased(r: Floats, limits: Floats) -> tuple[Floats, Booleans]:
@@ -106,7 +128,8 @@ def _drop_aliased(r: Floats, limits: Floats) -> tuple[Floats, Booleans]:
             r[:, j, j:], spare[:, :, j:] = _reflected(r[:, j, j:], spare[:, :, j:])
         if j < size - 1 and (aliased := np.abs(r[:, j, j]) <= limits[:, j]).any():
             kept[:, j] = ~aliased
-            spare = np.concatenate([spare, (r[:, j] * aliased[:, None])[:, None]], axis=1)
+            if (row := r[:, j] * aliased[:, None]).any():
+                spare = np.concatenate([spare, row[:, None]], axis=1)
             r[aliased, j], r[aliased, :, j] = 0, 0
             r[aliased, j, j] = 1
     return r, kept
@@ -134,9 +157,12 @@ def fit_least_squares(rows: Rows, tol: float) -> tuple[Triangle, Solution]:
         return Problem(without_offset(tile), tile.mass, totals)
 
     triangle = triangulate(rows, pose)
-    if not np.isfinite(triangle.r).all():
-        raise ValueError("The values or their products overflow a double. Rescale the largest.")
-    solution = solve(triangle.r, tol)
+    solution = solve(triangle.r, tol) if np.isfinite(triangle.r).all() else None
+    if solution is None or not np.isfinite(solution.root.sum() + solution.coefficients.sum()):
+        raise ValueError(
+            "Some values or products are so large or small that the fit would overflow a double. "
+            "Rescale those variables."
+        )
     has_residuals = triangle.totals[:, 0] > solution.rank
     centred = condition(triangle.r[:, int(rows.has_intercept) :], solution, has_residuals)
     uncentred = condition(triangle.r, solution, has_residuals)

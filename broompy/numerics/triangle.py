@@ -73,7 +73,8 @@ def _merged(first: Floats, second: Floats) -> Floats:
 
 
 def _triangulate_tiles(tiles: Tiles, pose: Pose) -> Triangle:
-    if tiles.layout.sizes.sum() * (tiles.width + 1) < FEW_CELLS:
+    sizes = tiles.layout.sizes
+    if sizes.sum() * (tiles.width + 1) < FEW_CELLS or sizes.max() <= tiles.width:
         return _by_reflections(tiles, pose)
     triangle, trusted = _by_cross_products(tiles, pose)
     if not trusted.all():
@@ -203,7 +204,7 @@ def _cholesky(products: Floats) -> tuple[Floats, Booleans]:
     try:
         lower = np.linalg.cholesky(scaled)
     except np.linalg.LinAlgError:  # NumPy doesn't say which ones failed.
-        trusted &= np.linalg.eigvalsh(scaled)[:, 0] > 1e-8
+        trusted &= len(scaled) > 1 and np.linalg.eigvalsh(scaled)[:, 0] > 1e-8
         scaled[~trusted] = identity
         lower = np.linalg.cholesky(scaled)
     # The determinant bounds the inflation, which spares inverting the easy cases.

@@ -93,7 +93,9 @@ def augment_new(
 
     def predicted(frame: pd.DataFrame) -> pd.DataFrame:
         binding = binder.new(frame, with_response)
-        return with_columns(frame, binding.on_all_rows(predict(binding)))
+        # Residuals left by an earlier `augment` don't belong to these predictions.
+        fresh = frame.drop(columns=".resid") if ".resid" in frame.columns else frame
+        return with_columns(fresh, binding.on_all_rows(predict(binding)))
 
     if partitions:
         return partitions.map(partitions.template.columns, predicted)

@@ -143,3 +143,8 @@ def test_several_models_stack(trial, container):
         assert stacked.columns[0] == "model"
         second = stacked[stacked.model == 1]
         np.testing.assert_array_equal(second[verb(models[1]).columns], verb(models[1]))
+
+
+def test_earlier_residuals_do_not_survive_in_newdata(trial):
+    fit = bp.lm("y ~ x", trial)
+    assert ".resid" not in fit.augment(newdata=fit.augment().drop(columns="y"))

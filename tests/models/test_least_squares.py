@@ -168,3 +168,27 @@ def test_counting_by_level_equals_dense_products(monkeypatch, fit, grouped, side
     monkeypatch.setattr("broompy.models.binding.MANY_DUMMIES", 1000)
     for ours, dense in zip(counted, tables(), strict=True):
         pd.testing.assert_frame_equal(ours, dense, rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::broompy.BroompyWarning")
+@given(
+    st.integers(0, 2**31), st.integers(1, 12), st.integers(1, 14), st.sampled_from([0.1, 0.3, 0.7])
+)
+def test_sparse_designs_keep_each_column_that_adds_rank(seed, rows, columns, density):
+    random = np.random.RandomState(seed)
+    x, y = 1.0 * (random.rand(3, rows, columns) < density), random.normal(size=(3, rows))
+    frame = (
+        pd.DataFrame(np.vstack(x))
+        .add_prefix("x")
+        .assign(y=y.ravel(), key=np.repeat(range(3), rows))
+    )
+    estimates = bp.lm("y ~ 0 + .", frame.groupby("key")).tidy().estimate.to_numpy().reshape(3, -1)
+    for own_x, own_y, found in zip(x, y, estimates, strict=True):
+        kept = np.diff([0, *(np.linalg.matrix_rank(own_x[:, : j + 1]) for j in range(columns))]) > 0
+        np.testing.assert_array_equal(~np.isnan(found), kept)
+        np.testing.assert_allclose(found[kept], np.linalg.pinv(own_x[:, kept]) @ own_y, atol=1e-10)
+
+
+def test_underflow_is_refused(trial):
+    with pytest.raises(ValueError, match="Rescale"):
+        bp.lm("y ~ x:z", trial.assign(x=trial.x * 1e-160, z=trial.z * 1e-160))
