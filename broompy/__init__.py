@@ -2,7 +2,6 @@
 
 from broompy import datasets, metrics, plots
 from broompy.classical import (
-    ApproximationWarning,
     binom_test,
     chisq_test,
     cor_test,
@@ -15,6 +14,7 @@ from broompy.classical import (
 )
 from broompy.conditions import (
     AliasedTermWarning,
+    ApproximationWarning,
     BroompyWarning,
     ConvergenceWarning,
     DataSourceError,

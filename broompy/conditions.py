@@ -53,6 +53,10 @@ class GroupFitWarning(BroompyWarning):
     """Some groups or resamples could not be fitted in full."""
 
 
+class ApproximationWarning(BroompyWarning):
+    """A test's p-value or interval is approximate, where an exact or a better one was expected."""
+
+
 class UndefinedMetricWarning(BroompyWarning):
     """A metric has no value on this data, and is NaN."""
 

@@ -164,10 +164,11 @@ def _foreign_tidier(verb: Verb, x: object) -> Callable[..., pd.DataFrame]:
         )
     if library and (tidier := library.find(verb, x)):
         return tidier
+    # Several of SciPy's results are tuples or dicts, without being collections of fits.
     supported = [
         name
         for name, generic in _VERBS.items()
-        if generic.dispatch(kind) is not generic.dispatch(object)
+        if generic.dispatch(kind) not in map(generic.dispatch, (object, tuple, dict))
         or (library and library.supports(name, x))
     ]
     label = f"{kind.__module__}.{kind.__qualname__}"

@@ -150,6 +150,8 @@ GLOSSARY: dict[str, str] = {
     "gamma": "A GEE's scale parameter.",
     "effect": "fixed for a coefficient, or ran_pars for the spread of a random effect.",
     "group": "The grouping that a random effect varies over.",
+    "sig.level": "A significance level, as a proportion.",
+    "critical.value": "The value past which the statistic is significant at `sig.level`.",
     "REMLcrit": "Minus twice the restricted log-likelihood.",
     ".fixed": "The fitted value without the random effects.",
     # Seasonal decompositions

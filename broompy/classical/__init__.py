@@ -7,11 +7,10 @@ from broompy.classical.kruskal import kruskal_test
 from broompy.classical.means import t_test
 from broompy.classical.normality import shapiro_test
 from broompy.classical.proportions import binom_test, prop_test
-from broompy.classical.result import ApproximationWarning, HypothesisTest
+from broompy.classical.result import HypothesisTest
 from broompy.classical.wilcoxon import wilcox_test
 
 __all__ = [
-    "ApproximationWarning",
     "HypothesisTest",
     "binom_test",
     "chisq_test",

@@ -12,9 +12,9 @@ import scipy
 from broompy.arguments import listing, plural, strict
 from broompy.classical import samples, tails
 from broompy.classical.counts import Counts, read_counts
-from broompy.classical.result import ApproximationWarning, HypothesisTest
+from broompy.classical.result import HypothesisTest
 from broompy.classical.simulation import simulated_p
-from broompy.conditions import DataWarning, warn
+from broompy.conditions import ApproximationWarning, DataWarning, warn
 from broompy.frames.typing import Floats
 
 _LEAST_EXPECTED = 5

@@ -11,8 +11,8 @@ from broompy.arguments import check_level, strict
 from broompy.classical import exact as exact_distribution
 from broompy.classical import samples, tails
 from broompy.classical.ranks import inversions, ranks, tie_sizes
-from broompy.classical.result import ApproximationWarning, HypothesisTest
-from broompy.conditions import DataWarning, warn
+from broompy.classical.result import HypothesisTest
+from broompy.conditions import ApproximationWarning, DataWarning, warn
 from broompy.frames.typing import Floats
 
 # R's names for the test, its estimate, what it is about, and its statistic.

@@ -6,16 +6,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from broompy.classical.counts import Counts
-from broompy.conditions import BroompyWarning
 from broompy.display import Display, Displayable
 from broompy.frames.tables import row
 from broompy.generics import Chainable
 
 _RELATIONS = {"two.sided": "not equal to", "less": "less than", "greater": "greater than"}
-
-
-class ApproximationWarning(BroompyWarning):
-    """A test's p-value or interval is approximate, where an exact or a better one was expected."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -12,10 +12,10 @@ from broompy.arguments import check_level, strict
 from broompy.classical import exact as exact_distribution
 from broompy.classical import tails
 from broompy.classical.ranks import rank_sum, tie_term
-from broompy.classical.result import ApproximationWarning, HypothesisTest
+from broompy.classical.result import HypothesisTest
 from broompy.classical.roots import Point, find_root
 from broompy.classical.samples import check_finite, check_size, read_samples
-from broompy.conditions import DataWarning, warn
+from broompy.conditions import ApproximationWarning, DataWarning, warn
 from broompy.frames.typing import Floats
 
 _EXACT_BELOW = 50

@@ -10,6 +10,7 @@ _MODULES = {
     "sm": "statsmodels.api",
     "betareg": "statsmodels.othermod.betareg",
     "ordinal": "statsmodels.miscmodels.ordinal_model",
+    "penalized": "statsmodels.base._penalized",
     "seasonal": "statsmodels.tsa.seasonal",
 }
 _SKLEARN = ["base", "cluster", "compose", "decomposition", "ensemble", "impute", "linear_model"]

@@ -94,3 +94,10 @@ def test_shuffled_rows_are_noticed_when_the_response_is_transformed(trial):
     fit = linearmodels.fit("IV2SLS", "np.log(cost) ~ 1 + x", trial)
     with pytest.raises(ValueError, match="`x` holds other values"):
         augment(fit, trial[::-1].reset_index(drop=True))
+
+
+def test_fama_macbeth_adjusts_r_squared_for_rows_and_not_periods():
+    example = next(e for e in linearmodels.EXAMPLES if e.name == "FamaMacBethResults")
+    fit = example.fit(example.data())
+    expected = 1 - (1 - fit.rsquared) * (fit.nobs - 1) / (fit.nobs - len(fit.params))
+    assert_allclose(glance(fit)["adj.r.squared"], expected)

@@ -88,3 +88,11 @@ def test_a_centre_that_the_fit_cannot_give_is_taken_from_the_data(options, trial
     assert_allclose(
         augment(fit, trial, trial.head())[".fitted"], augment(fit, trial)[".fitted"][:5]
     )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("option", ["weights_col", "entry_col"])
+def test_a_concordance_that_ignores_part_of_the_model_is_not_shown(trial, option):
+    frame = trial.assign(extra=trial["cost"] / 2)
+    fit = lib.lifelines.CoxPHFitter().fit(frame, "cost", "won", formula="x", **{option: "extra"})
+    assert glance(fit)["concordance"].isna().all()

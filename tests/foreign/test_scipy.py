@@ -1,5 +1,7 @@
 """SciPy's tidiers against what its results hold."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -87,3 +89,34 @@ def test_an_optimum(result, solution, value):
     assert_allclose(
         glance(result)[["value", "function.count", "convergence"]], [[value, result.nfev, 0]]
     )
+
+
+@pytest.mark.parametrize("test", [stats.ttest_ind, stats.pearsonr])
+def test_an_interval_can_be_asked_for_or_dropped(test, trial):
+    result = test(trial["x"], trial["z"])
+    assert_allclose(
+        tidy(result, conf_int=True).filter(like="conf."), [result.confidence_interval()]
+    )
+    assert list(tidy(result, conf_int=False))[-2:] == ["parameter", "alternative"]
+
+
+def test_dunnett_compares_each_sample_with_the_control(trial):
+    result = stats.dunnett(trial["x"], trial["y"], control=trial["z"], random_state=1)
+    table = tidy(result, conf_level=0.9, levels=["x", "y"])
+    assert "95.0%" in str(copy.deepcopy(result))
+    assert list(table["contrast"]) == ["x-control", "y-control"]
+    differences = trial[["x", "y"]].mean() - trial["z"].mean()
+    expected = [differences, *result.confidence_interval(0.9), result.statistic, result.pvalue]
+    assert_allclose(table.iloc[:, 2:].T, expected)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_anderson_has_a_row_per_critical_value(trial):
+    result = stats.anderson(trial["x"])
+    levels = [0.15, 0.1, 0.05, 0.025, 0.01]
+    assert_allclose(tidy(result).T, [[result.statistic] * 5, levels, result.critical_values])
+
+
+def test_a_result_that_is_a_tuple_is_not_said_to_have_verbs():
+    with pytest.raises(TypeError, match=r"has no method for .*TheilslopesResult"):
+        tidy(stats.theilslopes([1, 2, 4]))

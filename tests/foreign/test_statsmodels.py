@@ -15,7 +15,7 @@ from broompy import augment, glance, tidy
 from tests.foreign import engines
 from tests.foreign import optional as lib
 from tests.foreign.examples import sample
-from tests.foreign.examples.statsmodels import EXAMPLES
+from tests.foreign.examples.statsmodels import EXAMPLES, LASSOS
 from tests.oracle import data
 
 HAS_FORMULAIC = hasattr(pytest.importorskip("statsmodels.formula"), "options")
@@ -346,7 +346,6 @@ def test_subclasses_with_other_statistics_get_no_tidier(trial):
     exog = lib.sm.add_constant(trial["x"])
     fits = [
         lib.sm.GLSAR(trial["y"], exog).fit(),
-        lib.sm.Logit(trial["won"], exog).fit_regularized(alpha=1, disp=0),
         lib.sm.OrdinalGEE(trial["k"], trial[["x"]], trial["trials"]).fit(),
     ]
     for fit in fits:
@@ -371,3 +370,54 @@ def test_anova_refuses_fits_on_different_rows(trial):
     for formula, first, second in pairs:
         with pytest.raises(ValueError, match=r"different (rows|responses)"):
             bp.anova(lib.smf.ols("y ~ x", first).fit(), lib.smf.ols(formula, second).fit())
+
+
+@pytest.mark.parametrize("scale", ["link", "response"])
+def test_least_squares_has_one_scale_under_both_names(trial, scale):
+    fit = lib.smf.ols("y ~ x + a", trial).fit()
+    assert_same(augment(fit, type_predict=scale), augment(bp.lm("y ~ x + a", trial)))
+
+
+def test_an_elastic_net_has_estimates_alone(trial, smf):
+    fit = smf.ols("y ~ x + a", trial).fit_regularized(alpha=0.05)
+    expected = fit.params[["Intercept", "x", "a[T.q]", "a[T.r]"]].tolist()
+    assert tidy(fit).to_dict("list") == {
+        "term": ["(Intercept)", "x", "aq", "ar"],
+        "estimate": expected,
+    }
+
+
+@pytest.mark.parametrize("example", LASSOS, ids=lambda e: e.model)
+def test_a_lasso_keeps_its_inference(trial, example):
+    fit = example.fit(trial)
+    order = ["Intercept", "x", "z", "a[T.q]", "a[T.r]"]
+    expected = [np.ravel(part.loc[order], "F") for part in (fit.params, fit.bse, fit.pvalues)]
+    assert_allclose(tidy(fit)[["estimate", "std.error", "p.value"]].T, expected)
+
+
+def test_penalties_have_no_unpenalised_summary(trial):
+    class Penalised(lib.penalized.PenalizedMixin, lib.sm.GLM):
+        pass
+
+    cox = lib.sm.PHReg(trial["cost"], trial[["x", "z"]], status=trial["won"])
+    for fit in (
+        Penalised(trial["y"], trial[["x", "z"]]).fit(disp=0),
+        cox.fit_regularized(alpha=0.1, refit=True),
+    ):
+        with pytest.raises(TypeError, match="constrained or penalised"):
+            glance(fit)
+
+
+def test_made_up_names_of_inflating_columns_are_not_looked_for(trial):
+    exog, inflating = trial[["x"]], trial[["z"]].to_numpy()
+    fit = lib.sm.ZeroInflatedPoisson(trial["count"], exog, exog_infl=inflating).fit(disp=0)
+    with pytest.raises(ValueError, match="`exog_infl` was an array"):
+        augment(fit, newdata=trial.assign(x1=0.0))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_variance_component_of_slopes_is_not_called_an_intercept(trial):
+    components = {"level": "0 + C(a)", "slope": "0 + C(a):x"}
+    fit = lib.smf.mixedlm("y ~ x", trial, groups="trials", vc_formula=components).fit()
+    terms = tidy(fit, effects="ran_pars")["term"]
+    assert list(terms) == ["sd__(Intercept)", "sd__slope", "sd__Observation"]

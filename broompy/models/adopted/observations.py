@@ -100,7 +100,8 @@ class Observations:
     @cached_property
     def _numbers(self) -> dict[str, Any]:
         """The variables that the model holds as one column of numbers, by code."""
-        endog = np.asarray(self.model.data.orig_endog).reshape(len(self.index), -1)
+        given = self.model.data.orig_endog
+        endog = np.asarray(getattr(given, "values", given)).reshape(len(self.index), -1)
         numbers = {}
         if endog.shape[1] == len(self.responses) and endog.dtype.kind in "fiub":
             numbers = dict(zip(self.responses, endog.T, strict=True))

@@ -54,6 +54,20 @@ def df_of(results: Any) -> float:
     )
 
 
+def is_restricted(results: Any) -> bool:
+    """Whether the coefficients were constrained or penalised."""
+    is_penalised = hasattr(results, "regularized") or hasattr(results.model, "penal")
+    return is_penalised or hasattr(results, "constraints")
+
+
+def check_unrestricted(results: Any) -> None:
+    if is_restricted(results):
+        raise TypeError(
+            "This fit is constrained or penalised, so the usual degrees of freedom and "
+            "leverage don't hold, and only `tidy` applies. Fit the reduced model itself."
+        )
+
+
 class Coding(NamedTuple):
     """R's columns, those of them that are not aliased, and their weights on statsmodels' own."""
 
@@ -154,14 +168,9 @@ class Regression:
         return weights
 
     @property
-    def is_restricted(self) -> bool:
-        """Whether some coefficients were constrained, or selected by a penalty."""
-        return hasattr(self.results, "constraints") or hasattr(self.results, "regularized")
-
-    @property
     def is_plain_least_squares(self) -> bool:
         is_plain = self.kind in LINEAR and self.results.cov_type == "nonrobust"
-        return is_plain and self.results.use_t and not self.is_restricted
+        return is_plain and self.results.use_t and not is_restricted(self.results)
 
     @cached_property
     def inference(self) -> Inference:
@@ -181,11 +190,7 @@ class Regression:
 
     def sample(self, **vectors: Any) -> AdoptedSample:
         observations = self.observations
-        if self.is_restricted:
-            raise TypeError(
-                "This fit is constrained or penalised, so the usual degrees of freedom and "
-                "leverage don't hold, and only `tidy` applies. Fit the reduced model itself."
-            )
+        check_unrestricted(self.results)
         y = np.asarray(self.model.endog, float)
         if not np.isfinite(y).all():
             raise ValueError('The response has missing or infinite values. Use `missing="drop"`.')

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from broompy.frames.typing import Floats
-from broompy.tidiers.foreign.inference import likelihood_columns
+from broompy.tidiers.foreign.inference import likelihood_columns, prediction_errors
 
 
 def cox_summary(
@@ -41,7 +41,7 @@ def cox_centre(matrix: Floats, weight: Floats, is_stratum: bool) -> Floats:
 
 def on_scale(linear: Floats, centred: Floats, covariance: Floats, scale: str) -> dict[str, Floats]:
     """Return `.fitted` and `.se.fit`, for the linear predictor "lp" or for the "risk"."""
-    se_fit = np.sqrt(np.einsum("ij,ij->i", centred @ covariance, centred))
+    se_fit = prediction_errors(centred, covariance)
     if scale == "lp":
         return {".fitted": linear, ".se.fit": se_fit}
     risk = np.exp(linear)

@@ -8,6 +8,8 @@ import scipy
 from numpy.typing import ArrayLike
 
 from broompy.arguments import check_level
+from broompy.frames.levels import level_label
+from broompy.frames.typing import Floats
 from broompy.tidiers.coefficients import coefficient_columns
 
 
@@ -28,7 +30,7 @@ def wald_columns(
     estimate, std_error = np.asarray(estimate, float), np.asarray(std_error, float)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / std_error
-    if df is None:
+    if df is None or df == np.inf:
         below, cutoff = scipy.special.ndtr(-np.abs(statistic)), -scipy.special.ndtri(tail)
     else:
         below = scipy.special.stdtr(df, -np.abs(statistic))
@@ -45,4 +47,24 @@ def likelihood_columns(log_likelihood: float, parameters: float, nobs: float) ->
         "logLik": log_likelihood,
         "AIC": 2 * parameters - 2 * log_likelihood,
         "BIC": np.log(nobs) * parameters - 2 * log_likelihood,
+    }
+
+
+def prediction_errors(matrix: Floats, covariance: Floats) -> Floats:
+    """Return the standard error of each row's linear predictor."""
+    return np.sqrt(np.einsum("ij,ij->i", matrix @ covariance, matrix))
+
+
+def comparison_columns(
+    pairs: Iterable[tuple[object, object]], estimate: ArrayLike, limits: Any, p_value: ArrayLike
+) -> dict[str, Any]:
+    """Return the columns of R's `TukeyHSD`. Each estimate is a pair's first less its second."""
+    names = [f"{level_label(first)}-{level_label(second)}" for first, second in pairs]
+    return {
+        "contrast": names,
+        "null.value": np.zeros(len(names)),
+        "estimate": np.array(estimate),
+        "conf.low": np.array(limits[0]),
+        "conf.high": np.array(limits[1]),
+        "adj.p.value": np.array(p_value),
     }

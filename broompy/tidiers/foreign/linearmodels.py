@@ -38,10 +38,13 @@ def tidy_regression(x: Any, *, conf_int: bool = False, conf_level: float = 0.95)
 def glance_panel(x: Any) -> pd.DataFrame:
     """R squared is that of the transformed model, as in `plm`: within, for fixed effects."""
     is_centred = bool(x.model.has_constant or getattr(x, "included_effects", ()))
+    # Fama-MacBeth's `df_resid` counts periods, but its R squared is that of all the rows.
+    by_period = "FamaMacBethResults" in LINEARMODELS.ancestry(x)
+    df = x.nobs - len(x.params) if by_period else x.df_resid
     return row(
         {
             "r.squared": x.rsquared,
-            "adj.r.squared": 1 - (1 - x.rsquared) * (x.nobs - is_centred) / x.df_resid,
+            "adj.r.squared": 1 - (1 - x.rsquared) * (x.nobs - is_centred) / df,
             **_test("", x.f_statistic_robust),
             "deviance": x.resid_ss,
             "df.residual": x.df_resid,

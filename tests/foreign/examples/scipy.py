@@ -54,6 +54,8 @@ EXAMPLES = [
     on("BinomTestResult", lambda: stats.binomtest(3, 9), 0),
     on("OddsRatioResult", lambda: stats.contingency.odds_ratio(COUNTS), 0),
     on("TukeyHSDResult", stats.tukey_hsd, 2),
+    on("DunnettResult", lambda x, z: stats.dunnett(x, control=z, random_state=1), 2),
+    on("AndersonResult", stats.anderson, 1),
     on("LinregressResult", stats.linregress, 2),
     on("BootstrapResult", lambda x: stats.bootstrap((x,), np.mean, n_resamples=99), 1),
     on("FitResult", lambda x: stats.fit(stats.norm, x, [(0, 5), (0.1, 5)]), 1),

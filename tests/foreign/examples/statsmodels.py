@@ -26,6 +26,14 @@ def inflated(name, model):
     return Example(f"ZeroInflated{name}Results", make, model)
 
 
+def lasso(name, model, response):
+    def make(frame):
+        unfitted = getattr(lib.sm, model).from_formula(f"{response} ~ x + z + a", frame)
+        return unfitted.fit_regularized(alpha=3, disp=0)
+
+    return Example(f"L1{name}Results", make, model)
+
+
 def ols(frame):
     return lib.smf.ols("y ~ x + z", frame)
 
@@ -39,6 +47,12 @@ def series(frame):
 
 
 QUIET = {"disp": 0}
+LASSOS = [
+    lasso("Binary", "Logit", "won"),
+    lasso("Poisson", "Poisson", "count"),
+    lasso("NegativeBinomial", "NegativeBinomial", "count"),
+    lasso("Multinomial", "MNLogit", "k"),
+]
 EXAMPLES = [
     by_formula("OLSResults", "OLS", "y"),
     by_formula("RegressionResults", "WLS", "y", WEIGHTS="w"),
@@ -60,6 +74,7 @@ EXAMPLES = [
     inflated("Poisson", "ZeroInflatedPoisson"),
     inflated("NegativeBinomial", "ZeroInflatedNegativeBinomialP"),
     inflated("GeneralizedPoisson", "ZeroInflatedGeneralizedPoisson"),
+    *LASSOS,
     Example("GEEResults", gee, "GEE"),
     Example("GEEMargins", lambda d: gee(d).get_margeff()),
     Example("DiscreteMargins", lambda d: lib.smf.logit("won ~ x + a", d).fit(disp=0).get_margeff()),

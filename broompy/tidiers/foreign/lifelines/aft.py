@@ -9,15 +9,9 @@ import scipy
 from broompy.arguments import check_choice
 from broompy.formula.translation import INTERCEPT
 from broompy.frames.tables import row, table
-from broompy.tidiers.foreign.inference import likelihood_columns, wald_columns
+from broompy.tidiers.foreign.inference import likelihood_columns, prediction_errors, wald_columns
 from broompy.tidiers.foreign.libraries import LIFELINES
-from broompy.tidiers.foreign.lifelines.design import (
-    check_times,
-    design,
-    standard_errors,
-    terms,
-    training_column,
-)
+from broompy.tidiers.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.tidiers.foreign.rows import augmented, given_frame
 
 # A shape parameter is the reciprocal of R's scale, so its logarithm changes sign.
@@ -71,7 +65,7 @@ def augment_aft(
     estimate = x.params_[parameter]
     matrix, rows = design(x, parameter, estimate.index, frame, outcome)
     at = np.flatnonzero(x.params_.index.get_level_values(0) == parameter)
-    se_fit = standard_errors(matrix, np.asarray(x.variance_matrix_)[np.ix_(at, at)])
+    se_fit = prediction_errors(matrix, np.asarray(x.variance_matrix_)[np.ix_(at, at)])
     if x.robust:  # lifelines keeps only the diagonal of a robust covariance
         se_fit[:] = np.nan
     linear = matrix @ estimate.to_numpy()

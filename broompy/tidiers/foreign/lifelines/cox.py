@@ -8,16 +8,11 @@ from numpy.typing import NDArray
 
 from broompy.arguments import check_choice
 from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats
 from broompy.tidiers.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
 from broompy.tidiers.foreign.inference import wald_columns
 from broompy.tidiers.foreign.libraries import LIFELINES
-from broompy.tidiers.foreign.lifelines.design import (
-    Floats,
-    check_times,
-    design,
-    terms,
-    training_column,
-)
+from broompy.tidiers.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.tidiers.foreign.rows import augmented, given_frame, other_data
 
 
@@ -46,9 +41,9 @@ def glance_cox(x: Any) -> pd.DataFrame:
     # lifelines keeps only the diagonal of a robust covariance.
     wald = np.nan if _is_robust(x) else estimate @ np.linalg.solve(x.variance_matrix_, estimate)
     tests = {"log": ratio, "wald": wald}
-    return row(
-        cox_summary(n, events, len(estimate), x.log_likelihood_, tests, x.concordance_index_)
-    )
+    # lifelines' concordance ignores weights and late entry.
+    concordance = x.concordance_index_ if x.weights_col is x.entry_col is None else np.nan
+    return row(cox_summary(n, events, len(estimate), x.log_likelihood_, tests, concordance))
 
 
 @LIFELINES.register("augment", "CoxPHFitter")

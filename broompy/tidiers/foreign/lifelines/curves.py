@@ -9,8 +9,8 @@ import scipy
 from broompy.arguments import check_choice, check_level, plural
 from broompy.formula.translation import r_terms
 from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats
 from broompy.tidiers.foreign.libraries import LIFELINES
-from broompy.tidiers.foreign.lifelines.design import Floats
 
 _ROUNDING = np.sqrt(np.finfo(float).eps)
 

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from broompy.formula.translation import r_terms
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
+from broompy.frames.typing import Floats
 from broompy.tidiers.foreign.rows import check_levels, other_data
-
-Floats = NDArray[np.float64]
 
 
 def terms(x: Any, parameter: str, names: Iterable[object]) -> list[str]:
@@ -55,8 +54,3 @@ def check_times(x: Any, times: Floats) -> None:
         raise other_data(f"it has {len(times):,} complete rows, not {len(x.durations):,}")
     if not np.allclose(np.sort(times), np.sort(np.asarray(x.durations, dtype=float))):
         raise other_data(f"`{x.duration_col}` holds other times")
-
-
-def standard_errors(matrix: Floats, covariance: Floats) -> Floats:
-    """Return the standard error of each row's linear predictor."""
-    return np.sqrt(np.einsum("ij,ij->i", matrix @ covariance, matrix))

@@ -20,8 +20,8 @@ def tidy_importances(x: Any) -> pd.DataFrame:
     importances = getattr(x, "feature_importances_", None)
     if importances is None:
         raise TypeError(
-            f"`tidy` does not apply to this {type(x).__name__}. It is not a linear model and has "
-            "no feature importances. Use `augment` for its predictions."
+            f"`tidy` does not apply to this {type(x).__name__}. It is not one of the linear models "
+            "and has no feature importances. Use `augment` for its predictions."
         )
     return table({"term": feature_names(x), "importance": np.array(importances, dtype=float)})
 

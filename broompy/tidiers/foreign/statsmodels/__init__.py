@@ -5,6 +5,7 @@ from broompy.tidiers.foreign.statsmodels import (  # noqa: F401
     comparisons,
     cox,
     mixed,
+    penalised,
     regression,
     series,
     two_part,

@@ -32,7 +32,7 @@ def outcomes(model: Any) -> list[str]:
     return [re.sub(r"^(-?\d+)\.0$", r"\1", label) for label in labels]
 
 
-@STATSMODELS.register("tidy", "MultinomialResults")
+@STATSMODELS.register("tidy", "MultinomialResults", "L1MultinomialResults")
 def tidy_multinomial(
     x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:

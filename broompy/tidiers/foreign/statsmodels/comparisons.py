@@ -1,5 +1,6 @@
 """Results derived from a fit or from groups: Tukey's pairs, contrasts and marginal effects."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,10 @@ import pandas as pd
 
 from broompy.arguments import check_level
 from broompy.conditions import quietly
-from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
 from broompy.models.adopted.columns import Columns
 from broompy.tidiers.coefficients import coefficient_columns
-from broompy.tidiers.foreign.inference import wald_columns
+from broompy.tidiers.foreign.inference import comparison_columns, wald_columns
 from broompy.tidiers.foreign.libraries import STATSMODELS
 from broompy.tidiers.foreign.statsmodels.choices import outcomes
 
@@ -19,18 +19,8 @@ from broompy.tidiers.foreign.statsmodels.choices import outcomes
 @STATSMODELS.register("tidy", "TukeyHSDResults")
 def tidy_tukey(x: Any) -> pd.DataFrame:
     """A row per pair, later minus earlier, with the limits at the `alpha` that it was given."""
-    labels = list(map(level_label, x.groupsunique))
-    earlier, later = np.triu_indices(len(labels), 1)
-    return table(
-        {
-            "contrast": [f"{labels[j]}-{labels[i]}" for i, j in zip(earlier, later, strict=True)],
-            "null.value": np.zeros(len(later)),
-            "estimate": np.array(x.meandiffs),
-            "conf.low": np.array(x.confint[:, 0]),
-            "conf.high": np.array(x.confint[:, 1]),
-            "adj.p.value": np.array(x.pvalues),
-        }
-    )
+    pairs = ((later, earlier) for earlier, later in combinations(x.groupsunique, 2))
+    return table(comparison_columns(pairs, x.meandiffs, x.confint.T, x.pvalues))
 
 
 def _is_joint(x: Any) -> bool:

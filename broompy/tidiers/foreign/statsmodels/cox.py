@@ -10,7 +10,7 @@ from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
 from broompy.models.adopted.columns import Columns
 from broompy.models.adopted.observations import Observations
-from broompy.models.adopted.regression import covariance_of
+from broompy.models.adopted.regression import check_unrestricted, covariance_of
 from broompy.tidiers.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
 from broompy.tidiers.foreign.libraries import STATSMODELS
 from broompy.tidiers.foreign.statsmodels.shared import (
@@ -40,6 +40,7 @@ def tidy_cox(
 @STATSMODELS.register("glance", "PHRegResults")
 def glance_cox(x: Any) -> pd.DataFrame:
     """The robust score test and the concordance are NaN. `nobs` counts events, as in R."""
+    check_unrestricted(x)
     model, zeros = x.model, np.zeros(len(x.params))
     tests = {
         "log": 2 * (x.llf - model.loglike(zeros)),

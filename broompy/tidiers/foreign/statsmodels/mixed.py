@@ -59,15 +59,20 @@ def _spreads(results: Any) -> Iterator[tuple[str, str, float]]:
         for j in range(i + 1, len(names)):
             yield group, f"cor__{name}.{names[j]}", correlation[i, j]
     components = results.model.exog_vc
-    for name, columns, variance in zip(
-        components.names, components.colnames, results.vcomp, strict=True
+    for name, blocks, variance in zip(
+        components.names, components.mats, results.vcomp, strict=True
     ):
-        # A column for each level makes an intercept per level, nested in the group.
-        if any(len(own) > 1 for own in columns):
+        # A dummy for each level makes an intercept per level, nested in the group.
+        if any(block.shape[1] > 1 for block in blocks) and all(map(_has_dummies, blocks)):
             yield f"{name}:{group}", f"sd__{INTERCEPT}", np.sqrt(variance)
         else:
             yield group, f"sd__{name}", np.sqrt(variance)
     yield "Residual", "sd__Observation", np.sqrt(results.scale)
+
+
+def _has_dummies(block: Any) -> bool:
+    """Whether a dense or sparse matrix holds only 0 and 1."""
+    return bool((block != 0).sum() == (block == 1).sum())
 
 
 def _random_terms(model: Any) -> tuple[str, list[str]]:

@@ -14,12 +14,7 @@ from broompy.models.batch import Batch, Request
 from broompy.models.fits import as_fit
 from broompy.tidiers.foreign.inference import wald_columns
 from broompy.tidiers.foreign.libraries import STATSMODELS
-from broompy.tidiers.foreign.statsmodels.shared import (
-    augmented,
-    finite_df,
-    new_rows,
-    standard_errors,
-)
+from broompy.tidiers.foreign.statsmodels.shared import augmented, new_rows, standard_errors
 from broompy.tidiers.regression import glance_regression
 
 GLM_RESULTS = [f"{model}Results" for model in GENERALIZED]
@@ -38,9 +33,7 @@ def tidy_regression(
     (columns, kept, *_), (estimate, covariance, df) = regression.coding, regression.inference
     estimate, errors = np.where(kept, [estimate, standard_errors(covariance)], np.nan)
     return table(
-        wald_columns(
-            columns.names, estimate, errors, finite_df(df), conf_int, conf_level, exponentiate
-        )
+        wald_columns(columns.names, estimate, errors, df, conf_int, conf_level, exponentiate)
     )
 
 
@@ -75,12 +68,11 @@ def augment_least_squares(
     se_fit: bool = False,
     interval: str | None = None,
     conf_level: float = 0.95,
+    type_predict: str = "response",
 ) -> pd.DataFrame:
     """R's diagnostics, in closed form. `.se.fit` and intervals use the fit's covariance."""
-    regression, request = (
-        Regression(x),
-        Request(newdata is None, True, se_fit, interval, conf_level),
-    )
+    regression = Regression(x)
+    request = Request(newdata is None, True, se_fit, interval, conf_level, type_predict)
     new = new_rows(regression.observations, data, newdata)
     added = per_row(regression, regression.linear, request, new)
     return augmented(regression.observations, data, new, added, regression.weights)

@@ -27,17 +27,9 @@ def reported_columns(
 ) -> dict[str, Any]:
     """Return statsmodels' own tests of the parameters at `positions` of its covariance."""
     at = np.asarray(positions, int)
-    estimate, errors = (
-        np.ravel(results.params, "F")[at],
-        standard_errors(covariance_of(results))[at],
-    )
-    return wald_columns(
-        terms, estimate, errors, finite_df(df_of(results)), conf_int, conf_level, exponentiate
-    )
-
-
-def finite_df(df: float) -> float | None:
-    return None if np.isinf(df) else df
+    estimate = np.ravel(results.params, "F")[at]
+    errors = standard_errors(covariance_of(results))[at]
+    return wald_columns(terms, estimate, errors, df_of(results), conf_int, conf_level, exponentiate)
 
 
 def standard_errors(covariance: Floats) -> Floats:

@@ -11,8 +11,8 @@ from broompy.formula.translation import INTERCEPT, r_terms
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
 from broompy.models.adopted.columns import Columns
-from broompy.models.adopted.new_rows import array_rows
-from broompy.models.adopted.observations import Observations, check_has_data
+from broompy.models.adopted.new_rows import NewRows, array_rows
+from broompy.models.adopted.observations import Observations, check_has_data, is_named
 from broompy.models.adopted.regression import unwrapped
 from broompy.tidiers.foreign.inference import likelihood_columns
 from broompy.tidiers.foreign.libraries import STATSMODELS
@@ -76,16 +76,22 @@ def augment_zero_inflated(
     inflating, counting = np.split(unwrapped(x).params, [model.k_inflate])
     observations = Observations(model, Columns.of(model, width))
     new = new_rows(observations, data, newdata, offset)
-    matrix = (
-        model.exog_infl
-        if new is None
-        else array_rows(_inflation(model), new.frame, True)[1][new.kept]
-    )
+    matrix = model.exog_infl if new is None else _inflation_rows(model, new)
     mean = np.exp(linear_predictor(observations, new, counting[:width]))
     added = {".fitted": mean * model.model_infl.cdf(-matrix @ inflating)}
     if new is None:
         added[".resid"] = model.endog - added[".fitted"]
     return augmented(observations, data, new, added)
+
+
+def _inflation_rows(model: Any, new: NewRows) -> Floats:
+    columns = _inflation(model)
+    if columns.variables and not is_named(model.model_infl.data.orig_exog):
+        raise ValueError(
+            "`exog_infl` was an array, so its columns can't be found in `newdata`. "
+            "Fit with a DataFrame as `exog_infl`."
+        )
+    return array_rows(columns, new.frame, True)[1][new.kept]
 
 
 def _mean_part(x: Any) -> tuple[Columns, Floats]:

@@ -18,12 +18,6 @@ from broompy.tidiers.foreign.libraries import STATSMODELS
 from broompy.tidiers.foreign.statsmodels.regression import per_row, tidy_regression
 from broompy.tidiers.foreign.statsmodels.shared import augmented, new_rows
 
-STATSMODELS.refuse(
-    "tidy",
-    "RegularizedResults",
-    reason="A penalised fit has no standard errors, and only `params`. Refit the terms it kept.",
-)
-
 
 def _fitted(regression: Regression, new: NewRows | None, se_fit: bool = False) -> dict[str, Any]:
     """Return `.fitted` and `.resid` at statsmodels' coefficients."""
