@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from broompy.frames.columns import as_numbers
+from broompy.frames.typing import Floats
 
 SIGNIFICANT_DIGITS = 4
 P_VALUE_DECIMALS = 3
@@ -232,7 +232,7 @@ def _cells(values: pd.Series, decimals: int | None, p_values: bool) -> tuple[lis
 
 
 def number_cells(
-    numbers: NDArray[np.float64], decimals: int | None = None, precision: float = _PRECISION[8]
+    numbers: Floats, decimals: int | None = None, precision: float = _PRECISION[8]
 ) -> list[str]:
     """Give a column one number of decimals: at most `decimals`, or enough for four digits.
 
@@ -255,7 +255,7 @@ def number_cells(
     return cells
 
 
-def _decimals_for(sizes: NDArray[np.float64]) -> int:
+def _decimals_for(sizes: Floats) -> int:
     """Enough for the smallest number, within 6 decimals and 9 digits in all."""
     sizes = sizes[sizes >= 1e-4]
     if not sizes.size:
@@ -264,7 +264,7 @@ def _decimals_for(sizes: NDArray[np.float64]) -> int:
     return max(min(SIGNIFICANT_DIGITS - 1 - smallest, 8 - largest, 6), 0)
 
 
-def fixed_cells(numbers: NDArray[np.float64], decimals: int) -> list[str]:
+def fixed_cells(numbers: Floats, decimals: int) -> list[str]:
     """Give every number exactly `decimals` decimals, and never a sign to a zero."""
     cells = (f"%.{decimals}f " * len(numbers) % tuple(numbers.tolist())).split()
     zero = f"{0:.{decimals}f}"
@@ -276,7 +276,7 @@ def fixed_cells(numbers: NDArray[np.float64], decimals: int) -> list[str]:
     return cells
 
 
-def p_value_cells(p_values: NDArray[np.float64], decimals: int = P_VALUE_DECIMALS) -> list[str]:
+def p_value_cells(p_values: Floats, decimals: int = P_VALUE_DECIMALS) -> list[str]:
     """Like `fixed_cells`, with "<0.001" for what is too small to show."""
     cells, least = fixed_cells(p_values, decimals), float(f"1e-{decimals}")
     bound = f"<{least:.{decimals}f}"

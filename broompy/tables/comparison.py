@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from broompy import generics
 from broompy.arguments import check_level, listing, strict, suggest
@@ -21,6 +20,7 @@ from broompy.display import (
     labels_of,
     p_value_cells,
 )
+from broompy.frames.typing import Floats
 from broompy.tables.report import DEFAULT_DIGITS, Table, check_digits, lines_of
 from broompy.tidiers.foreign.libraries import library_of
 
@@ -48,7 +48,7 @@ class _Model:
         before = [name for name in names[: names.index("estimate")] if name != "null.value"]
         return before if "term" in before else [*before, "term"]
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
+    def numbers(self, name: str) -> Floats:
         if name not in self.terms:
             return np.full(len(self.terms), np.nan)
         return self.terms[name].to_numpy(dtype=np.float64, na_value=np.nan)
@@ -111,14 +111,16 @@ def model_table(
     Standard errors in parentheses.
     """
     digits, level, marks = check_digits(digits), check_level(conf_level), _marks(stars)
-    if conf_int is None:
-        conf_int = exponentiate or level != USUAL_LEVEL
     options = dict(tidy_options or {}) | ({"exponentiate": True} if exponentiate else {})
+    exponentiate = bool(options.get("exponentiate"))
+    if conf_int is None:
+        conf_int = exponentiate or level != USUAL_LEVEL or bool(options.get("conf_int"))
     wanted = _renaming(USUAL_GLANCE if glance is None else glance, "glance")
     read = [
         _read(name, model, options, level if conf_int else None, bool(wanted))
         for name, model in _named(models).items()
     ]
+    read = _with_effects(read)
     by_detail = sorted((model.label_names() for model in read), key=len, reverse=True)
     names = list(dict.fromkeys(name for own in by_detail for name in own))
     if glance is not None:
@@ -172,7 +174,9 @@ def _read(
 ) -> _Model:
     ready = isinstance(model, pd.DataFrame) and "estimate" in model
     try:
-        terms = model if ready and not options else generics.tidy(model, **options)
+        if ready and options:
+            raise _already_tidy(listing(options))
+        terms = model if ready else generics.tidy(model, **options)
         if "estimate" not in terms:
             raise ValueError(
                 f"Its tidy table has no `estimate` column, only {listing(terms.columns)}. "
@@ -181,6 +185,8 @@ def _read(
         own_level = "conf.low" in terms
         lacks_interval = "std.error" in terms and not own_level
         if level and (lacks_interval or (own_level and level != USUAL_LEVEL)):
+            if ready:
+                raise _already_tidy(f"{100 * level:g}% intervals")
             interval = {"conf_int": True, "conf_level": level}
             terms, own_level = generics.tidy(model, **options | interval), False
         summary = pd.DataFrame()
@@ -192,6 +198,26 @@ def _read(
     if "term" not in terms:
         terms = terms.assign(term="estimate")
     return _Model(label_of(name), terms, summary, own_level)
+
+
+def _already_tidy(wanted: str) -> ValueError:
+    return ValueError(
+        f"A tidy table is shown as it is, so it can't be given {wanted} here. "
+        "Pass the model itself, or give the option to `tidy`."
+    )
+
+
+def _with_effects(models: list[_Model]) -> list[_Model]:
+    """Beside a mixed model, the other models' terms share the rows of its fixed effects."""
+    if not any("fixed" in set(model.terms.get("effect", ())) for model in models):
+        return models
+    fixed = pd.DataFrame({"effect": ["fixed"]})
+    return [
+        model
+        if "effect" in model.terms
+        else replace(model, terms=fixed.merge(model.terms, "cross"))
+        for model in models
+    ]
 
 
 def _has_glance(model: Any) -> bool:

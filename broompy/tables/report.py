@@ -1,6 +1,6 @@
 """`kable`, and the table that it and `model_table` return."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -20,6 +20,7 @@ from broompy.display import (
 )
 from broompy.frames.sources import as_frame, is_table, no_such_column
 from broompy.generics import tidy
+from broompy.metrics.confusion import ConfusionMatrix
 from broompy.tables.markup import as_latex, as_markdown
 
 DEFAULT_DIGITS = 3
@@ -114,7 +115,7 @@ def kable(
 
     Parameters
     ----------
-    x : DataFrame, Series, Arrow table, or anything that `tidy` takes
+    x : DataFrame, Series, Arrow table, confusion matrix, or anything that `tidy` takes
     digits : int, list or dict
         Decimals for all columns, for each, or for some by name. One number for all columns
         still leaves p-values at least 3.
@@ -149,7 +150,7 @@ def kable(
     for position, side in _by_position(frame, align, "align").items():
         side = check_choice("align", side, ["l", "c", "r"])
         columns[first + position] = replace(columns[first + position], align=side)
-    names = [col_names] if isinstance(col_names, str) else col_names
+    names = col_names if isinstance(col_names, Mapping | None) else lines_of(col_names)
     if names is not None and not isinstance(names, Mapping) and len(names) == len(columns):
         columns = [_renamed(column, name) for column, name in zip(columns, names, strict=True)]
     else:
@@ -158,9 +159,11 @@ def kable(
     return Table(Grid(columns, label_of(caption), lines_of(notes)), format)
 
 
-def lines_of(notes: str | Iterable[str]) -> list[str]:
-    """Return one note or several as a list."""
-    return [notes] if isinstance(notes, str) else list(map(label_of, notes))
+def lines_of(notes: Any) -> list[str]:
+    """Return no note, one or several as a list."""
+    if notes is None:
+        return []
+    return list(map(label_of, notes if pd.api.types.is_list_like(notes) else [notes]))
 
 
 def check_digits(digits: Any) -> int:
@@ -175,6 +178,9 @@ def check_digits(digits: Any) -> int:
 def _frame_of(x: Any) -> pd.DataFrame:
     if isinstance(x, pd.Series):
         return x.to_frame("" if x.name is None else x.name)
+    if isinstance(x, ConfusionMatrix):
+        counts = x.table
+        return pd.concat({counts.columns.name: counts}, axis=1)
     if is_table(x) or isinstance(x, dict | list) or hasattr(x, "ndim"):
         return as_frame(x, argument="x")
     return tidy(x)
@@ -202,6 +208,8 @@ def _by_position(frame: pd.DataFrame, values: Any, option: str) -> dict[int, Any
             if name not in names:
                 raise ValueError(f"In `{option}`: {no_such_column(name, frame)}")
         return {i: values[name] for i, name in enumerate(names) if name in values}
+    if not isinstance(values, Collection):
+        raise TypeError(f"`{option}` must be a list, or a dict by column name, not {values!r}.")
     if len(values) != frame.shape[1]:
         raise ValueError(
             f"`{option}` has {plural(len(values), 'value')} but the table has "

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from broompy import kable, lm, tidy
+from broompy import kable, lm, metrics, tidy
 from broompy.display import Display, Displayable
 
 FORMATS = ["text", "markdown", "html", "latex"]
@@ -173,3 +173,16 @@ def test_results_are_escaped_and_cut(penguins):
     for table in (None, penguins):
         html = Shown(table)._repr_html_()
         assert "&lt;Title&gt;" in html and "&lt;note&gt;" in html
+
+
+def test_a_confusion_matrix_stays_a_matrix():
+    columns = kable(metrics.conf_mat(list("aab"), list("abb"))).grid.columns
+    assert [c.header for c in columns] == [("", "Prediction"), ("Truth", "a"), ("Truth", "b")]
+    assert [c.cells for c in columns] == [["a", "b"], ["1", "1"], ["0", "1"]]
+
+
+def test_options_that_are_not_lists():
+    frame = pd.DataFrame({"x": [1]})
+    assert str(kable(frame, notes=None, col_names=2024)).split() == ["2024", "----", "1"]
+    with pytest.raises(TypeError, match="`align` must be a list"):
+        kable(frame, align=1)

@@ -128,3 +128,31 @@ def test_other_libraries(fits, mtcars):
 def test_bad_input_is_explained(call, message, fits):
     with pytest.raises((TypeError, ValueError), match=message):
         call(fits)
+
+
+def test_statsmodels_fits_share_rows_with_ours(mtcars):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    models = [smf.ols("mpg ~ wt + C(cyl)", mtcars).fit(), bp.lm("mpg ~ wt + factor(cyl)", mtcars)]
+    _, theirs, ours = zip(*rows(bp.model_table(models, stars=True)), strict=True)
+    assert theirs == ours
+    assert theirs[:2] == ("33.991***", "(1.888)")
+
+
+def test_a_mixed_model_shares_its_fixed_rows(mtcars):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    models = [smf.mixedlm("mpg ~ wt", mtcars, groups="cyl").fit(), bp.lm("mpg ~ wt", mtcars)]
+    (slopes,) = [row[-2:] for row in rows(bp.model_table(models, digits=1)) if "wt" in row]
+    assert slopes == ("-3.5", "-5.3")
+
+
+def test_exponentiating_through_tidy_options_is_the_same(mtcars):
+    fit = bp.glm("am ~ wt", mtcars, family="binomial")
+    for conf_int in (None, False):
+        table = bp.model_table(fit, conf_int=conf_int, tidy_options={"exponentiate": True})
+        assert table == bp.model_table(fit, conf_int=conf_int, exponentiate=True)
+
+
+@pytest.mark.parametrize("option", ["conf_int", "exponentiate"])
+def test_a_tidy_table_is_not_recomputed(mtcars, option):
+    with pytest.raises(ValueError, match="Pass the model itself"):
+        bp.model_table(bp.lm("mpg ~ wt", mtcars).tidy(), **{option: True})
