@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from broompy.frames.typing import Floats
 from broompy.metrics.metric import planned
 from broompy.metrics.ranking import Steps, steps_of
 from broompy.metrics.recipes import (
@@ -17,7 +18,7 @@ from broompy.metrics.recipes import (
     average_classes,
     of_event,
 )
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.summaries import Statistic, class_weights
 from broompy.parallel import in_threads
 

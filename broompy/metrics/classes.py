@@ -1,5 +1,6 @@
 """What the classes are, which probability column is whose, and which class is the event."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -13,7 +14,8 @@ from broompy.conditions import DataWarning, warn
 from broompy.frames.columns import as_factor, as_numbers, kind_of
 from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor, Levels, level_label, match_levels, sort_key
-from broompy.metrics.rows import Codes
+from broompy.frames.typing import Integers
+from broompy.metrics.rows import BLOCK_ROWS
 
 PREFIX = ".pred_"
 # Stands for the second class of data that shows only one.
@@ -42,7 +44,7 @@ class Classes:
         """Whether the labels are numbers, which have an order of their own."""
         return _are_numbers(self.labels)
 
-    def encode(self, labels: Factor, argument: str) -> Codes:
+    def encode(self, labels: Factor, argument: str) -> Integers:
         """Return each label's position among the classes, or -1 where it is missing."""
         if labels.levels == self.labels:
             return labels.codes
@@ -117,15 +119,24 @@ def read_labels(values: pd.Series, name: object) -> Factor:
     if whole.dtype == bool:
         codes, levels = whole.view(np.int8), [False, True]
     else:
-        # One pass shows that the labels are small and not negative, and the rest is then quick.
-        if whole.view(f"u{whole.itemsize}").max() < 128:
-            whole = whole.astype(np.int8, copy=False)
-        codes, distinct = code_integers(whole, narrow=True)
+        codes, distinct = code_integers(_as_bytes(whole), narrow=True)
         levels = distinct.tolist()
     return Factor(codes if gaps is None else codes | -gaps.view(np.int8), tuple(levels))
 
 
-def _whole_numbers(numbers: Any, name: object) -> tuple[Codes, Any]:
+def _as_bytes(whole: Integers) -> Integers:
+    """Return labels from 0 to 127 as bytes, which makes all later work quick. Leave others be."""
+    narrow, unsigned = np.empty(len(whole), np.int8), whole.view(f"u{whole.itemsize}")
+    # A block is still in the processor's cache when it is read for the second time.
+    for start in range(0, len(whole), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        if unsigned[block].max() > np.iinfo(np.int8).max:
+            return whole
+        narrow[block] = whole[block]
+    return narrow
+
+
+def _whole_numbers(numbers: Any, name: object) -> tuple[Integers, Any]:
     """Return integers, with some present value in each gap, and where the gaps are."""
     gaps = np.isnan(numbers)
     if gaps.any():
@@ -161,6 +172,9 @@ def learn_classes(
             "of that many probability columns, not one column. If some classes are unused "
             "categories, drop them with `.cat.remove_unused_categories()`."
         )
+    if score_names[0] == ".fitted" and len(truth.levels) == 2:
+        # The model saw only the truth's order, which the classes may have lost to the estimate's.
+        return replace(classes, named_event=classes.labels.index(truth.levels[1]))
     return replace(classes, named_event=_named_event(score_names[0], classes.labels))
 
 
@@ -173,11 +187,11 @@ def _united(labels: Levels, estimate: Factor) -> Levels:
     if not extra or not labels:
         return labels or estimate.levels
     united = [*labels, *extra]
-    spelt = {str(label).casefold().strip() for label in labels}
+    spelt = set(map(_loosely, labels))
     if (
         (len(extra) == len(found) and len(united) > 2)
         or len({isinstance(label, str) for label in united}) > 1
-        or any(str(label).casefold().strip() in spelt for label in extra)
+        or not spelt.isdisjoint(map(_loosely, extra))
     ):
         raise ValueError(
             f"`truth` has the labels {listing(labels)} but `estimate` has "
@@ -206,8 +220,26 @@ def _named_event(name: Hashable, labels: Levels) -> int | None:
     # A column labelled 0 is just the first of a frame made from an array.
     if name is None or name == 0:
         return None
-    (position,) = _positions([str(name).removeprefix(PREFIX)], labels)
+    # A bare name must match exactly: `p` is no more than a probability, even beside a class "P".
+    find = _named_for if str(name).startswith(PREFIX) else _positions
+    (position,) = find([str(name).removeprefix(PREFIX)], labels)
     return position if position >= 0 else None
+
+
+def _named_for(stems: Sequence[str], labels: Levels) -> list[int]:
+    """Find the class that each column is named for, even if its name has been tidied up."""
+    found = _positions(stems, labels)
+    loose = {_loosely(label): i for i, label in enumerate(labels)}
+    if len(loose) < len(labels):
+        return found
+    return [
+        loose.get(_loosely(stem), -1) if i < 0 else i for stem, i in zip(stems, found, strict=True)
+    ]
+
+
+def _loosely(label: Any) -> str:
+    """Spell a label in lower case, with one space wherever words are joined."""
+    return re.sub(r"(?<=[^\W\d])[ ._-]+(?=\w)", " ", str(label).casefold().strip())
 
 
 def _match_columns(
@@ -219,13 +251,13 @@ def _match_columns(
         return in_order, in_order
     spellings = _stems(names)
     for stems in spellings:
-        found = _positions(stems, labels)
+        found = _named_for(stems, labels)
         if sorted(i for i in found if i >= 0) != list(range(len(labels))):
             continue
         if len(stems) > len(labels) and not declared and all(isinstance(n, str) for n in names):
             absent = [stem for stem, i in zip(stems, found, strict=True) if i < 0]
             labels = _with_absent(labels, absent)
-            found = _positions(stems, labels)
+            found = _named_for(stems, labels)
         if len(stems) == len(labels):
             return labels, tuple(np.argsort(found).tolist())
     if len(names) != len(labels):
@@ -236,7 +268,7 @@ def _match_columns(
         )
     for stems in spellings:
         is_numbering = stems == [str(i) for i in in_order]
-        misplaced = any(i not in (-1, own) for own, i in enumerate(_positions(stems, labels)))
+        misplaced = any(i not in (-1, own) for own, i in enumerate(_named_for(stems, labels)))
         if (misplaced and not is_numbering) or len(set(stems)) < len(stems):
             raise ValueError(
                 f"The probability columns {listing(names)} don't match the classes "

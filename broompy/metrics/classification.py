@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from broompy.arguments import check_choice, listing
+from broompy.frames.typing import Floats
 from broompy.metrics.metric import Metric, options_of, planned
 from broompy.metrics.recipes import (
     ALWAYS_TRUE,
@@ -18,7 +19,7 @@ from broompy.metrics.recipes import (
     check_number,
     of_event,
 )
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.summaries import confusion_margins, sum_of
 
 _AVERAGES = ("macro", "macro_weighted", "micro", "per_class")

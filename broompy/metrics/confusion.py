@@ -10,12 +10,13 @@ from broompy.arguments import strict
 from broompy.display import Column, Grid, as_html, as_text, label_of, number_cells
 from broompy.frames.groups import with_keys
 from broompy.frames.tables import table
+from broompy.frames.typing import Floats
 from broompy.generics import Chainable, tidy
 from broompy.metrics import classification
 from broompy.metrics.classes import Classes
 from broompy.metrics.inputs import Request
 from broompy.metrics.metric import split_arguments
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.sets import metric_set
 from broompy.metrics.sources import InMemory, Source, Tabulated, open_source
 from broompy.metrics.summaries import Statistic, confusion_table

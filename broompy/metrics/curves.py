@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from broompy.arguments import check_choice, strict
 from broompy.frames.groups import with_keys
 from broompy.frames.tables import table
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.metrics.areas import for_each_class, steps_for
 from broompy.metrics.inputs import Request, score_columns
 from broompy.metrics.metric import split_arguments
 from broompy.metrics.ranking import Runs, Steps
 from broompy.metrics.recipes import NEVER_TRUE, ONE_SIDED, Task
 from broompy.metrics.results import Result, class_column, warn_if_undefined
-from broompy.metrics.rows import Flags, Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.sources import open_source
 from broompy.metrics.summaries import Statistic
 
@@ -25,8 +26,8 @@ class Curve(NamedTuple):
     """Every group's points, one group after another, and the groups that have no true curve."""
 
     columns: dict[str, Floats]
-    sizes: NDArray[np.intp]
-    undefined: Flags
+    sizes: Integers
+    undefined: Booleans
 
 
 def _curve(

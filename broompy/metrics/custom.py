@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
+from broompy.frames.typing import Floats
 from broompy.metrics.metric import Kind, Metric
 from broompy.metrics.ranking import Runs, group_order
 from broompy.metrics.recipes import Recipe, Task
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.summaries import Statistic
 
 Function = Callable[..., float]

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from broompy.frames.typing import Floats
 from broompy.metrics.classification import detection_prevalence, sens, spec
 from broompy.metrics.metric import Metric
 from broompy.metrics.recipes import ByClass, Recipe, Task
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.summaries import Statistic
 
 

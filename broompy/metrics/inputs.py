@@ -11,8 +11,10 @@ from broompy.arguments import plural
 from broompy.frames.columns import as_factor, as_numbers
 from broompy.frames.levels import Factor, Levels, merge_levels
 from broompy.frames.sources import as_frame, as_series, column, column_or_values, is_table
+from broompy.frames.typing import Floats
 from broompy.metrics.classes import Classes, read_labels
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
+from broompy.parallel import over_columns
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Request:
     by: tuple[str, ...] = ()
     has_classes: bool = False
     event: Any = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.event, Hashable):
+            raise TypeError(f"`event` must be one class, not {self.event!r}.")
 
     def columns(self) -> list[Any]:
         """Return everything that was given."""
@@ -82,20 +88,33 @@ def score_columns(given: Sequence[Any]) -> list[Any]:
             return [np.empty(0)]
         if isinstance(given[0][0], str | pd.Series):
             return list(given[0])
-        return [
-            np.asarray(given[0]) if isinstance(given[0][0], list | tuple | np.ndarray) else given[0]
-        ]
+        if isinstance(given[0][0], list | tuple | np.ndarray):
+            return [_as_matrix(given[0])]
     return list(given)
+
+
+def _as_matrix(scores: Any) -> Floats:
+    try:
+        return np.asarray(scores, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(
+            "The probabilities must be numbers, with one for each class in every row."
+        ) from None
 
 
 def read_columns(frame: pd.DataFrame | None, request: Request) -> Columns:
     """Look up and check every column of a request. Without a frame, they must all be values."""
     finder = Finder(frame)
-    read = read_labels if request.has_classes else as_numbers
-    truth = read(*finder.find(request.truth, "truth"))
-    estimate = weights = None
+    found = [finder.find(request.truth, "truth")]
     if request.estimate is not None:
-        estimate = read(*finder.find(request.estimate, "estimate"))
+        found.append(finder.find(request.estimate, "estimate"))
+    read: list[Any]
+    if request.has_classes:
+        read = over_columns(lambda each: read_labels(*each), found, len(found[0][0]))
+    else:
+        read = [as_numbers(*each) for each in found]
+    truth, estimate = read if len(read) == 2 else (read[0], None)
+    weights = None
     if request.weights is not None:
         weights = _checked_weights(*finder.find(request.weights, "case_weights"))
     by = [as_factor(finder.find(name, "by")[0]) for name in request.by]
@@ -107,9 +126,12 @@ def _read_scores(finder: "Finder", given: Sequence[Any]) -> tuple[Any, list[Hash
         given = [values for _, values in as_frame(given[0], argument="estimate").items()]
     elif len(given) == 1 and isinstance(given[0], np.ndarray) and given[0].ndim == 2:
         finder.check_length(len(given[0]), "estimate")
-        return np.asarray(given[0], dtype=np.float64).T, [None] * given[0].shape[1]
+        return _as_matrix(given[0]).T, [None] * given[0].shape[1]
     found = [finder.find(value, "estimate") for value in given]
-    return tuple(as_numbers(*each) for each in found), [values.name for values, _ in found]
+    names = [values.name for values, _ in found]
+    if ".pred_class" in names and len(names) > 2:
+        raise ValueError("`.pred_class` is the predicted class. Leave it out of the probabilities.")
+    return tuple(as_numbers(values, values.name or name) for values, name in found), names
 
 
 def _checked_weights(values: pd.Series, name: object) -> Floats:

@@ -9,10 +9,11 @@ from broompy.arguments import check_choice, listing
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import match_levels
 from broompy.frames.sources import as_frame, column
+from broompy.frames.typing import Floats
 from broompy.metrics.classes import Classes
 from broompy.metrics.metric import planned
 from broompy.metrics.recipes import Recipe, Task, mean_of
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
 from broompy.metrics.summaries import Statistic, sum_of
 
 _EPSILON = np.finfo(np.float64).eps
@@ -21,7 +22,8 @@ _SLACK = 1e-6
 
 
 def _checked_total(rows: Rows, total: Callable[..., Floats], *settings: Any) -> Floats:
-    for extreme in (np.min(rows.scores, initial=0), np.max(rows.scores, initial=0)):
+    scores = rows.scores[0] if len(rows.scores) == 1 else rows.scores
+    for extreme in (scores.min(initial=0), scores.max(initial=0)):
         if not -_SLACK <= extreme <= 1 + _SLACK:
             raise ValueError(
                 f"This metric needs probabilities between 0 and 1, but got {extreme:.4g}. If "
@@ -67,7 +69,8 @@ def mn_log_loss(task: Task, *, sum: bool = False) -> Recipe:
 
 def _brier(rows: Rows, event: int) -> Floats:
     if len(rows.scores) == 1:
-        error = rows.scores[0] - (rows.truth == event)
+        error = (rows.truth == event).astype(np.float64)
+        error -= rows.scores[0]
         return rows.total(error, error)
     errors = rows.scores.copy(order="K")
     errors[_true_cells(rows)] -= 1

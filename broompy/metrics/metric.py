@@ -17,7 +17,7 @@ from broompy.metrics.sources import Source, Summary, Tabulated, is_data, open_so
 Kind = Literal["numeric", "class", "probability"]
 
 DIRECTIONS = ("minimize", "maximize", "zero")
-NO_ROWS = "there are no complete rows"
+NO_ROWS = "there are no complete rows of positive weight, or some values are infinite"
 
 _COMMON_OPTIONS: dict[str, Any] = {"na_rm": True, "case_weights": None}
 _EVENT_OPTIONS: dict[str, Any] = {"event": None, "event_level": None}

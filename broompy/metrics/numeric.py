@@ -8,10 +8,12 @@ import scipy
 
 from broompy.arguments import check_choice
 from broompy.conditions import DataWarning, warn
+from broompy.frames.typing import Floats
 from broompy.metrics.metric import planned
 from broompy.metrics.ranking import Runs, falling_order, group_order, quantiles
 from broompy.metrics.recipes import Recipe, check_number, mean_of
-from broompy.metrics.rows import Floats, Rows
+from broompy.metrics.rows import Rows
+from broompy.metrics.sources import in_blocks
 from broompy.metrics.summaries import MOMENTS, TRUTH_BOUNDS, WEIGHT, Moments, Statistic, sum_of
 
 _CONSTANT = "the truth or the estimate is constant, or there are fewer than two complete rows"
@@ -188,15 +190,14 @@ def smape() -> Recipe:
 
 def _naive_error(rows: Rows, lag: int) -> Floats:
     """The mean absolute error of predicting each value by the one `lag` rows before it."""
-    if rows.groups is None:
-        change = rows.truth[lag:] - rows.truth[:-lag]
-        return np.array([np.abs(change, out=change).sum()]) / len(change)
-    order = group_order(rows)
-    truth, groups = rows.truth.take(order), rows.groups.take(order)
-    change = np.abs(truth[lag:] - truth[:-lag])
-    pairs = Rows(change, groups=groups[lag:], n_groups=rows.n_groups)
-    pairs = pairs.select(np.flatnonzero(groups[lag:] == groups[:-lag]))
-    return pairs.total(pairs.truth) / pairs.weight()
+    truth, groups = rows.truth, rows.groups
+    if groups is not None:
+        order = group_order(rows)
+        truth, groups = truth.take(order), groups.take(order)
+        groups = np.where(groups[lag:] == groups[:-lag], groups[lag:], -1)
+    forecasts = Rows(truth[lag:], truth[:-lag], groups=groups, n_groups=rows.n_groups)
+    error, count = in_blocks(forecasts, [_ABSOLUTE_ERROR, WEIGHT])
+    return error.value / count.value
 
 
 @planned(

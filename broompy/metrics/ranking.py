@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from broompy.metrics.rows import Floats, Rows
-
-Positions = NDArray[np.intp]
+from broompy.frames.typing import Floats, Integers
+from broompy.metrics.rows import Rows
 
 # Below this, the set-up of `_packed_order` costs more than it saves.
 _FEW_ROWS = 1000
@@ -18,8 +17,8 @@ _FEW_ROWS = 1000
 class Runs:
     """Consecutive stretches of an array, one per group. A stretch may be empty."""
 
-    sizes: Positions
-    starts: Positions
+    sizes: Integers
+    starts: Integers
 
     @classmethod
     def of(cls, sizes: Any) -> "Runs":
@@ -44,7 +43,7 @@ class Runs:
         totals[filled] = np.add.reduceat(values, self.starts[filled])
         return totals
 
-    def ends(self) -> Positions:
+    def ends(self) -> Integers:
         """Return the position of the last entry of each run that has one."""
         return (self.starts + self.sizes - 1)[self.sizes > 0]
 
@@ -89,7 +88,7 @@ class Runs:
         )
 
 
-def group_order(rows: Rows) -> Positions:
+def group_order(rows: Rows) -> Integers:
     """Return the positions that bring each group's rows together, in their own order."""
     if rows.groups is None:
         return np.arange(len(rows))
@@ -97,7 +96,7 @@ def group_order(rows: Rows) -> Positions:
     return rows.groups.astype(np.min_scalar_type(rows.n_groups)).argsort(kind="stable")
 
 
-def falling_order(values: Floats, rows: Rows) -> tuple[Positions, Floats]:
+def falling_order(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
     """Order by group, then from the highest value down, keeping the order of ties.
 
     Returns the positions, and the values in that order.
@@ -108,7 +107,7 @@ def falling_order(values: Floats, rows: Rows) -> tuple[Positions, Floats]:
     return order, values[order]
 
 
-def _packed_order(values: Floats, rows: Rows) -> tuple[Positions, Floats]:
+def _packed_order(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
     """Sort integers made of the group, the leading bits of the value, and the position.
 
     NumPy sorts values several times faster than it finds their order. The few rows whose

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from broompy.arguments import check_choice, listing
+from broompy.frames.typing import Booleans, Floats
 from broompy.metrics.classes import Classes
-from broompy.metrics.rows import Flags, Floats
 from broompy.metrics.summaries import WEIGHT, Statistic
 
 # Why a metric may be undefined for a class.
@@ -21,7 +21,7 @@ class ByClass(NamedTuple):
     """Estimates made class by class. `undefined` flags, by group and class, those with none."""
 
     values: Floats
-    undefined: Flags
+    undefined: Booleans
 
 
 class Recipe(NamedTuple):

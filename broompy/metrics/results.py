@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from broompy.arguments import listing
 from broompy.conditions import UndefinedMetricWarning, warn
 from broompy.frames.groups import name_groups, with_keys
 from broompy.frames.tables import table
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.metrics.classes import Classes
-from broompy.metrics.rows import Flags, Floats
 from broompy.metrics.sources import Source
 
 Labels = tuple[str, str, str | None]
@@ -29,10 +28,10 @@ class Result(NamedTuple):
     name: str
     estimator: str
     values: Floats
-    undefined_classes: Flags | None = None
+    undefined_classes: Booleans | None = None
     reason: str = ""
     by: str | None = None
-    excused: Flags | None = None
+    excused: Booleans | None = None
 
 
 def result_table(results: Sequence[Result], source: Source) -> pd.DataFrame:
@@ -60,7 +59,7 @@ def result_table(results: Sequence[Result], source: Source) -> pd.DataFrame:
     return with_keys(source.keys, owners, columns)
 
 
-def class_column(classes: Classes, positions: NDArray[np.intp]) -> Any:
+def class_column(classes: Classes, positions: Integers) -> Any:
     """Return the labels at `positions` in their own type, with -1 giving a missing value."""
     labels = pd.Series(classes.labels)
     return (labels.convert_dtypes() if -1 in positions else labels).array.take(

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Codes = NDArray[Any]
+from broompy.frames.typing import Booleans, Floats, Integers
 
+# A block's temporary arrays stay in the processor's cache.
+BLOCK_ROWS = 2**18
 # OpenBLAS shares a longer product out among threads, which on a busy machine stalls for
 # milliseconds at a time.
-_DOT_LENGTH = 8192
+_LONGEST_DOT = 8192
+# Pieces this short round little, and are so many that NumPy lets other threads run meanwhile.
+_PIECE = 256
+_ONES = np.ones((_PIECE, 1))
 
 
 @dataclass(slots=True)
@@ -23,23 +26,23 @@ class Rows:
 
     `scores` holds a column of probabilities per class, or just the event's. `subgroups` holds
     the codes of each column that a fairness metric compares. Without `groups` there is one group.
-    `error`, the truth less a numeric estimate, is there once the rows are `complete`.
+    `error`, the truth less a numeric estimate, is added by `complete` if it is wanted.
     """
 
     truth: NDArray[Any]
     estimate: Any = None
     scores: Any = ()
     weights: Floats | None = None
-    groups: NDArray[np.intp] | None = None
+    groups: Integers | None = None
     n_groups: int = 1
     n_classes: int = 0
-    subgroups: tuple[Codes, ...] = ()
+    subgroups: tuple[Integers, ...] = ()
     error: Any = None
 
     def __len__(self) -> int:
         return len(self.truth)
 
-    def select(self, chosen: slice | NDArray[np.intp]) -> "Rows":
+    def select(self, chosen: slice | Integers) -> "Rows":
         """Return a slice of the rows, or those at the given positions."""
 
         def part(values: Any) -> Any:
@@ -60,12 +63,12 @@ class Rows:
             part(self.error),
         )
 
-    def complete(self) -> tuple["Rows", Flags]:
+    def complete(self, *, with_error: bool) -> tuple["Rows", Booleans]:
         """Keep the rows that have a group and no missing value. Flag the groups that lost any."""
         rows, flagged = self, np.zeros(self.n_groups, dtype=bool)
         if self.groups is not None and self.groups.min(initial=0) < 0:
             rows = self.select(np.flatnonzero(self.groups >= 0))
-        if not self.n_classes:
+        if with_error and not self.n_classes:
             rows = Rows(rows.truth, rows.estimate, (), rows.weights, rows.groups, rows.n_groups)
             rows.error = rows.truth - rows.estimate
         missing = rows._missing()
@@ -74,7 +77,7 @@ class Rows:
         flagged[0 if rows.groups is None else rows.groups.compress(missing)] = True
         return rows.select(np.flatnonzero(~missing)), flagged
 
-    def _missing(self) -> Flags | None:
+    def _missing(self) -> Booleans | None:
         if not len(self):
             return None
         gaps = []
@@ -83,7 +86,8 @@ class Rows:
             numbers = [self.scores] if isinstance(self.scores, np.ndarray) else [*self.scores]
         else:
             # One look at the errors usually clears both columns.
-            numbers = [self.truth, self.estimate] if math.isnan(self.error.min()) else []
+            cleared = self.error is not None and not math.isnan(self.error.min())
+            numbers = [] if cleared else [self.truth, self.estimate]
         for values in numbers if self.weights is None else [*numbers, self.weights]:
             if math.isnan(values.min()):
                 gaps.append(np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=0))
@@ -95,7 +99,7 @@ class Rows:
             return self
         return self.select(np.flatnonzero(self.weights > 0))
 
-    def divided(self, codes: Codes, count: int) -> "Rows":
+    def divided(self, codes: Integers, count: int) -> "Rows":
         """Divide each group into `count` consecutive groups, according to `codes`."""
         groups = codes.astype(np.intp) if self.groups is None else self.groups * count + codes
         return replace(self, groups=groups, n_groups=self.n_groups * count)
@@ -112,7 +116,7 @@ class Rows:
             times = self.weights if times is None else times * self.weights
         if self.groups is not None:
             return self._add_up(values if times is None else values * times)
-        return np.array([values.sum() if times is None else _dot(values, times)], dtype=np.float64)
+        return np.array([_sum(values, times)], dtype=np.float64)
 
     def spread(self, per_group: NDArray[Any]) -> NDArray[Any]:
         """Give each row its group's value, in a form that broadcasts against the rows."""
@@ -125,9 +129,11 @@ class Rows:
         return totals
 
 
-def _dot(first: NDArray[Any], second: NDArray[Any]) -> float:
-    if len(first) <= _DOT_LENGTH:
-        return first @ second
-    rest = len(first) % _DOT_LENGTH
-    pieces = first[rest:].reshape(-1, 1, _DOT_LENGTH) @ second[rest:].reshape(-1, _DOT_LENGTH, 1)
-    return pieces.sum() + (first[:rest] @ second[:rest] if rest else 0)
+def _sum(values: NDArray[Any], times: NDArray[Any] | None) -> float:
+    """Add up `values`, or `values * times`, as dot products, which are quicker than `sum`."""
+    if len(values) <= _LONGEST_DOT:
+        return values.sum() if times is None else values @ times
+    rest = len(values) % _PIECE
+    factors = _ONES if times is None else times[rest:].reshape(-1, _PIECE, 1)
+    total = (values[rest:].reshape(-1, 1, _PIECE) @ factors).sum()
+    return total + _sum(values[:rest], None if times is None else times[:rest]) if rest else total

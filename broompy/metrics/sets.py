@@ -101,7 +101,8 @@ def metrics(
 
     For numbers these are `rmse`, `rsq` and `mae`. For classes they are `accuracy` and `kap`, and
     `mn_log_loss` and `roc_auc` if probability columns follow the estimate. Classes coded as
-    numbers count as numbers, unless probabilities are given or one column is a Categorical.
+    numbers count as numbers, unless probabilities or the event are given, or one column is a
+    Categorical.
 
     Examples
     --------
@@ -121,7 +122,7 @@ def metrics(
     options = {name: value for name, value in options.items() if value is not None}
     if columns:
         chosen = metric_set(accuracy, kap, mn_log_loss, roc_auc)
-    elif _holds_classes(frame, truth, estimate):
+    elif options or _holds_classes(frame, truth, estimate):
         chosen = metric_set(accuracy, kap)
     else:
         chosen = metric_set(rmse, rsq, mae)

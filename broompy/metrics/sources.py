@@ -8,22 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from broompy.arguments import listing
-from broompy.frames.groups import Groups, group_by_columns, split_groupby
+from broompy.frames.groups import Groups, find_groups, split_groupby
 from broompy.frames.levels import Factor, Levels
 from broompy.frames.partitions import Partitions, as_partitions
 from broompy.frames.sources import as_frame, is_table
+from broompy.frames.typing import Booleans
 from broompy.metrics.classes import Classes, learn_classes
 from broompy.metrics.inputs import Request, is_name, levels_only, merge_factors, read_columns
-from broompy.metrics.rows import Flags, Rows
+from broompy.metrics.rows import BLOCK_ROWS, Rows
 from broompy.metrics.summaries import Statistic
 from broompy.parallel import in_threads
 
-# A block's temporary arrays stay in the processor's cache.
-BLOCK_ROWS = 2**18
 BLOCK_SCORES = 2**19
 ROWS_PER_THREAD = 2**19
 MOST_CELLS = 200_000_000
@@ -33,7 +31,7 @@ class Summary(NamedTuple):
     """A statistic's value, and which groups had missing values in its columns."""
 
     value: Any
-    incomplete: Flags
+    incomplete: Booleans
 
 
 Summaries = list[Summary]
@@ -82,7 +80,7 @@ class InMemory(Source):
             if rows.estimate is not None and len(rows.scores):
                 rows = replace(rows, estimate=None) if of_scores else replace(rows, scores=())
             alike = [s for s in statistics if (s.of_scores, bool(s.merge)) == (of_scores, merges)]
-            found.update(zip(alike, (_in_blocks if merges else _at_once)(rows, alike), strict=True))
+            found.update(zip(alike, (in_blocks if merges else _at_once)(rows, alike), strict=True))
         return [found[statistic] for statistic in statistics]
 
 
@@ -111,7 +109,7 @@ class Partitioned(Source):
 
         def summarise_partition(frame: pd.DataFrame) -> Summaries:
             rows = read_columns(frame, request).rows(classes, by_levels)
-            groups = None if keys is None else Groups(_positions_in(keys, frame), keys)
+            groups = None if keys is None else Groups(find_groups(keys, frame), keys)
             return InMemory(rows, classes, groups).summarise(statistics)
 
         def merge(first: Summaries, second: Summaries) -> Summaries:
@@ -160,11 +158,12 @@ def open_source(data: Any, request: Request, need_memory: Sequence[str] = ()) ->
 
 def _at_once(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
     with np.errstate(all="ignore"):
-        rows, incomplete = rows.complete()
+        rows, incomplete = rows.complete(with_error=False)
         return [Summary(statistic.of(rows), incomplete) for statistic in statistics]
 
 
-def _in_blocks(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
+def in_blocks(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
+    """Summarise the complete rows a block at a time, on every core, and merge."""
     cells = rows.n_groups * max(statistic.cells for statistic in statistics)
     if cells > MOST_CELLS:
         raise ValueError(
@@ -174,12 +173,13 @@ def _in_blocks(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
         )
     # Merging costs as much as a summary is large, so large summaries get large blocks.
     size = max(min(BLOCK_ROWS, BLOCK_SCORES // max(len(rows.scores), 1)), 8 * cells)
+    with_error = any(statistic.uses_error for statistic in statistics)
 
     def summarise_block(start: int) -> Summaries:
         block = rows.select(slice(start, start + size)) if len(rows) > size else rows
         if len(block.scores) > 1:
             block = replace(block, scores=np.asarray(block.scores))
-        block, incomplete = block.complete()
+        block, incomplete = block.complete(with_error=with_error)
         block = block.counted()
         return [Summary(statistic.of(block), incomplete) for statistic in statistics]
 
@@ -216,10 +216,3 @@ def _levels_in(request: Request, frame: pd.DataFrame) -> list[Any]:
 def _merge_levels(first: list[Factor], second: list[Factor]) -> list[Any]:
     pairs = zip(first, second, strict=True)
     return [None if one is None else merge_factors(one, other) for one, other in pairs]
-
-
-def _positions_in(keys: pd.DataFrame, frame: pd.DataFrame) -> NDArray[np.intp]:
-    """Return the row of `keys` that each row of `frame` belongs to, or -1."""
-    own = group_by_columns([frame[name] for name in keys.columns], dropna=False)
-    found = pd.MultiIndex.from_frame(keys).get_indexer(pd.MultiIndex.from_frame(own.keys))
-    return found.take(own.codes)

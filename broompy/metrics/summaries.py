@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from broompy.metrics.rows import Floats, Rows
+from broompy.frames.typing import Floats
+from broompy.metrics.rows import Rows
 
 
 class Statistic(NamedTuple):
@@ -14,7 +15,8 @@ class Statistic(NamedTuple):
 
     Without `merge`, it must see all the rows at once. Equal statistics are computed once, which
     is how the metrics of a set share their work. One `of_scores` ignores the predicted classes
-    and their missing values; the others ignore the scores.
+    and their missing values; the others ignore the scores. One that merges can have
+    `Rows.error`, and `uses_error=False` saves working that out.
     """
 
     summarise: Callable[..., Any]
@@ -22,6 +24,7 @@ class Statistic(NamedTuple):
     settings: tuple[Any, ...] = ()
     cells: int = 1
     of_scores: bool = False
+    uses_error: bool = True
 
     def of(self, rows: Rows) -> Any:
         """Summarise complete rows."""
@@ -138,5 +141,5 @@ def class_weights(rows: Rows) -> Floats:
 
 
 WEIGHT = sum_of(Rows.weight)
-MOMENTS = Statistic(Moments.of, Moments.merge, cells=2)
+MOMENTS = Statistic(Moments.of, Moments.merge, cells=2, uses_error=False)
 TRUTH_BOUNDS = Statistic(_truth_bounds, np.maximum)

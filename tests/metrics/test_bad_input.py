@@ -14,6 +14,11 @@ data = predictions()
 THIRDS = np.full((3, 3), 1 / 3)
 
 MISTAKES = [
+    (lambda: metrics.sens([0, 1], [0, 1], event=[1]), TypeError, "must be one class"),
+    (lambda: metrics.roc_auc([0, 1], [[0.1, 0.9], [0.2]]), ValueError, "one for each class in every row"),
+    (lambda: metrics.roc_auc([0, 1], np.full((2, 2), "a")), ValueError, "must be numbers"),
+    (lambda: metrics.roc_auc(data["grade"], data[["lo", "mid", "g"]]), TypeError, "`g` must be numeric"),
+    (lambda: metrics.roc_auc([1, 2], pd.DataFrame({".pred_class": [1, 2], ".pred_1": 0.5, ".pred_2": 0.5})), ValueError, "Leave it out"),
     (lambda: metrics.rmse(data, "count", "gues"), ValueError, "Did you mean `guess`"),
     (lambda: metrics.rmse([1, 2], [1, 2, 3]), ValueError, "2 values but `estimate` has 3"),
     (lambda: metrics.rmse(data, "count", [1, 2]), ValueError, "2 values but the data has 120"),

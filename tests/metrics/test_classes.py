@@ -102,3 +102,31 @@ def test_per_class_rows_follow_the_groups():
         part = data[data["g"] == key].dropna(subset="grade")
         assert value == pytest.approx(metrics.roc_auc_vec(part["grade"] == level, part[level]))
     assert len(table) == 9
+
+
+def test_columns_match_their_classes_after_names_are_tidied():
+    truth = pd.Categorical(TEXT.map({"no": "Low Risk", "yes": "Very High"}))
+    frame = pd.DataFrame({"y": truth, ".pred_very_high": FOR_YES, ".pred_low_risk": 1 - FOR_YES})
+    for columns in ([".pred_very_high"], [".pred_very_high", ".pred_low_risk"]):
+        assert metrics.roc_auc(frame, "y", columns)[".estimate"].item() == 1
+
+
+def test_fitted_follows_the_truth_whatever_the_order_of_the_estimate():
+    frame = pd.DataFrame({"y": TEXT, ".fitted": FOR_YES, "p": pd.Categorical(TEXT, ["yes", "no"])})
+    scorer = metrics.metric_set(metrics.accuracy, metrics.roc_auc)
+    assert scorer(frame, "y", ".fitted", estimate="p")[".estimate"].tolist() == [1, 1]
+
+
+def test_naming_the_event_says_that_numbers_are_classes():
+    assert metrics.metrics([0, 1], [0, 1], event=1)[".metric"].tolist() == ["accuracy", "kap"]
+
+
+@pytest.mark.parametrize("late", [2, 300, -1])
+def test_a_label_that_first_appears_in_a_late_block_is_a_class(late):
+    truth = np.append(np.arange(300_000) % 2, late)
+    assert metrics.conf_mat(truth, truth).table.loc[late, late] == 1
+
+
+def test_a_bare_name_in_another_case_names_no_class():
+    frame = pd.DataFrame({"y": pd.Categorical(["N", "P"]), "p": [0.9, 0.1]})
+    assert metrics.roc_auc(frame, "y", "p")[".estimate"].item() == 1

@@ -108,3 +108,11 @@ def test_many_classes_against_scikit_learn(classes):
         )
     for ours, theirs in pairs:
         np.testing.assert_allclose(ours, theirs, rtol=1e-11)
+
+
+@pytest.mark.parametrize("n", [2**14, 2**18 + 77])
+def test_long_sums_are_exact_on_whole_numbers(n):
+    truth = np.arange(n, dtype=np.float64)
+    assert metrics.mae_vec(truth, np.zeros(n)) == (n - 1) / 2
+    assert metrics.mse_vec(truth, np.zeros(n)) == (n - 1) * (2 * n - 1) / 6
+    assert metrics.mase_vec(truth, truth + 6, m=3) == 2
