@@ -101,3 +101,12 @@ def test_fama_macbeth_adjusts_r_squared_for_rows_and_not_periods():
     fit = example.fit(example.data())
     expected = 1 - (1 - fit.rsquared) * (fit.nobs - 1) / (fit.nobs - len(fit.params))
     assert_allclose(glance(fit)["adj.r.squared"], expected)
+
+
+def test_each_fit_of_a_split_finds_its_rows_in_the_whole_frame(trial):
+    fits = lib.pyfixest.feols("y ~ gappy", trial, fsplit="a").to_list()
+    samples = [trial["a"].notna(), *(trial["a"] == level for level in "pqr")]
+    for fit, sample in zip(fits, samples, strict=True):
+        residuals = augment(fit, trial)[".resid"]
+        assert list(residuals.notna()) == list(sample & trial["gappy"].notna())
+        assert_allclose(residuals.dropna(), fit.resid())

@@ -421,3 +421,13 @@ def test_a_variance_component_of_slopes_is_not_called_an_intercept(trial):
     fit = lib.smf.mixedlm("y ~ x", trial, groups="trials", vc_formula=components).fit()
     terms = tidy(fit, effects="ran_pars")["term"]
     assert list(terms) == ["sd__(Intercept)", "sd__slope", "sd__Observation"]
+
+
+def test_an_exact_diffuse_start_loses_the_same_rows(trial):
+    def at_fixed_values(is_exact):
+        series = trial["y"].to_numpy()
+        model = lib.sm.tsa.SARIMAX(series, order=(1, 1, 0), use_exact_diffuse=is_exact)
+        return model.smooth([0.3, 2.0])
+
+    for verb in (glance, augment):
+        assert_frame_equal(verb(at_fixed_values(True)), verb(at_fixed_values(False)), atol=1e-4)

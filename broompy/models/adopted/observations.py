@@ -16,6 +16,7 @@ from broompy.frames.sources import as_frame, column
 from broompy.frames.typing import Floats, Integers
 from broompy.models.adopted.columns import Columns
 from broompy.models.adopted.engines import factor_column, label_of, names_read, plain_column
+from broompy.parallel import ROWS_WORTH_THREADS
 
 _WAY_OUT = "Pass the original frame, or use `newdata=` to predict."
 
@@ -38,6 +39,7 @@ class Observations:
     def __init__(self, model: Any, columns: Columns) -> None:
         check_has_data(model)
         self.model, self.columns = model, columns
+        self._read: dict[Any, pd.Series] = {}
         missing = getattr(model.data, "missing_row_idx", [])
         self.size = len(model.endog) + len(missing)
         self.kept = np.delete(np.arange(self.size), missing) if len(missing) else None
@@ -93,7 +95,7 @@ class Observations:
         is_intact = (
             len(frame) == self.size
             and at_rows(frame.index, self.kept).equals(self.index)
-            and all(self._agreement(frame, self.kept).values())
+            and all(self._agreement(frame, self.kept, self._read).values())
         )
         return frame if is_intact else None
 
@@ -110,14 +112,20 @@ class Observations:
                 numbers[own.term[0]] = self.model.exog[:, own.position]
         return numbers
 
-    def _agreement(self, frame: pd.DataFrame, rows: Integers | None) -> dict[str, bool]:
-        """Say, of each numeric column that the model holds, whether `frame` has those values."""
+    def _agreement(
+        self, frame: pd.DataFrame, rows: Integers | None, read: dict[Any, pd.Series]
+    ) -> dict[str, bool]:
+        """Say, of each numeric column that the model holds, whether `frame` has those values.
+
+        The columns go into `read`, since pandas is slow to fetch them again.
+        """
         found, given = {}, self.model.data
         for code, values in self._numbers.items():
             if not is_named(given.orig_endog if code in self.responses else given.orig_exog):
                 continue
             name = plain_column(code) if self.columns.engine else code
             if name in frame.columns and kind_of(theirs := column(frame, name)) == "number":
+                read[name] = theirs
                 found[str(name)] = _equal(at_rows(as_numbers(theirs, name), rows), values)
         return found
 
@@ -158,6 +166,8 @@ class Observations:
                 with suppress(ValueError):  # It may read the caller's variables, of all rows.
                     values = np.array(engine.evaluate(code, used), float)
                     return {label: values.reshape(len(used))}
+        if name in self._read and self.kept is None and self.size < ROWS_WORTH_THREADS:
+            return {str(name): self._read[name].values.copy()}  # Quicker than aligning a Series.
         read = {n: column(frame, n) for n in names_read(code) if n in frame.columns}
         return own_columns(read, self.kept) if read else {}
 
@@ -166,7 +176,7 @@ class Observations:
         if data is self.frame:
             return self.kept
         rows = self._positions(data)
-        agreement = self._agreement(data, rows)
+        agreement = self._agreement(data, rows, {})
         if self.frame is not None:
             for name in self.columns_read([*self.responses, *self.columns.variables]):
                 if name in data.columns and name not in agreement:

@@ -14,6 +14,7 @@ import scipy
 from broompy.arguments import check_choice
 from broompy.formula.translation import r_terms
 from broompy.frames.tables import row, table, with_columns
+from broompy.frames.typing import Integers
 from broompy.generics import tidy
 from broompy.tidiers.foreign.inference import likelihood_columns, wald_columns
 from broompy.tidiers.foreign.libraries import PYFIXEST
@@ -103,15 +104,25 @@ def augment_fit(
         plain = frame.reset_index(drop=True)
         fitted = solver.predict(plain, type=type_predict, atol=1e-12, btol=1e-12)
         return with_columns(frame, {".fitted": fitted})
-    rows = x._data.index.to_numpy()  # pyfixest numbers the rows before it drops any
-    if rows.max() >= len(frame) or len(frame) > len(rows) + len(x._na_index) + x.n_separation_na:
-        raise other_data(f"it has {len(frame):,} rows")
+    sample = _sample_rows(x, frame)
+    used = x._data.index.to_numpy()  # pyfixest numbers its sample's rows before it drops any
+    if not used.max() < len(sample) <= len(used) + len(x._na_index) + x.n_separation_na:
+        raise other_data(f"it has {len(sample):,} rows")
+    rows = sample[used]
     variables = x._data.columns.intersection(re.findall(r"[\w.]+", x._fml))
     if name := differing_column(frame, rows, x._data[variables]):
         raise other_data(f"`{name}` holds other values, or the rows are in another order")
     fitted = x._Y_hat_link if type_predict == "link" else x._Y_hat_response
-    residuals = x._Y_untransformed.loc[rows].to_numpy(dtype=float)[:, 0] - x._Y_hat_response
+    residuals = x._Y_untransformed.loc[used].to_numpy(dtype=float)[:, 0] - x._Y_hat_response
     return augmented(frame, rows, {".fitted": fitted, ".resid": residuals})
+
+
+def _sample_rows(x: Any, frame: pd.DataFrame) -> Integers:
+    """A fit made with `split` has only the rows of one level, and `fsplit` adds one with all."""
+    name, level = x._sample_split_var, x._sample_split_value
+    if name in frame.columns and pd.api.types.is_scalar(level):
+        return np.flatnonzero(frame[name].isin([level]))
+    return np.arange(len(frame))
 
 
 def _check_kept(x: Any, attribute: str) -> None:

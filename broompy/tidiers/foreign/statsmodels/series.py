@@ -64,9 +64,16 @@ def glance_arima(x: Any) -> pd.DataFrame:
     results, model = unwrapped(x), x.model
     estimates = dict(zip(model.param_names, results.params, strict=True))
     count = len(estimates) - len(results.fixed_params) + model.concentrate_scale
-    nobs = int(np.isfinite(model.endog).sum()) - results.loglikelihood_burn
+    lost = _rows_lost(results)
+    nobs = int(np.isfinite(model.endog).sum()) - lost
+    log_likelihood = results.llf_obs[lost:].sum() if results.nobs_diffuse else results.llf
     sigma = np.sqrt(estimates.get("sigma2", results.scale))
-    return row({"sigma": sigma, **likelihood_columns(results.llf, count, nobs), "nobs": nobs})
+    return row({"sigma": sigma, **likelihood_columns(log_likelihood, count, nobs), "nobs": nobs})
+
+
+def _rows_lost(x: Any) -> int:
+    """Count the first rows, which only start the filter, approximately or exactly."""
+    return max(getattr(x, "loglikelihood_burn", 0), getattr(x, "nobs_diffuse", 0))
 
 
 @STATSMODELS.register("tidy", "ETSResults")
@@ -94,7 +101,7 @@ def augment_series(x: Any, data: Any = None) -> pd.DataFrame:
         )
     observations = Observations(x.model, Columns.named([], None))
     fitted = np.array(unwrapped(x).fittedvalues, float)
-    fitted[: getattr(x, "loglikelihood_burn", 0)] = np.nan
+    fitted[: _rows_lost(x)] = np.nan
     added = {".fitted": fitted, ".resid": np.ravel(x.model.endog) - fitted}
     return augmented(observations, data, None, added)
 
