@@ -103,7 +103,7 @@ class Batch(ABC):
 
     @property
     def df_residual(self) -> Integers:
-        return self.nobs - self.solution.rank
+        return np.maximum(self.nobs - self.solution.rank, 0)
 
     @property
     def estimates(self) -> Floats:

@@ -10,6 +10,7 @@ import pandas as pd
 from broompy.arguments import check_level, plural, strict
 from broompy.conditions import quietly
 from broompy.display import Display, Displayable
+from broompy.frames.partitions import as_partitions
 from broompy.frames.sources import as_frame
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
@@ -138,6 +139,8 @@ class Fit(Chainable, Displayable, Generic[B]):
         if newdata is None:
             binding = self.batch.sample.in_memory("This")
             return table(predict(binding), binding.index)
+        if as_partitions(newdata):
+            raise TypeError("`predict` takes rows in memory. `augment(newdata=...)` streams.")
         binding = self.batch.sample.binder.new(as_frame(newdata, argument="newdata"))
         return table(binding.on_all_rows(predict(binding)), binding.frame.index)
 

@@ -16,6 +16,7 @@ from broompy.numerics.distributions import critical_value, wald_limits
 from broompy.numerics.families import Family, NegativeBinomial
 from broompy.numerics.influence import diagnostics, predict_with_variance
 from broompy.numerics.irls import Control, Estimate, fit_irls, runaway_directions, working_weights
+from broompy.numerics.least_squares import solve
 from broompy.numerics.profile import Profiler
 from broompy.numerics.theta import Theta, fit_negative_binomial
 from broompy.numerics.tiles import Tile, multiply
@@ -29,6 +30,7 @@ class GeneralizedBatch(Batch):
     control: Control
     estimate: Estimate
     theta: Theta | None = None
+    start: Floats | None = None
 
     @classmethod
     def fit(
@@ -40,7 +42,7 @@ class GeneralizedBatch(Batch):
             family = replace(family, theta=theta.value[:, None])
         else:
             estimate = fit_irls(sample.rows, family, control, start=start)
-        return cls.of(sample, family, control, estimate, theta)
+        return replace(cls.of(sample, family, control, estimate, theta), start=start)
 
     @classmethod
     def of(
@@ -57,7 +59,8 @@ class GeneralizedBatch(Batch):
         )
 
     def refit(self, sample: Sample) -> Self:
-        return self.fit(sample, self.family, self.control)
+        start = self.start if sample.design is self.design else None
+        return self.fit(sample, self.family, self.control, start)
 
     def submodels(self, items: Integers, free: Booleans) -> tuple[Floats, Integers]:
         """A negative binomial keeps its theta, as in R."""
@@ -69,7 +72,12 @@ class GeneralizedBatch(Batch):
                 "Raise `maxit`, or use another link.",
                 ConvergenceWarning,
             )
-        return estimate.deviance, estimate.solution.rank
+        rank = estimate.solution.rank
+        if estimate.failed.any():
+            rank = np.where(
+                estimate.failed, solve(self.r[items], self.control.tol, free).rank, rank
+            )
+        return estimate.deviance, rank
 
     def take(self, item: int) -> Self:
         one = np.array([item])
@@ -178,7 +186,16 @@ class GeneralizedBatch(Batch):
         # R sizes its steps by a t quantile, on all rows and columns, except in these two families.
         is_normal = self.family.name in ("binomial", "poisson")
         df = np.where(is_normal, np.inf, self.sample.sizes - self.present.sum(axis=1))
-        return profiler.limits(level, np.maximum(df, 1), self.runaway)
+        low, high = profiler.limits(level, np.maximum(df, 1), self.runaway)
+        expected = self.solution.kept & (self.runaway == 0) & (self.dispersion > 0)[:, None]
+        if (lost := expected & np.isnan(low + high)).any():
+            warn(
+                f"Some profile limits of {listing(dict.fromkeys(self.names[lost]))} are NaN: the "
+                "likelihood is too flat, the link's range ends first, or the fit needs a smaller "
+                '`epsilon`. `conf_method="wald"` gives approximate ones.',
+                ConvergenceWarning,
+            )
+        return low, high
 
     def row_statistics(self, request: Request) -> RowStatistics:
         if request.interval == "prediction":
@@ -254,6 +271,15 @@ class GeneralizedBatch(Batch):
             lambda: (
                 f"The fit did not converge in {self.control.maxit} iterations. Raise `maxit`, "
                 "pass `start=`, or simplify the model."
+            ),
+            ConvergenceWarning,
+        )
+        yield Trouble(
+            self.estimate.on_boundary,
+            "a fit on the boundary",
+            lambda: (
+                f"The fit stopped where the {link} link's means leave their range, so it may not "
+                "be the optimum and its standard errors are unreliable. Use another link."
             ),
             ConvergenceWarning,
         )

@@ -27,6 +27,9 @@ def make_sample(first: Any, second: Any, read_response: ReadResponse, **options:
     elif isinstance(data, DataFrameGroupBy | SeriesGroupBy):
         frame, groups = split_groupby(data)
         keys = tuple(groups.keys.columns)
+        # Selecting columns after `groupby` leaves out the keys, which `newdata` is checked by.
+        if left_out := [key for key in keys if key in data.obj and key not in frame]:
+            frame = pd.concat([frame, data.obj[left_out]], axis=1)
     else:
         frame, keys = as_frame(data), ()
     if isinstance(frame.columns, pd.MultiIndex):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -113,7 +113,11 @@ class LinearBatch(Batch):
                 fitted = tile.linear_predictor(solution.coefficients)
             columns = {".fitted": fitted}
             if critical is not None:
-                spread = tile.each(dispersion) * (variance + (request.interval == "prediction"))
+                noise: Any = request.interval == "prediction"
+                # R's `predict` allows for a training row's weight, but broom's `augment` doesn't.
+                if noise and tile.weights is not None and not request.residuals:
+                    noise = 1 / tile.weights
+                spread = tile.each(dispersion) * (variance + noise)
                 margin = tile.each(critical) * np.sqrt(spread)
                 columns |= {".lower": fitted - margin, ".upper": fitted + margin}
             if request.se_fit:

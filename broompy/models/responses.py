@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from broompy.arguments import listing
+from broompy.conditions import DataWarning, warn
 from broompy.formula.design import Design
 from broompy.formula.matrix import encode
 from broompy.formula.model_frame import ModelFrame
@@ -42,13 +43,20 @@ def family_response(
     family: Family, design: Design, frame: ModelFrame, weights: Floats | None
 ) -> dict[str, Any]:
     if isinstance(family, Binomial):
-        return _binomial_response(design, frame, weights)
+        vectors = _binomial_response(design, frame, weights)
+        if family.name == "binomial":
+            successes = multiply(vectors["y"], vectors.get("trials", vectors["weights"]))
+            way_out = 'A proportion needs its trials as `weights=`; else use "quasibinomial".'
+            _warn_of_fractions(frame, successes, "numbers of successes", way_out)
+        return vectors
     vectors = numeric_response(design, frame, weights)
     y = vectors["y"]
     if isinstance(family, Poisson | NegativeBinomial):
         _refuse(
             frame, y, y < 0, f"can't be negative in a {family.name} model", "It must be a count."
         )
+        if family.name == "poisson":
+            _warn_of_fractions(frame, y, "counts", 'AIC is infinite; use "quasipoisson".')
     elif not isinstance(family, Gaussian):
         way_out = 'Drop those rows, or use `family="quasipoisson"`, which allows zeros.'
         _refuse(frame, y, y <= 0, f"must be positive in a {family.name} model", way_out)
@@ -103,6 +111,13 @@ def modelled_levels(design: Design) -> str:
         return ""
     first, *others = map(level_label, design.levels[name].levels)
     return f"P({name} = {others[0]})" if len(others) == 1 else f"P({name} is not {first})"
+
+
+def _warn_of_fractions(frame: ModelFrame, counts: Floats, what: str, way_out: str) -> None:
+    whole = np.rint(counts)
+    if (whole != counts).any() and frame.on_kept_rows(np.abs(counts - whole) > 1e-3).any():
+        label = frame.recipe.response.label
+        warn(f"The response `{label}` gives {what} that aren't whole. {way_out}", DataWarning)
 
 
 def _refuse(frame: ModelFrame, values: Floats, bad: Booleans, rule: str, way_out: str) -> None:

@@ -13,7 +13,7 @@ from broompy.arguments import plural
 from broompy.formula.design import Design, learn_levels, make_design
 from broompy.formula.model_frame import evaluate_frame
 from broompy.formula.recipe import Recipe
-from broompy.frames.groups import Groups
+from broompy.frames.groups import Groups, find_groups
 from broompy.frames.snapshots import same_values, snapshot
 from broompy.frames.sources import column
 from broompy.frames.typing import Integers
@@ -69,6 +69,11 @@ class Sample(ABC):
     def has_rows_of(self, other: "Sample") -> bool:
         """Whether both use the same observations."""
 
+    @property
+    def keys_are_columns(self) -> bool:
+        """Whether a new row's group can be read from its columns."""
+        return True
+
     def in_memory(self, wanted: str) -> Binding:
         raise TypeError(
             f"{wanted} needs the rows in memory, but this model was fitted on partitioned data. "
@@ -90,7 +95,7 @@ class MemorySample(Sample):
         groups: Groups | None,
         read_response: ReadResponse,
     ) -> "MemorySample":
-        frame = snapshot(frame, recipe.columns)
+        frame = snapshot(frame, [*recipe.columns, *(() if groups is None else groups.keys)])
         for name, values in supplied.items():
             frame[name] = values.array.copy()
         codes, keys = (None, None) if groups is None else (groups.codes, groups.keys)
@@ -120,6 +125,15 @@ class MemorySample(Sample):
         codes = self.binding.codes
         assert codes is not None
         return Layout.of(len(codes), np.flatnonzero(codes >= 0), codes, self.design.group_count)
+
+    @cached_property
+    def keys_are_columns(self) -> bool:
+        """A key like `df.gear - 1` has a column's name, but not its values."""
+        keys, frame, codes = self.keys, self.binding.frame, self.binding.codes
+        if keys is None or codes is None:
+            return True
+        known = {*frame.columns, *frame.index.names}
+        return known.issuperset(keys) and np.array_equal(find_groups(keys, frame), codes)
 
     def take(self, item: int) -> "MemorySample":
         members: Any = self._members

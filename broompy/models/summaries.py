@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from broompy.conditions import quietly
-from broompy.formula.recipe import WEIGHTS
+from broompy.formula.recipe import OFFSET, WEIGHTS
 from broompy.frames.typing import Floats
 from broompy.models.batch import Batch, Request
 from broompy.models.generalized import GeneralizedBatch
@@ -36,7 +36,7 @@ class Summary(str):
 def summarise_linear(batch: LinearBatch) -> Summary:
     stats = {name: values[0] for name, values in batch.goodness().items()}
     df = batch.df_residual[0]
-    lines = ["Call:", f"lm(formula = {batch.design.recipe.terms.formula})", ""]
+    lines = ["Call:", _call("lm", batch), ""]
     lines += [*_residuals(batch), *_coefficients(batch), ""]
     lines += [f"Residual standard error: {_one(stats['sigma'])} on {df} degrees of freedom"]
     lines += _dropped(batch)
@@ -52,10 +52,11 @@ def summarise_linear(batch: LinearBatch) -> Summary:
 
 
 def summarise_generalized(batch: GeneralizedBatch) -> Summary:
-    family, formula = batch.family, batch.design.recipe.terms.formula
+    family = batch.family
+    name = f"Negative Binomial({batch.theta.value[0]:.4f})" if batch.theta else family.name
     lines = [
         "Call:",
-        f"glm(formula = {formula}, family = {family.name}, link = {family.link.name})",
+        _call("glm", batch, family=family.name, link=family.link.name),
     ]
     if outcome := modelled_levels(batch.design):
         lines += [f"Models {outcome}"]
@@ -66,7 +67,7 @@ def summarise_generalized(batch: GeneralizedBatch) -> Summary:
         "",
         *_coefficients(batch),
         "",
-        f"(Dispersion parameter for {family.name} family taken to be {dispersion})",
+        f"(Dispersion parameter for {name} family taken to be {dispersion})",
         "",
         f"    Null deviance: {deviances[0]}  on {dfs[0]}  degrees of freedom",
         f"Residual deviance: {deviances[1]}  on {dfs[1]}  degrees of freedom",
@@ -76,7 +77,10 @@ def summarise_generalized(batch: GeneralizedBatch) -> Summary:
         f"Number of Fisher Scoring iterations: {batch.estimate.iterations[0]}",
     ]
     if batch.theta is not None:
-        theta, error = _one(batch.theta.value[0]), _one(batch.theta.std_error[0], 3)
+        # R shows theta to the three leading digits of its standard error.
+        spread = batch.theta.std_error[0]
+        places = max(2 - math.floor(math.log10(spread)), 0) if 0 < spread < math.inf else 2
+        theta, error = f"{batch.theta.value[0]:.{places}f}", f"{spread:.{places}f}"
         lines += ["", f"Theta: {theta}", f"Std. Err.: {error}"]
         lines += [f"2 x log-likelihood: {2 * batch.log_likelihood[0]:.3f}"]
     return Summary("\n".join(lines))
@@ -87,7 +91,7 @@ def summarise_multinomial(batch: Batch, classes: list[str]) -> Summary:
     estimates, errors = batch.estimates.reshape(shape), batch.std_errors.reshape(shape)
     lines = [
         "Call:",
-        f"multinom(formula = {batch.design.recipe.terms.formula})",
+        _call("multinom", batch),
         "",
         "Coefficients:",
     ]
@@ -104,6 +108,16 @@ def _matrix(values: Floats, rows: list[str], columns: list[str]) -> list[str]:
     cells = [_right([name, *_together(v, 7)]) for name, v in zip(columns, values.T, strict=True)]
     labels = [label.ljust(max(map(len, rows), default=0)) for label in ["", *rows]]
     return [" ".join(row) for row in zip(labels, *cells, strict=True)]
+
+
+def _call(function: str, batch: Batch, **options: str) -> str:
+    recipe = batch.design.recipe
+    for name in (WEIGHTS, OFFSET):
+        if name in recipe.variables:
+            given = "<values>" if name in recipe.supplied else recipe.variables[name].text
+            options[name.strip("()")] = given
+    arguments = {"formula": recipe.terms.formula, **options}
+    return f"{function}({', '.join(f'{name} = {value}' for name, value in arguments.items())})"
 
 
 def _dropped(batch: Batch) -> list[str]:

@@ -39,7 +39,7 @@ class Estimate:
 
     As in R, `solution` is the last solve, whose weights came from `previous`, the coefficients
     one step earlier. NaN there stands for the family's starting means. `ahead` is the factor
-    that one more step would use.
+    that one more step would use. `on_boundary` marks a last step cut short by the link's range.
     """
 
     coefficients: Floats
@@ -50,6 +50,7 @@ class Estimate:
     deviance: Floats
     iterations: Integers
     converged: Booleans
+    on_boundary: Booleans
 
     @property
     def failed(self) -> Booleans:
@@ -70,6 +71,7 @@ class Estimate:
             self.deviance[items],
             self.iterations[items],
             self.converged[items],
+            self.on_boundary[items],
         )
 
 
@@ -139,7 +141,7 @@ def fit_irls(
     ahead = _linearise(rows, family, coefficients)
     previous, triangle = coefficients.copy(), ahead.r.copy()
     iterations, converged = np.zeros(rows.count, int), np.zeros(rows.count, bool)
-    active = np.isfinite(ahead.totals[:, 0])
+    active, on_boundary = np.isfinite(ahead.totals[:, 0]), np.zeros(rows.count, bool)
     solution, lowest = None, np.full(rows.count, np.inf)
 
     for _ in with_progress(range(control.maxit), "Iterating"):
@@ -153,6 +155,7 @@ def fit_irls(
         iterations += active
         started = ~np.isnan(previous).any(axis=1)
         pending = active
+        on_boundary[active] = False
         for _ in range(control.maxit + 1):
             trial = _linearise(rows.only(pending), family, coefficients)
             ahead.r[pending], ahead.totals[pending] = trial.r[pending], trial.totals[pending]
@@ -160,6 +163,7 @@ def fit_irls(
             rose = damped & (iterations > 1) & (deviance > before * (1 + 1e-9) + 1e-9)
             if not (pending := pending & started & (np.isnan(deviance) | rose)).any():
                 break
+            on_boundary |= pending & np.isnan(deviance)
             coefficients[pending] = (coefficients[pending] + previous[pending]) / 2
         converged |= active & (
             np.abs(deviance - before) < control.epsilon * (np.abs(deviance) + 0.1)
@@ -177,7 +181,15 @@ def fit_irls(
         solution or solve(triangle, control.tol, free, held), coefficients=coefficients
     )
     return Estimate(
-        coefficients, previous, solution, triangle, ahead, deviance, iterations, converged
+        coefficients,
+        previous,
+        solution,
+        triangle,
+        ahead,
+        deviance,
+        iterations,
+        converged,
+        on_boundary,
     )
 
 

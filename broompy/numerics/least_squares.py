@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def solve(
 def _without(r: Floats, kept: Booleans) -> Floats:
     """Replace the other columns by unit vectors of their own, which leaves shapes unchanged."""
     columns = np.column_stack([kept, np.ones(len(kept), bool)])
-    used = columns.any(axis=0)
+    used: Any = columns.any(axis=0)
     units = np.eye(used.sum()) * ~columns[:, None, used]
     factor = upper_factor(np.concatenate([(r * columns[:, None])[:, :, used], units], axis=1))
     return _among_units(factor, used)

@@ -51,7 +51,10 @@ class Profiler:
             damped=start is None,
         )
         rise = (refitted.deviance - self.estimate.deviance[item]) / self.dispersion[item]
-        return np.sqrt(np.maximum(rise, 0))
+        # A step that was halved to stay in the link's range has not reached `value`, and a clear
+        # fall in deviance means that the fit being profiled had not converged.
+        is_sound = (refitted.coefficients[varied] == value) & (rise > -1e-3)
+        return np.where(is_sound, np.sqrt(np.maximum(rise, 0)), np.nan)
 
     @quietly
     def limits(self, level: float, df: Floats, runaway: Floats) -> tuple[Floats, Floats]:
@@ -90,6 +93,7 @@ class Profiler:
             i, j, value = item[path], column[path], grid[path, place]
             estimate = solution.coefficients[i]
             start = estimate + drift[path] * (steps[place] * stride[path])[:, None]
+            start[np.arange(len(j)), j] = value
             root = self.refit(i, j, value, start)
             if (invalid := np.isnan(root)).any():  # That start left the range of the link.
                 root[invalid] = self.refit(

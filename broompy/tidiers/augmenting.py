@@ -88,6 +88,11 @@ def augment_new(
     """Add `predict`'s columns to every row of `newdata`."""
     if data is not None:
         raise ValueError("Pass `data` for the training rows or `newdata` to predict, not both.")
+    if not sample.keys_are_columns:
+        raise ValueError(
+            "The groups' keys were computed, so `newdata` doesn't say which model a row takes. "
+            "`assign` the key as a column, and group by its name."
+        )
     partitions = as_partitions(newdata)
     binder = replace(sample.binder, for_partitions=partitions is not None)
 

@@ -120,3 +120,36 @@ def test_many_tiles_equal_weights(trial, response, family):
 def test_no_prediction_interval(trial):
     with pytest.raises(ValueError, match="no prediction interval"):
         bp.glm("won ~ x", trial, family="binomial").augment(interval="prediction")
+
+
+def test_a_limit_beyond_the_links_range_is_nan():
+    data = pd.DataFrame({"x": range(1, 13), "y": [1, 1, 1, 5, 5, 4, 5, 5, 3, 8, 11, 9]})
+    with pytest.warns(bp.ConvergenceWarning, match="profile limits"):
+        limits = bp.glm("y ~ x", data, family="poisson", link="identity").conf_int()
+    assert limits.loc["(Intercept)"].isna().tolist() == [True, False]
+
+
+def test_an_unconverged_fit_is_not_profiled(mtcars):
+    with pytest.warns(bp.ConvergenceWarning, match="epsilon"):
+        limits = bp.glm("I(mpg / 1e6) ~ wt", mtcars, link="log").conf_int()
+    assert limits.loc["wt"].isna().any()
+
+
+def test_start_serves_refits_and_failed_submodels_keep_their_rank(mtcars):
+    fit = bp.glm("I(carb - 1) ~ hp", mtcars, link="log", start=[0, 0])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", bp.BroompyWarning)
+        assert bp.bootstrap(fit, times=20, seed=0).tidy().estimate.notna().all()
+        assert bp.drop1(fit).tidy().df[1] == 1
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_fractional_counts_warn(mtcars, family):
+    with pytest.warns(bp.DataWarning, match="aren't whole"):
+        bp.glm("I(mpg / 40) ~ wt", mtcars, family=family)
+
+
+def test_stopping_on_the_boundary_warns(mtcars):
+    with pytest.warns(bp.BroompyWarning) as caught:
+        bp.glm("am ~ wt", mtcars, family="binomial", link="log", start=[-1, 0])
+    assert any("leave their range" in str(warning.message) for warning in caught)

@@ -201,3 +201,16 @@ def test_dot_leaves_out_the_keys(trial):
 def test_a_key_that_clashes_is_an_error(trial):
     with pytest.raises(ValueError, match="`term` has the name of an output column"):
         bp.lm("y ~ x", trial.assign(term=trial.g).groupby("term")).tidy()
+
+
+def test_newdata_is_refused_where_the_key_was_computed(trial):
+    with pytest.raises(ValueError, match="keys were computed"):
+        bp.lm("y ~ x", trial.groupby(1 - trial.won)).augment(newdata=trial)
+
+
+def test_newdata_with_selected_columns_and_index_keys(trial):
+    for grouped in (trial.groupby("g")[["y", "x"]], trial.set_index("g").groupby(level="g")):
+        fits = bp.lm("y ~ x", grouped)
+        np.testing.assert_allclose(
+            fits.augment(newdata=trial)[".fitted"], fits.augment()[".fitted"]
+        )

@@ -196,3 +196,48 @@ def test_a_level_with_no_complete_row_is_dropped(tmp_path, cuts):
         bp.lm("y ~ x + a", parquet(pieces(cuts, frame), tmp_path)).tidy(),
         bp.lm("y ~ x + a", frame).tidy(),
     )
+
+
+@pytest.mark.parametrize("read", [ds.dataset, dd.read_parquet])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "odd", [lambda d: d.assign(a=None), lambda d: d.head(0).astype({"a": object})]
+)
+def test_a_file_with_no_text_values_changes_nothing(tmp_path, read, order, odd):
+    parquet([FRAME, odd(FRAME)][::order], tmp_path)
+    assert_same(bp.lm("y ~ z + a", read(tmp_path)).tidy(), bp.lm("y ~ z + a", FRAME).tidy())
+
+
+@pytest.mark.parametrize("narrow", ["int8", "int64", "float32"])
+def test_types_widen_across_files(tmp_path, narrow):
+    parts = [FRAME.astype({"k": narrow}), FRAME.assign(k=FRAME.k + 0.1)]
+    expected = bp.lm("y ~ k", pd.concat([FRAME, parts[1]])).tidy()
+    assert_same(bp.lm("y ~ k", parquet(parts, tmp_path)).tidy(), expected)
+
+
+@pytest.mark.parametrize("read", [ds.dataset, dd.read_parquet])
+def test_a_file_whose_categories_lack_the_first(tmp_path, read):
+    parts = [
+        FRAME[FRAME.o != "lo"].assign(o=lambda d: d.o.cat.remove_unused_categories()),
+        FRAME[FRAME.o == "lo"],
+    ]
+    parquet(parts, tmp_path)
+    assert_same(bp.lm("y ~ o", read(tmp_path)).tidy(), bp.lm("y ~ o", FRAME).tidy())
+
+
+def test_a_union_is_checked_like_its_parts(tmp_path):
+    union = ds.dataset([parquet([FRAME], tmp_path), ds.dataset(pa.table(FRAME[["y", "k"]]))])
+    with pytest.raises(bp.DataSourceError, match="`z`"):
+        bp.lm("y ~ z", union)
+    fit = bp.lm("y ~ k", union)
+    parquet([FRAME.head(9)], tmp_path)
+    with pytest.raises(bp.DataSourceError, match="changed"):
+        fit.tidy(vcov="HC1")
+
+
+def test_datasets_on_the_same_files_can_be_compared(tmp_path):
+    parquet(pieces([70]), tmp_path)
+    compared = bp.anova(
+        bp.lm("y ~ z", ds.dataset(tmp_path)), bp.lm("y ~ z + a", ds.dataset(tmp_path))
+    )
+    assert_same(compared.tidy(), bp.anova(bp.lm("y ~ z", FRAME), bp.lm("y ~ z + a", FRAME)).tidy())

@@ -15,12 +15,13 @@ from broompy.frames.sources import column
 T = TypeVar("T")
 Fingerprint = dict[Any, Any]
 
-_DTYPE_OF_KIND = {
+DTYPE_OF_KIND = {
     "number": "float64",
     "logical": "boolean",
     "date": "datetime64[ns]",
     "duration": "timedelta64[ns]",
     "text": "string",
+    "factor": "category",
 }
 
 
@@ -63,7 +64,7 @@ class Partitions(ABC):
         """Return the template with the real kinds of object columns, which takes a pass."""
         if vague := [name for name in columns if self.template[name].dtype == object]:
             kinds = self.reduce(vague, _kinds_seen, lambda first, second: first | second)
-            dtypes = {name: _DTYPE_OF_KIND[kinds.get(name, "number")] for name in vague}
+            dtypes = {name: DTYPE_OF_KIND[kinds.get(name, "number")] for name in vague}
             self.template = self.template.astype(dtypes)
         return self.template
 

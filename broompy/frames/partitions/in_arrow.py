@@ -26,15 +26,15 @@ class ArrowPartitions(Partitions):
     """A `pyarrow.dataset.Dataset`, scanned in batches."""
 
     def __init__(self, dataset: Any) -> None:
-        super().__init__(dataset)
-        self._dataset = dataset
-        self._files: list[str] = getattr(dataset, "files", [])
+        self._dataset, self._sources = dataset, list(_leaves(dataset))
+        self._fragments = _fragments(dataset) if hasattr(dataset, "files") else []
+        # Two datasets opened on the same files hold the same rows, unless one is filtered.
+        super().__init__((dataset.files, dataset.schema) if self._fragments else dataset)
         self._check_files_unchanged()
         self._schemas: dict[pa.Schema, str] = {}
-        for path in self._files:
-            with reading(path):
-                schema = dataset.format.inspect(path, dataset.filesystem)
-            self._schemas.setdefault(schema.remove_metadata(), path)
+        for source in self._sources:
+            for place, schema in _stored_schemas(source).items():
+                self._schemas.setdefault(schema, place)
         self.template = from_arrow(dataset.schema.empty_table())
 
     def reduce(
@@ -74,13 +74,19 @@ class ArrowPartitions(Partitions):
         dataset = self._with_agreed_types(names)
         # On its own threads the scanner runs hundreds of megabytes ahead of a slower consumer.
         options = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 1}
-        if self._files and dataset.format.default_extname == "parquet":
+        if all(
+            hasattr(s, "files") and s.format.default_extname == "parquet" for s in self._sources
+        ):
             options["fragment_scan_options"] = pa.dataset.ParquetFragmentScanOptions(
                 pre_buffer=False, use_buffered_stream=True, buffer_size=2**20
             )
-        rows, waiting, yielded = 0, [], 0
+        waiting: list[pa.RecordBatch] = []
+        rows = yielded = 0
         with reading("The dataset"):
             for batch in dataset.to_batches(columns=names, batch_size=BATCH_ROWS, **options):
+                if waiting and not _has_levels_of(batch, waiting[0]):
+                    yield pa.Table.from_batches(waiting)
+                    waiting, yielded = [], rows
                 rows += len(batch)
                 waiting.append(batch)
                 if rows - yielded >= BATCH_ROWS // 2:
@@ -97,8 +103,10 @@ class ArrowPartitions(Partitions):
                 raise changed(part)
 
     def _check_files_unchanged(self) -> None:
-        if self._files:
-            found = self._dataset.filesystem.get_file_info(self._files)
+        for source in self._sources:
+            found = (
+                source.filesystem.get_file_info(source.files) if hasattr(source, "files") else []
+            )
             self._check_unchanged({info.path: (info.size, info.mtime_ns) for info in found})
 
     def _with_agreed_types(self, names: list[str]) -> Any:
@@ -114,15 +122,61 @@ class ArrowPartitions(Partitions):
                 raise differing_schema(name, f"it is not in {lacking[0]}")
             field = schema.field(name)
             for other in having:
-                pair = [pa.schema([field]), pa.schema([other.field(name)])]
+                stored = other.field(name)
+                if pa.types.is_dictionary(stored.type) and not pa.types.is_dictionary(field.type):
+                    stored = stored.with_type(stored.type.value_type)
+                pair = [pa.schema([field]), pa.schema([stored])]
                 try:
                     field = pa.unify_schemas(pair, promote_options="permissive").field(0)
                 except (pa.ArrowTypeError, pa.ArrowInvalid):
                     found = f"{other.field(name).type} in {self._schemas[other]}"
                     raise differing_schema(name, f"it is {field.type}, but {found}") from None
+            if field.type != schema.field(name).type and not self._fragments:
+                raise differing_schema(
+                    name, f"open the dataset with a `schema=` where it is {field.type}"
+                )
             schema = schema.set(schema.get_field_index(name), field)
-        same = schema == self._dataset.schema
-        return self._dataset if same else self._dataset.replace_schema(schema)
+        dataset = self._dataset
+        if schema.types == dataset.schema.types:
+            return dataset
+        return type(dataset)(self._fragments, schema, dataset.format, dataset.filesystem)
+
+
+def _leaves(dataset: Any) -> Iterator[Any]:
+    """Yield the datasets that a union is made of."""
+    if not hasattr(dataset, "children"):
+        yield dataset
+    for child in getattr(dataset, "children", []):
+        yield from _leaves(child)
+
+
+def _fragments(dataset: Any) -> list[Any]:
+    """Return the files or tables of a dataset. pyarrow withholds those of a filtered one."""
+    try:
+        return list(dataset.get_fragments())
+    except ValueError:
+        return []
+
+
+def _stored_schemas(source: Any) -> dict[str, pa.Schema]:
+    """Return each file's schema, with the columns that come from the names of folders."""
+    if not hasattr(source, "files"):
+        return {f"table {i}": part.physical_schema for i, part in enumerate(_fragments(source))}
+    stored = {}
+    for path in source.files:
+        with reading(path):
+            stored[path] = source.format.inspect(path, source.filesystem)
+    keys = [pa.dataset.get_partition_keys(part.partition_expression) for part in _fragments(source)]
+    named = set().union(*keys) if keys else set(source.schema.names)
+    named -= {name for schema in stored.values() for name in schema.names}
+    from_folders = [field for field in source.schema if field.name in named]
+    return {path: pa.schema([*schema, *from_folders]) for path, schema in stored.items()}
+
+
+def _has_levels_of(batch: pa.RecordBatch, other: pa.RecordBatch) -> bool:
+    """Joining batches whose dictionaries differ would put the levels in order of appearance."""
+    pairs = zip(batch.columns, other.columns, strict=True)
+    return all(a.dictionary == b.dictionary for a, b in pairs if pa.types.is_dictionary(a.type))
 
 
 def _roomy(field: pa.Field) -> pa.Field:

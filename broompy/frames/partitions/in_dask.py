@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from broompy.frames.columns import kind_of
 from broompy.frames.partitions.base import (
+    DTYPE_OF_KIND,
     Fingerprint,
     Partitions,
     T,
@@ -103,8 +105,11 @@ def _computed(task: Any) -> Any:
     try:
         with reading("A partition"):
             return task.compute()
-    except KeyError as error:  # Dask's way of saying that a file lacks a column.
-        raise differing_schema(str(error), "a partition doesn't have it") from error
+    except KeyError as error:
+        # This is how Dask reports a file that lacks a column.
+        if lacking := re.search(r"'(.*)'.* (not in index|are in the \[columns\])", str(error)):
+            raise differing_schema(lacking[1], "a partition doesn't have it") from error
+        raise
 
 
 def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -115,14 +120,16 @@ def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 def _checked(
     template: pd.DataFrame, partition: pd.DataFrame, number: int, expected: dict[str, int]
 ) -> Checked:
-    for name, declared in template.items():
-        if declared.dtype != object and partition[name].dtype != declared.dtype:
-            found = partition[name].dropna()
-            if len(found) and kind_of(found) != kind_of(declared):
-                raise differing_schema(
-                    name, f"it is {declared.dtype}, but {found.dtype} in a partition"
-                )
     sums = _checksums(partition)
+    for name, declared in template.items():
+        values = partition[name]
+        if declared.dtype != object and kind_of(values) != (kind := kind_of(declared)):
+            if values.notna().any():
+                found = f"it is {declared.dtype}, but {values.dtype} in a partition"
+                raise differing_schema(name, found)
+            # A column with no values has whatever type its reader guessed.
+            blank = pd.Series(None, values.index, DTYPE_OF_KIND[kind])
+            partition = partition.assign(**{name: blank})
     if differing := [part for part, total in sums.items() if expected.get(part, total) != total]:
         raise changed(f"{differing[0]} in partition {number}")
     return partition, {number: sums}

@@ -65,3 +65,9 @@ CASES += [
         "augment(lm(mpg ~ wt + factor(carb), mtcars))",
     ),
 ]
+CASES.append(
+    Case(
+        "bp.lm('y ~ x', small, weights='w').predict(interval='prediction')",
+        "predict(lm(y ~ x, small, weights = w), interval = 'prediction')",
+    )
+)
