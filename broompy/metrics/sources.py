@@ -195,6 +195,9 @@ def in_blocks(rows: Rows, statistics: Sequence[Statistic]) -> Summaries:
     # Until then it returns that memory to the system each time, which is ten times slower.
     np.empty(4 * BLOCK_ROWS)
     share = max(ROWS_PER_THREAD // size, 1)
+    if rows.groups is None and not rows.n_classes and len(rows) <= 2 * ROWS_PER_THREAD:
+        # Plain sums of this many numbers are done about as soon as a second thread has woken.
+        share = len(starts)
     shares = [starts[first : first + share] for first in range(0, len(starts), share)]
     with np.errstate(all="ignore"):
         return functools.reduce(merge, in_threads(summarise_blocks, shares))
