@@ -34,7 +34,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
     running: deque[Future[Result]] = deque()
     for item in items:
         running.append(pool.submit(work, item))
-        if len(running) > 2 * WORKERS:
+        if len(running) > WORKERS:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()

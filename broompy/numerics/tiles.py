@@ -15,7 +15,8 @@ from broompy.parallel import in_threads
 
 T = TypeVar("T")
 
-CELLS_PER_TILE = 2**18
+# Smaller tiles fit the cache better, but their threads then mostly wait for the interpreter lock.
+CELLS_PER_TILE = 2**19
 
 
 class Predictors(Protocol):

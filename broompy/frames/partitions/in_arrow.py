@@ -19,7 +19,8 @@ from broompy.frames.partitions.base import (
 from broompy.frames.sources import from_arrow
 from broompy.parallel import in_threads, with_progress
 
-BATCH_ROWS = 2**19
+# Each batch has a fixed cost of about a millisecond, and a few are in memory at once.
+BATCH_CELLS = 5 * 2**20
 
 
 class ArrowPartitions(Partitions):
@@ -81,15 +82,15 @@ class ArrowPartitions(Partitions):
                 pre_buffer=False, use_buffered_stream=True, buffer_size=2**20
             )
         waiting: list[pa.RecordBatch] = []
-        rows = yielded = 0
+        rows, yielded, size = 0, 0, BATCH_CELLS // max(len(names), 5)
         with reading("The dataset"):
-            for batch in dataset.to_batches(columns=names, batch_size=BATCH_ROWS, **options):
+            for batch in dataset.to_batches(columns=names, batch_size=size, **options):
                 if waiting and not _has_levels_of(batch, waiting[0]):
                     yield pa.Table.from_batches(waiting)
                     waiting, yielded = [], rows
                 rows += len(batch)
                 waiting.append(batch)
-                if rows - yielded >= BATCH_ROWS // 2:
+                if rows - yielded >= size // 2:
                     yield pa.Table.from_batches(waiting)
                     waiting, yielded = [], rows
         if waiting or not rows:
