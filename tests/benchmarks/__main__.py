@@ -1,12 +1,11 @@
-"""Print a Markdown table of ratios: `python -m tests.benchmarks [AREA ...] [-k TEXT] [--all]`.
+"""Print a Markdown table of ratios: `python -m tests.benchmarks [AREA ...] [-k TEXT] [--wide]`.
 
 Each `bench_AREA.py` yields its headline jobs from `jobs()`, and from `wide_jobs()` the further
-sizes, shapes and kinds of input that `--all` adds.
+sizes, shapes and kinds of input that `--wide` runs instead.
 """
 
 import argparse
 import importlib
-import itertools
 import os
 import subprocess
 import sys
@@ -40,14 +39,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("areas", nargs="*", help=", ".join(AREAS))
     parser.add_argument("-k", default="", metavar="TEXT", help="only jobs whose name has this text")
-    parser.add_argument("--all", action="store_true", help="add every size, shape and input kind")
+    parser.add_argument(
+        "--wide", action="store_true", help="run every other size, shape and input kind"
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print("| Job | broompy, ms | Peak MB | Fastest peer | Peer, ms | Ratio | Floor |")
     print("|---|--:|--:|---|--:|--:|---|")
     for area in arguments.areas or AREAS:
         module = importlib.import_module(f"tests.benchmarks.bench_{area}")
-        for job in itertools.chain(module.jobs(), module.wide_jobs() if arguments.all else []):
+        for job in module.wide_jobs() if arguments.wide else module.jobs():
             if arguments.k in job.name:
                 report(job)
 

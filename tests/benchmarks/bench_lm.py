@@ -57,13 +57,11 @@ def statsmodels_tables(formula, frame):
     return statsmodels_tidy(fit), glanced, frame.join(pd.DataFrame(added))
 
 
-def polars_report(frame, weights=None):
+def polars_report(frame):
     """polars-ds gets its dummies made, and its incomplete rows dropped, beforehand."""
     predictors = with_dummies(frame := frame.dropna())
-    table = pl.from_pandas(predictors.assign(y=frame.y, w=frame.get("w", 1.0)))
-    return lambda: table.select(
-        pds.lin_reg_report(*predictors, target="y", add_bias=True, weights=weights)
-    )
+    table = pl.from_pandas(predictors.assign(y=frame.y))
+    return lambda: table.select(pds.lin_reg_report(*predictors, target="y", add_bias=True))
 
 
 def all_verbs_job(name, frame, floor):
@@ -127,7 +125,12 @@ def inputs_and_shapes(rows):
         f"{size}, weights",
         weighted,
         formula,
-        {"polars-ds": polars_report(weighted, "w")},
+        {
+            "pyfixest": lambda: pyfixest.feols(formula, weighted, vcov="iid", weights="w").tidy(),
+            "statsmodels": lambda: statsmodels_tidy(
+                smf.wls(formula, weighted, weights=weighted.w).fit()
+            ),
+        },
         weights="w",
     )
     yield tidy_job(f"{size}, 20% missing", gappy, formula, {"polars-ds": polars_report(gappy)})
