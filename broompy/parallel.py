@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -56,3 +58,8 @@ def with_progress(items: Iterable[Item], label: str, total: int | None = None) -
     from tqdm import tqdm
 
     return tqdm(items, desc=label, total=total, delay=2, leave=False)
+
+
+# glibc hands freed memory back to the system once it exceeds twice the largest block ever freed,
+# so each tile would fault its pages in anew. Freeing one large, untouched block prevents that.
+np.empty(30 * 2**20, np.uint8)
