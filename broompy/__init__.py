@@ -1,17 +1,10 @@
 """R's broom and yardstick for pandas."""
 
-from broompy import datasets, metrics, plots
-from broompy.classical import (
-    binom_test,
-    chisq_test,
-    cor_test,
-    fisher_test,
-    kruskal_test,
-    prop_test,
-    shapiro_test,
-    t_test,
-    wilcox_test,
-)
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from broompy import datasets
+from broompy import tidiers as tidiers
 from broompy.conditions import (
     AliasedTermWarning,
     ApproximationWarning,
@@ -35,10 +28,18 @@ from broompy.inference.variance import anova
 from broompy.models.bootstrap import bootstrap
 from broompy.models.fitting import glm, lm
 from broompy.models.multinomial_fit import multinom
-from broompy.tables import kable, model_table
-from broompy.tidiers import anova_frames as _anova_frames  # noqa: F401 (registers the verbs)
-from broompy.tidiers import anova_tables, augmenting, regression, stacking  # noqa: F401 (registers the verbs)
-from broompy.tidiers import classical as _classical  # noqa: F401 (registers the verbs)
+
+if TYPE_CHECKING:
+    from broompy import metrics, plots
+    from broompy.classical.chi_squared import chisq_test
+    from broompy.classical.correlation import cor_test
+    from broompy.classical.fisher import fisher_test
+    from broompy.classical.kruskal import kruskal_test
+    from broompy.classical.means import t_test
+    from broompy.classical.normality import shapiro_test
+    from broompy.classical.proportions import binom_test, prop_test
+    from broompy.classical.wilcoxon import wilcox_test
+    from broompy.tables import kable, model_table
 
 __version__ = "0.1.0"
 
@@ -82,3 +83,32 @@ __all__ = [
     "vif",
     "wilcox_test",
 ]
+
+# These load on first use, which keeps `import broompy` quick.
+_SUBPACKAGES = {"metrics", "plots"}
+_MODULE_OF = {
+    "binom_test": "classical.proportions",
+    "chisq_test": "classical.chi_squared",
+    "cor_test": "classical.correlation",
+    "fisher_test": "classical.fisher",
+    "kable": "tables",
+    "kruskal_test": "classical.kruskal",
+    "model_table": "tables",
+    "prop_test": "classical.proportions",
+    "shapiro_test": "classical.normality",
+    "t_test": "classical.means",
+    "wilcox_test": "classical.wilcoxon",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"broompy.{name}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'broompy' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"broompy.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,9 +12,16 @@ def jobs():
         env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
 
         def importing(modules):
-            return lambda: subprocess.run([sys.executable, "-c", f"import {modules}"], check=True, env=env)
+            return lambda: subprocess.run(
+                [sys.executable, "-c", f"import {modules}"], check=True, env=env
+            )
 
-        yield Job("start Python and import broompy", importing("pandas, broompy"), {"pandas alone": importing("pandas")}, 0)
+        yield Job(
+            "start Python and import broompy",
+            importing("pandas, broompy"),
+            {"pandas alone": importing("pandas")},
+            0,
+        )
 
 
 def wide_jobs():

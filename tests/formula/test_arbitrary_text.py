@@ -71,7 +71,7 @@ LEARNERS = [
 ]
 TOKENS = [*ATOMS, *OPERATORS, *"()()[],=~!`'\"\\#$ ", *(f"{name}(" for name in LEARNERS)]
 # The two refusals that are about the data as a whole, and so have no place in the formula.
-ABOUT_THE_DATA = ("No complete rows", "The values or their products overflow")
+ABOUT_THE_DATA = ("No complete rows", "Some values or products are so large")
 
 
 def outcome(formula, data=DATA, newdata=DATA):

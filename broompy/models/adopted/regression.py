@@ -143,13 +143,19 @@ class Regression:
             if trouble.category is AliasedTermWarning:
                 warn(trouble.advice(), AliasedTermWarning)
 
-    def warn_of_first_level(self) -> None:
-        """A response with levels becomes their dummies, which statsmodels reads as two counts."""
+    @property
+    def modelled_level(self) -> str | None:
+        """A response with levels becomes their dummies, and statsmodels models the first."""
         names = self.model.endog_names
-        if self.coding.columns.engine and isinstance(names, list) and names[0].endswith("]"):
+        has_levels = isinstance(names, list) and names[0].endswith("]")
+        return names[0] if self.coding.columns.engine and has_levels else None
+
+    def warn_of_first_level(self) -> None:
+        if self.modelled_level:
             warn(
-                f"This fit models the probability of `{names[0]}`, the first level, where R and "
-                "`broompy.glm` model the second. Code the response as 0 and 1 to choose.",
+                f"This fit models the probability of `{self.modelled_level}`, the first level, "
+                "where R and `broompy.glm` model the second. Code the response as 0 and 1 to "
+                "choose.",
                 DataWarning,
             )
 

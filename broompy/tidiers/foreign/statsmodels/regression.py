@@ -100,7 +100,14 @@ def augment_generalized(
     added = per_row(
         regression, regression.generalized, Request(is_training, is_training, *options), new
     )
-    return augmented(regression.observations, data, new, added, regression.weights)
+    result = augmented(regression.observations, data, new, added, regression.weights)
+    response = regression.observations.response_label.strip("`")
+    if (modelled := regression.modelled_level) and response in result:
+        # Metrics read `.fitted` as the chance of the second level, so that must be this one.
+        classes = result[response].astype("category")
+        order = sorted(classes.cat.categories, key=lambda c: modelled.endswith(f"[{c}]"))
+        result[response] = classes.cat.reorder_categories(order)
+    return result
 
 
 def per_row(
