@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
@@ -43,13 +44,23 @@ def own_columns(columns: dict[str, Any], rows: Integers | None) -> dict[str, Any
     Series belong to a snapshot. Anything else was made for the occasion.
     """
 
+    must_copy = not copies_on_write()
+
     def own(values: Any) -> Any:
         if rows is not None:
-            return getattr(values, "array", values).take(rows)
-        return values.copy() if isinstance(values, pd.Series) and not copies_on_write() else values
+            return _bare(values).take(rows)
+        return _bare(values).copy() if must_copy and isinstance(values, pd.Series) else values
 
     size = len(next(iter(columns.values()), ()))
     return dict(zip(columns, over_columns(own, columns.values(), size), strict=True))
+
+
+def _bare(values: Any) -> Any:
+    """Take the array out of a Series, which is quicker to copy and to build a frame from."""
+    if not isinstance(values, pd.Series):
+        return values
+    is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub"
+    return values.to_numpy() if is_plain else values.array
 
 
 def same_values(first: pd.Series, second: pd.Series) -> bool:
