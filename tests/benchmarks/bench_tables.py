@@ -16,7 +16,7 @@ def coefficients(rows, seed=0):
 
 
 def kable_jobs(frame, label):
-    rounded = {"index": False, "float_format": "%.3f"}
+    rounded = {"index": False, "float_format": "{:.3f}".format}
     peers = {
         "text": ("simple", lambda: frame.to_string(**rounded)),
         "markdown": ("pipe", lambda: frame.to_markdown(index=False, floatfmt=".3f")),
