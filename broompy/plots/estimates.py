@@ -160,7 +160,7 @@ def _offsets(positions: Any) -> Floats:
 
 def _tick_ratios(ax: "Axes") -> None:
     """Tick a log scale in plain numbers, more finely the fewer powers of ten it covers."""
-    from matplotlib.ticker import LogLocator, MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
     decades = np.ptp(np.log10(ax.get_xlim()))
     steps = (1, 2, 5) if decades < 3 else (1,)
@@ -168,7 +168,7 @@ def _tick_ratios(ax: "Axes") -> None:
         MaxNLocator(6) if decades < 1 else LogLocator(subs=steps, numticks=6)
     )
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.minorticks_off()
+    ax.xaxis.set_minor_locator(NullLocator())
 
 
 def _mark_gaps(ax: "Axes", places: Floats, values: Floats, split: Split) -> None:

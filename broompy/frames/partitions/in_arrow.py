@@ -35,7 +35,8 @@ class ArrowPartitions(Partitions):
         self._schemas: dict[pa.Schema, str] = {}
         for source in self._sources:
             for place, schema in _stored_schemas(source).items():
-                self._schemas.setdefault(schema, place)
+                # In older pyarrow a schema with metadata can't be hashed.
+                self._schemas.setdefault(schema.remove_metadata(), place)
         self.template = from_arrow(dataset.schema.empty_table())
 
     def reduce(

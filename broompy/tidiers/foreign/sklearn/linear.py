@@ -83,7 +83,7 @@ def tidy_cross_validated(
 @SKLEARN.register("glance", *_UNPENALISED, *_PENALISED)
 def glance_linear(x: Any) -> pd.DataFrame:
     """The penalty in force, as chosen by cross-validation if any, and the model's size."""
-    alpha, cost, share = _setting(x, "alpha"), _setting(x, "C"), _l1_share(x)
+    (alpha, cost), share = _strength(x), _l1_share(x)
     if share is None or alpha == 0 or cost == np.inf:
         penalty, alpha, cost, share = "none", np.nan, np.nan, np.nan
     else:
@@ -99,6 +99,19 @@ def glance_linear(x: Any) -> pd.DataFrame:
     if hasattr(x, "classes_"):
         summary["y.level"] = level_label(x.classes_[1]) if len(x.classes_) == 2 else None
     return row(summary)
+
+
+def _strength(x: Any) -> tuple[float, float]:
+    """Return `alpha` and `C`, of which a model has one.
+
+    From scikit-learn 1.10 a logistic regression takes `alpha`, which is 1 / C, unless C is set.
+    """
+    if not SKLEARN.ancestry(x)[0].startswith("Logistic"):
+        return _setting(x, "alpha"), _setting(x, "C")
+    if hasattr(x, "alpha_") or getattr(x, "C", "") == "deprecated":
+        alpha = _setting(x, "alpha")
+        return np.nan, 1 / alpha if alpha else np.inf
+    return np.nan, _setting(x, "C")
 
 
 def _setting(x: Any, name: str) -> float:
