@@ -1,112 +1,30 @@
 """R's broom and yardstick for pandas."""
 
+import ast
 import importlib
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
 
-from broompy import datasets
-from broompy import tidiers as tidiers
-from broompy.conditions import (
-    AliasedTermWarning,
-    ApproximationWarning,
-    BroompyWarning,
-    ConvergenceWarning,
-    DataSourceError,
-    DataWarning,
-    FormulaError,
-    FormulaWarning,
-    GroupFitWarning,
-    PerfectFitWarning,
-    SeparationWarning,
-    UndefinedMetricWarning,
-)
-from broompy.frames.categories import fct_relevel
-from broompy.generics import augment, glance, tidy
-from broompy.inference.deletions import drop1
-from broompy.inference.inflation import vif
-from broompy.inference.tukey import tukey_hsd
-from broompy.inference.variance import anova
-from broompy.models.bootstrap import bootstrap
-from broompy.models.fitting import glm, lm
-from broompy.models.multinomial_fit import multinom
+from broompy import foreign, tidiers  # noqa: F401
+from broompy.spellings import no_such_attribute
 
-if TYPE_CHECKING:
-    from broompy import metrics, plots
-    from broompy.classical.chi_squared import chisq_test
-    from broompy.classical.correlation import cor_test
-    from broompy.classical.fisher import fisher_test
-    from broompy.classical.kruskal import kruskal_test
-    from broompy.classical.means import t_test
-    from broompy.classical.normality import shapiro_test
-    from broompy.classical.proportions import binom_test, prop_test
-    from broompy.classical.wilcoxon import wilcox_test
-    from broompy.tables import kable, model_table
+__version__ = "0.2.0"
 
-__version__ = "0.1.0"
-
-__all__ = [
-    "AliasedTermWarning",
-    "ApproximationWarning",
-    "BroompyWarning",
-    "ConvergenceWarning",
-    "DataSourceError",
-    "DataWarning",
-    "FormulaError",
-    "FormulaWarning",
-    "GroupFitWarning",
-    "PerfectFitWarning",
-    "SeparationWarning",
-    "UndefinedMetricWarning",
-    "anova",
-    "augment",
-    "binom_test",
-    "bootstrap",
-    "chisq_test",
-    "cor_test",
-    "datasets",
-    "drop1",
-    "fct_relevel",
-    "fisher_test",
-    "glance",
-    "glm",
-    "kable",
-    "kruskal_test",
-    "lm",
-    "metrics",
-    "model_table",
-    "multinom",
-    "plots",
-    "prop_test",
-    "shapiro_test",
-    "t_test",
-    "tidy",
-    "tukey_hsd",
-    "vif",
-    "wilcox_test",
-]
-
-# These load on first use, which keeps `import broompy` quick.
-_SUBPACKAGES = {"metrics", "plots"}
-_MODULE_OF = {
-    "binom_test": "classical.proportions",
-    "chisq_test": "classical.chi_squared",
-    "cor_test": "classical.correlation",
-    "fisher_test": "classical.fisher",
-    "kable": "tables",
-    "kruskal_test": "classical.kruskal",
-    "model_table": "tables",
-    "prop_test": "classical.proportions",
-    "shapiro_test": "classical.normality",
-    "t_test": "classical.means",
-    "wilcox_test": "classical.wilcoxon",
+# The stub lists the public names. Each loads on first use, which keeps `import broompy` quick.
+_HOMES = {
+    alias.name: str(line.module)
+    for line in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    if isinstance(line, ast.ImportFrom)
+    for alias in line.names
 }
+__all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"broompy.{name}")
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'broompy' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"broompy.{_MODULE_OF[name]}"), name)
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(no_such_attribute("broompy", name))
+    if _HOMES[name] == __name__:
+        return importlib.import_module(f"{__name__}.{name}")
+    globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
     return globals()[name]
 
 

@@ -4,8 +4,11 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from numbers import Real
-from typing import ParamSpec, TypeVar
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+
+import numpy as np
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,6 +37,7 @@ def plural(count: int, noun: str) -> str:
 
 def check_choice(option: str, value: T, choices: Collection[object]) -> T:
     """Return `value` if it is one of `choices`."""
+    value = value.item() if isinstance(value, np.generic) else value
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         allowed = ", ".join(map(repr, choices))
         hint = suggest(value, choices) if isinstance(value, str) else ""
@@ -52,18 +56,50 @@ def check_level(conf_level: object) -> float:
     return level
 
 
+def check_flag(option: str, value: object) -> bool:
+    """Return a Python or NumPy bool. Text like "FALSE" would count as true, so nothing else is."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"`{option}` must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_count(option: str, value: object, least: int = 1) -> int:
+    """Return a whole number of `least` or more."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        wanted = "a positive whole number" if least == 1 else f"a whole number from {least} up"
+        raise ValueError(f"`{option}` must be {wanted}, not {value!r}.")
+    return int(value)
+
+
 def strict(function: Callable[P, T]) -> Callable[P, T]:
-    """Make an unknown keyword a TypeError that names the nearest option."""
+    """Hold keywords to the signature: a known name, a flag for `bool`, a choice for `Literal`."""
     parameters = inspect.signature(function).parameters.values()
-    options = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    known = frozenset(options)
+    checks = {
+        p.name: _check_for(p.annotation)
+        for p in parameters
+        if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) and p.name != "self"
+    }
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        if not known.issuperset(kwargs):
-            name = next(name for name in kwargs if name not in known)
-            hint = suggest(name, options) or f" The arguments are {listing(options, most=20)}."
-            raise TypeError(f"`{name}` is not an option here.{hint}")
+        for name, value in kwargs.items():
+            if name not in checks:
+                others = f" The arguments are {listing(checks, most=20)}." if checks else ""
+                raise TypeError(f"`{name}` is not an option here.{suggest(name, checks) or others}")
+            if check := checks[name]:
+                kwargs[name] = check(name, value)
         return function(*args, **kwargs)
 
     return checked
+
+
+def _check_for(annotation: object) -> Callable[[str, Any], Any] | None:
+    is_union = get_origin(annotation) in (Union, UnionType)
+    kinds = get_args(annotation) if is_union else (annotation,)
+    given = [kind for kind in kinds if kind is not NoneType]
+    if given == [bool]:
+        return lambda name, v: None if v is None and is_union else check_flag(name, v)
+    if given and all(get_origin(kind) is Literal for kind in given):
+        choices = [choice for kind in kinds for choice in get_args(kind) or [None]]
+        return lambda name, value: check_choice(name, value, choices)
+    return None

@@ -1,20 +1,23 @@
 """The three verbs. Tidiers register on them, and so can users."""
 
-from collections.abc import Callable
-from functools import singledispatch
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing
+from broompy.dispatch import Dispatcher, by_name, generic, library_of, method_for
+from broompy.frames.groups import check_key_names
+from broompy.parallel import with_progress
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Verb = Literal["tidy", "glance", "augment"]
 
 
-@singledispatch
-def tidy(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
+@generic
+def tidy(x: object, /, *args: Any, **options: Any) -> pd.DataFrame:
     """Summarise a model's components, one row each.
 
     A component is whatever the model estimates: a coefficient, a term of an analysis of
@@ -55,11 +58,11 @@ def tidy(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
     0  (Intercept)    37.285      1.878     19.858      0.0
     1            x    -5.344      0.559     -9.559      0.0
     """
-    return _foreign_tidier("tidy", x)(x, *args, **options)
+    return _tidier(tidy, x)(x, *args, **options)
 
 
-@singledispatch
-def glance(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
+@generic
+def glance(x: object, /, *args: Any, **options: Any) -> pd.DataFrame:
     """Summarise a whole model in one row.
 
     Every fit of a type gives the same columns, with NaN for a value that doesn't exist, so the
@@ -92,11 +95,11 @@ def glance(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
        r.squared  statistic
     0      0.753     91.375
     """
-    return _foreign_tidier("glance", x)(x, *args, **options)
+    return _tidier(glance, x)(x, *args, **options)
 
 
-@singledispatch
-def augment(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
+@generic
+def augment(x: object, /, *args: Any, **options: Any) -> pd.DataFrame:
     """Add a model's fitted values and diagnostics to data, one row per observation.
 
     The result is a new frame. It keeps the index, where R would add `.rownames`, and the added
@@ -142,49 +145,79 @@ def augment(x: Any, *args: Any, **options: Any) -> pd.DataFrame:
     Mazda RX4      21.0  2.62    23.28   -2.28
     Mazda RX4 Wag  21.0  2.88    21.92   -0.92
     """
-    return _foreign_tidier("augment", x)(x, *args, **options)
+    return _tidier(augment, x)(x, *args, **options)
 
 
-_VERBS: dict[Verb, Any] = {"tidy": tidy, "glance": glance, "augment": augment}
+VERBS: tuple[Dispatcher[..., pd.DataFrame], ...] = (tidy, glance, augment)
 
 
-def _foreign_tidier(verb: Verb, x: object) -> Callable[..., pd.DataFrame]:
-    """Find a tidier for a type that has none registered on `verb`, or say why there is none."""
-    # The tidiers import this module, so it can import them only once it is in use.
-    from broompy.tidiers.foreign.libraries import library_of
-
-    kind = type(x)
+def _tidier(verb: Dispatcher[..., pd.DataFrame], x: object) -> Callable[..., pd.DataFrame]:
+    """Find a tidier for a type that has no class registered, or say why there is none."""
     if isinstance(x, type):
-        raise TypeError(f"`{verb}` needs a fitted model, not the class {x.__name__} itself.")
+        raise TypeError(
+            f"`{verb.__name__}` needs a fitted model, not the class {x.__name__} itself."
+        )
     library = library_of(x)
     if library and library.is_unfitted(x):
         raise TypeError(
-            f"This {kind.__name__} has not been fitted. "
-            f"Call `.fit()` first, and pass what it returns to `{verb}`."
+            f"This {type(x).__name__} has not been fitted. "
+            f"Call `.fit()` first, and pass what it returns to `{verb.__name__}`."
         )
-    if library and (tidier := library.find(verb, x)):
+    if tidier := by_name(verb, x):
         return tidier
-    # Several of SciPy's results are tuples or dicts, without being collections of fits.
-    supported = [
-        name
-        for name, generic in _VERBS.items()
-        if generic.dispatch(kind) not in map(generic.dispatch, (object, tuple, dict))
-        or (library and library.supports(name, x))
-    ]
-    label = f"{kind.__module__}.{kind.__qualname__}"
-    if library and (subject := library.unwrap(x)) is not x:
-        label += f" around {type(subject).__name__}"
+    if not library and isinstance(x, dict | list | tuple | pd.Series):
+        return functools.partial(_for_each_model, verb)
+    raise TypeError(_no_method(verb.__name__, x))
+
+
+def _no_method(verb: str, x: object) -> str:
+    kind, library = type(x), library_of(x)
+    label, target = f"{kind.__module__}.{kind.__qualname__}", kind.__name__
+    if library and (names := next(library.names_of(x), None)):
+        # A library's subclasses have other statistics, so a name is safer than the class.
+        target = f'"{library.name}.{names.name}"' + (f', model="{names.model}"' * bool(names.model))
+        label += f" around {names.name}" if library.unwrap(x) is not x else ""
+    supported = [other.__name__ for other in VERBS if method_for(other, x)]
     problem = (
         f"does not apply to {label}, which has only {listing(supported)}"
         if supported
         else f"has no method for {label}"
     )
-    raise TypeError(
+    return (
         f"`{verb}` {problem}. To add a method:\n\n"
-        f"    @broompy.{verb}.register({kind.__name__})\n"
+        f"    @broompy.{verb}.register({target})\n"
         f"    def _(x):\n"
         f"        return pandas.DataFrame(...)"
     )
+
+
+def labelled_models(models: Any) -> tuple[pd.DataFrame, list[Any]]:
+    """Return a `model` column of the keys, labels or positions in a container, and its models."""
+    if not len(models):
+        raise ValueError(f"This {type(models).__name__} has no models in it.")
+    if isinstance(models, pd.Series):
+        return pd.DataFrame({"model": models.index.to_flat_index()}), models.tolist()
+    if isinstance(models, Mapping):
+        labels = pd.Index(list(models), tupleize_cols=False)
+        return pd.DataFrame({"model": labels}), list(models.values())
+    return pd.DataFrame({"model": pd.RangeIndex(len(models))}), list(models)
+
+
+def _for_each_model(verb: Any, models: Any, *args: Any, **options: Any) -> pd.DataFrame:
+    keys, fits = labelled_models(models)
+    tables = (verb(fit, *args, **options) for fit in fits)
+    return stack(keys, tables, keep_index=verb is augment)
+
+
+def stack(
+    keys: pd.DataFrame, tables: Iterable[pd.DataFrame], *, keep_index: bool = False
+) -> pd.DataFrame:
+    """Stack one table for each row of `keys`, which lead its rows."""
+    parts = list(with_progress(tables, "Models", len(keys)))
+    stacked = pd.concat(parts, ignore_index=not keep_index)
+    check_key_names(keys, stacked.columns)
+    owners = np.repeat(np.arange(len(keys)), [len(part) for part in parts])
+    return pd.concat([keys.take(owners).set_axis(stacked.index), stacked], axis=1)
 
 
 class Chainable:

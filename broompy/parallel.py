@@ -9,34 +9,39 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy as np
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Past this many threads, Python's own share of each block is the bottleneck.
-WORKERS = min(os.cpu_count() or 1, 8)
+MOST_THREADS = 8
 ROWS_WORTH_THREADS = 100_000
 _THREAD_NAME = "broompy"
 
 
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if `OMP_NUM_THREADS` says so."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, MOST_THREADS, int(asked) or cores if asked.isdecimal() else cores)
+
+
 @functools.cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
+def _pool(process_id: int, workers: int) -> ThreadPoolExecutor:
     """One pool per process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(WORKERS, thread_name_prefix=_THREAD_NAME)
+    return ThreadPoolExecutor(workers, thread_name_prefix=_THREAD_NAME)
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `work(item)` in order, with only a few results in memory at a time."""
-    alone = isinstance(items, Sized) and len(items) < 2
-    if alone or threading.current_thread().name.startswith(_THREAD_NAME):
+    workers = 1 if isinstance(items, Sized) and len(items) < 2 else thread_count()
+    if workers == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
         yield from map(work, items)
         return
-    pool = _pool(os.getpid())
+    pool = _pool(os.getpid(), workers)
     running: deque[Future[Result]] = deque()
     for item in items:
         running.append(pool.submit(work, item))
-        if len(running) > WORKERS:
+        if len(running) > workers:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
@@ -58,8 +63,3 @@ def with_progress(items: Iterable[Item], label: str, total: int | None = None) -
     from tqdm import tqdm
 
     return tqdm(items, desc=label, total=total, delay=2, leave=False)
-
-
-# glibc hands freed memory back to the system once it exceeds twice the largest block ever freed,
-# so each tile would fault its pages in anew. Freeing one large, untouched block prevents that.
-np.empty(30 * 2**20, np.uint8)

@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from broompy import augment, glance, tidy
-from broompy.tidiers.foreign.libraries import LIBRARIES
-from broompy.tidiers.foreign.registry import Library
+from broompy.dispatch import _LIBRARIES, PLUGINS, Library, load_library
 from tests.foreign import optional as lib
 
 VERBS = [tidy, glance, augment]
@@ -20,8 +19,8 @@ def run(code):
 
 
 def test_importing_broompy_loads_no_optional_library():
-    heavy = {*LIBRARIES, "scipy.stats", "matplotlib", "dask", "formulaic"} - {"scipy"}
-    heavy |= {f"broompy.tidiers.foreign.{name}" for name in LIBRARIES}
+    heavy = {*PLUGINS, "scipy.stats", "matplotlib", "dask", "formulaic"} - {"scipy"}
+    heavy |= {f"broompy.foreign.{name}" for name in PLUGINS}
     assert run(f"import sys, broompy; print(*{heavy} & set(sys.modules))") == []
 
 
@@ -32,7 +31,7 @@ from concurrent.futures import ThreadPoolExecutor
 from scipy.optimize import OptimizeResult
 tables = ThreadPoolExecutor(8).map(broompy.tidy, [OptimizeResult(x=[1, 2])] * 8)
 print(sum(map(len, tables)))
-print(*(name for name in {list(LIBRARIES)} if "broompy.tidiers.foreign." + name in sys.modules))
+print(*(name for name in {list(PLUGINS)} if "broompy.foreign." + name in sys.modules))
 """
     assert run(code) == ["16", "scipy"]
 
@@ -40,10 +39,10 @@ print(*(name for name in {list(LIBRARIES)} if "broompy.tidiers.foreign." + name 
 def test_the_tidiers_import_none_of_their_libraries():
     code = """
 import sys
-from broompy.tidiers.foreign.libraries import LIBRARIES
-for library in LIBRARIES.values():
-    library.load()
-print(*{*LIBRARIES, "scipy.stats"} & set(sys.modules) - {"scipy"})
+from broompy.dispatch import PLUGINS, load_library
+for name in PLUGINS:
+    load_library(name)
+print(*{*PLUGINS, "scipy.stats"} & set(sys.modules) - {"scipy"})
 """
     assert run(code) == []
 
@@ -109,10 +108,9 @@ def test_a_users_registration_stands_even_inside_a_pipeline(seen_first, trial):
 @pytest.fixture
 def statsmodels(monkeypatch):
     """statsmodels' entry, with none of its real tidiers."""
-    real = LIBRARIES["statsmodels"]
-    library = Library(real.name, real.is_unfitted, real.unwrap)
-    monkeypatch.setitem(LIBRARIES, real.name, library)
-    return library
+    real = load_library("statsmodels")
+    monkeypatch.setitem(_LIBRARIES, real.name, real)  # So that it is put back.
+    return Library(real.name, real.is_unfitted, real.unwrap)
 
 
 @pytest.mark.parametrize("step", [1, -1])

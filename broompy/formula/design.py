@@ -24,7 +24,6 @@ from broompy.formula.naming import Descriptions, Parts, Pieces, describe_columns
 from broompy.formula.recipe import Recipe
 from broompy.formula.syntax import Name, names_in, walk
 from broompy.formula.terms import MAX_COLUMNS, Terms
-from broompy.formula.text_checks import check_numbers_as_text, check_spellings
 from broompy.formula.values import (
     Column,
     ExpressionError,
@@ -33,6 +32,7 @@ from broompy.formula.values import (
     Numbers,
     to_labels,
 )
+from broompy.frames.text_checks import check_numbers_as_text, check_spellings
 from broompy.frames.typing import Integers
 
 
@@ -143,7 +143,7 @@ def learn_levels(frame: ModelFrame) -> dict[str, LevelTable]:
                 continue
             except ExpressionError as error:
                 if value.is_text:
-                    check_numbers_as_text(variable, value.levels)
+                    check_numbers_as_text(variable.label, value.levels, error=variable.error)
                 raise variable.error(f"In `{name}`: {error}") from None
         elif _is_factor(value) and name in recipe.predictors:
             both = np.arange(2 * scope.group_count)
@@ -223,8 +223,8 @@ def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
         isinstance(n, Name) or getattr(n, "function", "") == "I" for n in walk(variable.node)
     )
     if is_as_stored and getattr(frame.values[name], "is_text", False):
-        check_numbers_as_text(variable, levels)
-    check_spellings(variable, levels)
+        check_numbers_as_text(variable.label, levels, error=variable.error)
+    check_spellings(variable.label, levels)
     if frame.scope.groups is None and len(levels) == 1:
         raise variable.error(
             f"`{name}` has only the level {listing(levels)} in the complete rows, and a factor "

@@ -13,7 +13,12 @@ def batch_of(fit: Any, function: str) -> Batch:
     if isinstance(fit, Fit | FitCollection):
         return fit.batch
     # Most programs never get here, so `import broompy` doesn't load the adapter.
-    from broompy.models.adopted.regression import GENERALIZED, LINEAR, Regression, class_name
+    from broompy.foreign.statsmodels.adopted.regression import (
+        GENERALIZED,
+        LINEAR,
+        Regression,
+        class_name,
+    )
 
     kind = class_name(getattr(fit, "model", None))
     if kind not in (*LINEAR, *GENERALIZED) or not hasattr(fit, "cov_params"):

@@ -10,9 +10,9 @@ from broompy.conditions import DataWarning, warn
 from broompy.formula.design import Design
 from broompy.formula.matrix import encode
 from broompy.formula.model_frame import ModelFrame
-from broompy.formula.text_checks import check_numbers_as_text
 from broompy.formula.values import Labels, Matrix, describe
 from broompy.frames.levels import level_label
+from broompy.frames.text_checks import check_numbers_as_text
 from broompy.frames.typing import Booleans, Floats
 from broompy.numerics.families import Binomial, Family, Gaussian, NegativeBinomial, Poisson
 from broompy.numerics.tiles import multiply
@@ -31,7 +31,7 @@ def numeric_response(design: Design, frame: ModelFrame, weights: Floats | None) 
         )
     if isinstance(value, Labels):
         if value.is_text:
-            check_numbers_as_text(response, value.levels, most=0)
+            check_numbers_as_text(response.label, value.levels, most=0, error=response.error)
         raise response.error(
             f"The response `{response.label}` must be numeric, not {describe(value)}. For two "
             'classes use `glm` with `family="binomial"`, and for more use `multinom`.'

@@ -11,10 +11,9 @@ from broompy.frames.sources import as_frame, column
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.generics import tidy
-from broompy.models.bootstrap import Bootstrap
 from broompy.plots.canvas import GUIDE, NEUTRAL, Look, label_axes, name_ticks, panel, shortened
 from broompy.plots.marks import draw_intervals, draw_legend
-from broompy.plots.observations import has_option
+from broompy.plots.observations import takes_option
 from broompy.plots.series import (
     Rows,
     Split,
@@ -24,6 +23,7 @@ from broompy.plots.series import (
     named_models,
     stack_models,
 )
+from broompy.resampling.bootstrap import Bootstrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,7 +102,7 @@ def coefficients(
     name_ticks(axes.yaxis, names, most=MOST_TERMS)
     quantity = "Ratio" if is_log else "Estimate"
     if np.isfinite(values[[0, 2]]).any():
-        is_known = not has_frames and all(has_option(tidy, m, "conf_int") for m in models)
+        is_known = not has_frames and all(takes_option(tidy, m, "conf_int") for m in models)
         quantity += f" and {level * 100:g}% interval" if is_known else " and interval"
     label_axes(axes, quantity + " (log scale)" * is_log, "Term")
     draw_legend(axes, split, place=None if ax is None else "best")
@@ -114,7 +114,7 @@ def _read(model: Any, options: dict[str, Any]) -> Rows:
         frame = as_frame(model)
     elif isinstance(model, Bootstrap):
         frame = model.conf_int(**{name: v for name, v in options.items() if name != "conf_int"})
-    elif has_option(tidy, model, "conf_int") or options.get("conf_level") != _USUAL_LEVEL:
+    elif takes_option(tidy, model, "conf_int") or options.get("conf_level") != _USUAL_LEVEL:
         frame = tidy(model, **options)
     else:  # It has no intervals, or always has them.
         frame = tidy(model, **{name: v for name, v in options.items() if name == "exponentiate"})

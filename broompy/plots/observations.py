@@ -1,6 +1,5 @@
 """What no verb gives: a fit's untransformed predictors, and its response as it was modelled."""
 
-import inspect
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -10,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing
+from broompy.dispatch import library_of, takes_option
 from broompy.formula.recipe import OFFSET
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.generics import augment
-from broompy.models.bootstrap import Bootstrap
 from broompy.models.collections import FitCollection
 from broompy.models.fits import Fit
 from broompy.models.multinomial import MultinomialBatch
 from broompy.models.responses import modelled_levels
 from broompy.numerics.tiles import multiply
-from broompy.tidiers.foreign.libraries import STATSMODELS, library_of
+from broompy.resampling.bootstrap import Bootstrap
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def unresampled(fit: Any) -> Any:
 def observations_of(fit: Any) -> Observations:
     if isinstance(fit, Fit | FitCollection):
         return _of_regression(unresampled(fit))
-    if library_of(fit) is STATSMODELS and _has_predictors(fit):
+    if getattr(library_of(fit), "name", "") == "statsmodels" and _has_predictors(fit):
         return _of_statsmodels(fit)
     raise TypeError(
         "This plot needs a fit from `lm`, `glm` or a statsmodels regression, not "
@@ -75,18 +74,9 @@ def _has_predictors(fit: Any) -> bool:
     )
 
 
-def has_option(verb: Any, fit: Any, name: str) -> bool:
-    """Whether the tidier that `verb` uses for this fit takes an option."""
-    tidier, library = verb.dispatch(type(fit)), library_of(fit)
-    if tidier is verb.dispatch(object) and library:
-        tidier = library.find(verb.__name__, fit) or tidier
-    options = inspect.signature(tidier).parameters.values()
-    return any(option.name == name or option.kind is option.VAR_KEYWORD for option in options)
-
-
 def predicted_means(fit: Any, **options: Any) -> pd.DataFrame:
     """Return `augment`'s table, with `.fitted` on the scale of the response."""
-    scale = {"type_predict": "response"} if has_option(augment, fit, "type_predict") else {}
+    scale = {"type_predict": "response"} if takes_option(augment, fit, "type_predict") else {}
     return augment(fit, **scale, **options)
 
 
@@ -112,8 +102,8 @@ def _of_regression(fit: Fit[Any] | FitCollection) -> Observations:
 
 
 def _of_statsmodels(fit: Any) -> Observations:
-    from broompy.models.adopted.engines import names_read
-    from broompy.models.adopted.regression import Regression
+    from broompy.foreign.statsmodels.adopted.engines import names_read
+    from broompy.foreign.statsmodels.adopted.regression import Regression
 
     regression = Regression(fit)
     model, rows = regression.model, regression.observations

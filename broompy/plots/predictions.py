@@ -13,17 +13,16 @@ from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.generics import augment
-from broompy.models.bootstrap import Bootstrap
 from broompy.plots.canvas import NEUTRAL, Look, label_axes, name_ticks, panel, set_note
 from broompy.plots.grids import describe_held, has_levels, prediction_grid
 from broompy.plots.marks import draw_intervals, draw_legend, draw_lines, draw_points, side_by_side
 from broompy.plots.observations import (
     Observations,
     check_has_one_mean,
-    has_option,
     observations_of,
     one_response,
     predicted_means,
+    takes_option,
 )
 from broompy.plots.series import (
     COLOURS,
@@ -36,6 +35,7 @@ from broompy.plots.series import (
     split_frame,
     stack,
 )
+from broompy.resampling.bootstrap import Bootstrap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -179,8 +179,8 @@ def _predict(fit: Any, grid: pd.DataFrame, band: dict[str, Any]) -> pd.DataFrame
         # The spread of the lines is the band, and more of them would only fill it in.
         resamples = itertools.islice(fit.items(), MOST_RESAMPLES)
         return pd.concat(_predict(one, grid, {}).assign(replicate=key) for key, one in resamples)
-    options = dict(band) if has_option(augment, fit, "interval") else {}
-    if OFFSET in grid and has_option(augment, fit, "offset"):
+    options = dict(band) if takes_option(augment, fit, "interval") else {}
+    if OFFSET in grid and takes_option(augment, fit, "offset"):
         options["offset"] = OFFSET
     predicted = predicted_means(fit, newdata=grid, **options)
     # A mixed model predicts new rows from its fixed effects alone.

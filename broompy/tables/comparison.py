@@ -10,6 +10,7 @@ import pandas as pd
 
 from broompy import generics
 from broompy.arguments import check_level, listing, strict, suggest
+from broompy.dispatch import method_for
 from broompy.display import (
     P_VALUE_DECIMALS,
     Column,
@@ -22,7 +23,6 @@ from broompy.display import (
 )
 from broompy.frames.typing import Floats
 from broompy.tables.report import DEFAULT_DIGITS, Table, check_digits, lines_of
-from broompy.tidiers.foreign.libraries import library_of
 
 USUAL_GLANCE = ("nobs", "r.squared", "adj.r.squared", "AIC", "BIC")
 USUAL_STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
@@ -221,10 +221,7 @@ def _with_effects(models: list[_Model]) -> list[_Model]:
 
 
 def _has_glance(model: Any) -> bool:
-    if generics.glance.dispatch(type(model)) is not generics.glance.dispatch(object):
-        return True
-    library = library_of(model)
-    return bool(library and library.supports("glance", model))
+    return method_for(generics.glance, model) is not None
 
 
 def _marks(stars: Any) -> list[tuple[str, float]]:

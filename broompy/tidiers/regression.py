@@ -12,13 +12,13 @@ from broompy.frames.typing import Booleans, Integers
 from broompy.generics import glance, tidy
 from broompy.inference.robust import robust_errors
 from broompy.models.batch import Batch
+from broompy.models.coefficients import coefficient_columns
 from broompy.models.collections import FitCollection
 from broompy.models.fits import Fit
 from broompy.models.generalized import GeneralizedBatch
 from broompy.models.linear import LinearBatch
 from broompy.models.multinomial import MultinomialBatch
 from broompy.numerics.distributions import two_sided_p, wald_limits
-from broompy.tidiers.coefficients import coefficient_columns
 
 
 @tidy.register(Fit)

@@ -4,8 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from broompy.tidiers.foreign.libraries import LIBRARIES
-from broompy.tidiers.foreign.registry import Kind, Refusal
+from broompy.dispatch import PLUGINS, ClassName, Refusal, load_library
 
 PAGE = Path(__file__).parents[2] / "vignettes" / "tidiers.md"
 VERBS = ("tidy", "glance", "augment")
@@ -21,8 +20,8 @@ def label(library, kind):
 def rows(library):
     """A row for each set of verbs, listing the types that have it."""
     types = defaultdict(list)
-    for kind, own in library.load().items():
-        tidiers = library.tidiers.get(Kind(kind.name), {}) | own
+    for kind, own in library.methods.items():
+        tidiers = library.methods.get(ClassName(kind.name), {}) | own
         has = [not isinstance(tidiers.get(verb), Refusal | None) for verb in VERBS]
         if any(has):
             types[tuple(has)].append(label(library, kind))
@@ -31,7 +30,7 @@ def rows(library):
 
 
 def current_page():
-    body = [row for library in LIBRARIES.values() for row in rows(library)]
+    body = [row for library in map(load_library, PLUGINS) for row in rows(library)]
     lines = [["Library", "Types", *(f"`{verb}`" for verb in VERBS)], ["---"] * 5, *body]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     page, found = TABLE.subn(lambda match: table, PAGE.read_text(encoding="utf-8"))

@@ -10,16 +10,15 @@ import pandas as pd
 import pytest
 
 import broompy
+from broompy.dispatch import PLUGINS, ClassName, Refusal, load_library
 from broompy.glossary import GLOSSARY
-from broompy.tidiers.foreign.libraries import LIBRARIES
-from broompy.tidiers.foreign.registry import Kind, Refusal
 from tests.foreign import examples
 
 EXAMPLES = {
     module.name: importlib.import_module(f"{examples.__name__}.{module.name}").EXAMPLES
     for module in pkgutil.iter_modules(examples.__path__)
 }
-CASES = [(LIBRARIES[name], example) for name in EXAMPLES for example in EXAMPLES[name]]
+CASES = [(load_library(name), example) for name in EXAMPLES for example in EXAMPLES[name]]
 KNOWN_COLUMN = re.compile(
     "|".join(re.sub("<.*>", ".+", re.escape(name).replace("<n>", r"\d+")) for name in GLOSSARY)
 )
@@ -44,9 +43,9 @@ def call(verb, case, **more):
 
 def cases(*verbs, refused=False):
     def wanted(library, example, verb):
-        tidiers = library.load()
-        own = tidiers.get(Kind(example.name), {}) | tidiers.get(
-            Kind(example.name, example.model), {}
+        tidiers = library.methods
+        own = tidiers.get(ClassName(example.name), {}) | tidiers.get(
+            ClassName(example.name, example.model), {}
         )
         return verb in own and isinstance(own[verb], Refusal) == refused
 
@@ -59,16 +58,18 @@ def cases(*verbs, refused=False):
     return pytest.mark.parametrize(("verb", "case"), found)
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library", PLUGINS)
 def test_every_registered_name_has_an_example(library):
-    shown = {Kind(e.name, model) for e in EXAMPLES.get(library, []) for model in (None, e.model)}
-    assert set(LIBRARIES[library].load()) - shown == set()
+    shown = {
+        ClassName(e.name, model) for e in EXAMPLES.get(library, []) for model in (None, e.model)
+    }
+    assert set(load_library(library).methods) - shown == set()
 
 
 @pytest.mark.parametrize("case", range(len(CASES)), ids=[e.name for _, e in CASES])
 def test_an_example_is_what_it_claims_to_be(case):
     library, example = CASES[case]
-    assert Kind(example.name, example.model) in library.kinds(fitted(case)[0])
+    assert ClassName(example.name, example.model) in library.names_of(fitted(case)[0])
 
 
 @cases()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from broompy.formula.translation import r_expression, r_terms
+from broompy.foreign.term_names import r_expression, r_terms
 from tests.foreign import optional as lib
 
 

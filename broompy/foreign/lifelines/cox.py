@@ -1,0 +1,146 @@
+"""Cox regression, as R's `coxph`. Both handle ties by Efron's method."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from broompy.arguments import check_choice
+from broompy.foreign.columns import wald_columns
+from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
+from broompy.foreign.lifelines.design import check_times, design, terms, training_column
+from broompy.foreign.lifelines.library import LIFELINES
+from broompy.foreign.rows import augmented, given_frame, other_data
+from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats
+
+
+@LIFELINES.register("tidy", "CoxPHFitter")
+def tidy_cox(
+    x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+) -> pd.DataFrame:
+    """A row per coefficient. A robust fit adds `robust.se`, which its tests and intervals use."""
+    _check_baseline(x)
+    names = terms(x, "beta_", x.params_.index)
+    result = table(
+        wald_columns(names, x.params_, x.standard_errors_, None, conf_int, conf_level, exponentiate)
+    )
+    if _is_robust(x):
+        result = result.rename(columns={"std.error": "robust.se"})
+        result.insert(2, "std.error", np.sqrt(np.diag(x.variance_matrix_)))
+    return result
+
+
+@LIFELINES.register("glance", "CoxPHFitter")
+def glance_cox(x: Any) -> pd.DataFrame:
+    """broom's columns, with NaN for those that need the data. `nobs` counts events, as in R."""
+    _check_baseline(x)
+    estimate, n, events = x.params_.to_numpy(), len(x.durations), int(x.event_observed.sum())
+    ratio = x.log_likelihood_ratio_test().test_statistic
+    # lifelines keeps only the diagonal of a robust covariance.
+    wald = np.nan if _is_robust(x) else estimate @ np.linalg.solve(x.variance_matrix_, estimate)
+    tests = {"log": ratio, "wald": wald}
+    # lifelines' concordance ignores weights and late entry.
+    concordance = x.concordance_index_ if x.weights_col is x.entry_col is None else np.nan
+    return row(cox_summary(n, events, len(estimate), x.log_likelihood_, tests, concordance))
+
+
+@LIFELINES.register("augment", "CoxPHFitter")
+def augment_cox(
+    x: Any, data: Any = None, newdata: Any = None, *, type_predict: str = "lp"
+) -> pd.DataFrame:
+    """Add the linear predictor (or "risk"), and for `data` the martingale residual.
+
+    R centres on the training data, so `newdata` may need `data` beside it.
+    """
+    _check_baseline(x)
+    check_choice("type_predict", type_predict, ["lp", "risk"])
+    residuals = {}
+    if newdata is None:
+        frame = given_frame(x, data)
+        matrix, rows, centres = _training(x, frame)
+        residuals[".resid"] = _residuals(x, frame, rows, matrix)
+    else:
+        frame = given_frame(x, None, newdata)
+        matrix, rows = design(x, "beta_", x.params_.index, frame, _strata(x))
+        centres = (
+            {None: _stored_centre(x)} if data is None else _training(x, given_frame(x, data))[2]
+        )
+    for stratum, at in _by_stratum(x, frame, rows).items():
+        if stratum not in centres:
+            raise ValueError(f"`newdata` has the stratum `{stratum}`, unseen in the fit.")
+        matrix[at] -= centres[stratum]
+    linear = matrix @ x.params_.to_numpy()
+    added = on_scale(linear, matrix, x.variance_matrix_.to_numpy(), type_predict)
+    if _is_robust(x):
+        added[".se.fit"][:] = np.nan
+    return augmented(frame, rows, added | residuals)
+
+
+def _training(x: Any, frame: pd.DataFrame) -> tuple[Floats, NDArray[np.intp], dict[Any, Floats]]:
+    """Return the design matrix of the fit, its rows in `frame`, and each stratum's centre."""
+    outcome = [x.duration_col, x.event_col, x.entry_col, x.weights_col, *_strata(x)]
+    matrix, rows = design(x, "beta_", x.params_.index, frame, outcome)
+    check_times(x, training_column(frame, rows, x.duration_col))
+    if not np.allclose(matrix.mean(axis=0), x._norm_mean, atol=1e-9):
+        raise other_data("its predictors have other means")
+    weight = training_column(frame, rows, x.weights_col)
+    centres: dict[Any, Any] = {
+        stratum: cox_centre(matrix[at], weight[at], bool(_strata(x)))
+        for stratum, at in _by_stratum(x, frame, rows).items()
+    }
+    return matrix, rows, centres
+
+
+def _residuals(x: Any, frame: pd.DataFrame, rows: NDArray[np.intp], matrix: Floats) -> Floats:
+    time, event, weight = (
+        training_column(frame, rows, name) for name in (x.duration_col, x.event_col, x.weights_col)
+    )
+    entry = time - np.inf if x.entry_col is None else training_column(frame, rows, x.entry_col)
+    risk = np.exp((matrix - x._norm_mean.to_numpy()) @ x.params_.to_numpy())
+    residuals = np.empty(len(rows))
+    for at in _by_stratum(x, frame, rows).values():
+        residuals[at] = martingale(entry[at], time[at], event[at] != 0, risk[at], weight[at])
+    return residuals
+
+
+def _stored_centre(x: Any) -> Floats:
+    """Return R's centre from the means and variances that the fit kept, where they settle it."""
+    mean, n = x._norm_mean.to_numpy(), len(x.durations)
+    square = x._norm_std.to_numpy() ** 2 * (n - 1) / n + mean**2
+    # If a column held only -1, 0 and 1, this would be its count of -1.
+    negatives = n * (square - mean) / 2
+    may_be_signs = (np.abs(negatives - negatives.round()) < 1e-6) & (square < 1 + 1e-9)
+    is_dummy = may_be_signs & (negatives.round() == 0)
+    if _strata(x) or x.weights_col or (may_be_signs & (negatives > 0.5)).any():
+        raise ValueError(
+            "R centres predictions on the training data, and this fit keeps too little of it. "
+            "Pass that frame as `data=` beside `newdata=`."
+        )
+    return np.where(is_dummy, 0, mean)
+
+
+def _strata(x: Any) -> list[Any]:
+    return [] if x.strata is None else x.strata if isinstance(x.strata, list) else [x.strata]
+
+
+def _by_stratum(x: Any, frame: pd.DataFrame, rows: NDArray[np.intp]) -> dict[Any, Any]:
+    """Return the positions within `rows` of each stratum, or of the only one, None."""
+    if not _strata(x):
+        return {None: slice(None)}
+    return (
+        frame[_strata(x)].iloc[rows].reset_index(drop=True).groupby(x.strata, observed=True).indices
+    )
+
+
+def _is_robust(x: Any) -> bool:
+    return bool(x.robust or x.cluster_col)
+
+
+def _check_baseline(x: Any) -> None:
+    if x.baseline_estimation_method != "breslow":
+        raise TypeError(
+            f"A CoxPHFitter with a {x.baseline_estimation_method} baseline is a parametric model "
+            "and has no tidier. Use its `.summary`, or the default baseline."
+        )

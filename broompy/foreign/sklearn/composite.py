@@ -1,0 +1,100 @@
+"""Estimators that hold others: pipelines and searches over parameters."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.foreign.sklearn.features import after_steps, earlier_steps
+from broompy.foreign.sklearn.library import SKLEARN
+from broompy.frames.tables import table, with_columns
+from broompy.generics import augment, glance, tidy
+
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV")
+
+
+@SKLEARN.register("tidy", "Pipeline")
+def tidy_pipeline(x: Any, **options: Any) -> pd.DataFrame:
+    """Tidy the last step, under the names that the earlier steps give its inputs."""
+    return tidy(_last_step(x), **options)
+
+
+@SKLEARN.register("glance", "Pipeline")
+def glance_pipeline(x: Any, **options: Any) -> pd.DataFrame:
+    """Glance at the last step."""
+    return glance(_last_step(x), **options)
+
+
+@SKLEARN.register("augment", "Pipeline")
+def augment_pipeline(x: Any, data: Any = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
+    """Add what the last step makes of the transformed rows to the rows as they were given."""
+    return augment(_last_step(x), data, newdata, **options)
+
+
+@SKLEARN.register("tidy", *_SEARCHES)
+def tidy_search(x: Any) -> pd.DataFrame:
+    """A row per candidate and metric: its parameters, and its mean score over the folds."""
+    results = x.cv_results_
+    candidates = pd.DataFrame([_settings(candidate) for candidate in results["params"]])
+    parts = []
+    for key in (key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")):
+        scores = {
+            ".metric": [_metric(x, key)] * len(candidates),
+            "estimate": results[f"mean_test_{key}"],
+            # scikit-learn's standard deviation divides by the number of folds.
+            "std.error": results[f"std_test_{key}"] / np.sqrt(x.n_splits_ - 1 or np.nan),
+            "rank": results[f"rank_test_{key}"],
+        }
+        parts.append(with_columns(candidates, scores))
+    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True).copy()
+
+
+@SKLEARN.register("glance", *_SEARCHES)
+def glance_search(x: Any) -> pd.DataFrame:
+    """The best candidate's row of `tidy`, with the size of the search."""
+    if not hasattr(x, "best_index_"):
+        raise ValueError("The search has several metrics and so no best one. Name one in `refit=`.")
+    candidates = tidy_search(x).drop(columns="rank")
+    count = len(x.cv_results_["params"])
+    metrics = len(candidates) // count
+    best = candidates.iloc[x.best_index_ * metrics : (x.best_index_ + 1) * metrics]
+    if metrics > 1 and isinstance(x.refit, str):
+        best = best[best[".metric"] == x.refit]
+    size = table({"n.candidates": [count], "n.folds": [x.n_splits_]})
+    return pd.concat([best.iloc[:1].reset_index(drop=True), size], axis=1)
+
+
+@SKLEARN.register("augment", *_SEARCHES)
+def augment_search(x: Any, data: Any = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
+    """Augment with the best estimator."""
+    if not x.refit:
+        raise ValueError("The search kept no estimator to predict with. Fit it with `refit=True`.")
+    return augment(after_steps(earlier_steps(x), x.best_estimator_), data, newdata, **options)
+
+
+def _last_step(x: Any) -> Any:
+    """The last step goes back through the verbs, so a user's tidier serves in a pipeline too."""
+    *earlier, last = _flattened([x])
+    return after_steps([*earlier_steps(x), *earlier], last)
+
+
+def _flattened(steps: list[Any]) -> list[Any]:
+    flat = []
+    for step in steps:
+        if hasattr(step, "steps"):
+            flat += _flattened([inner for _, inner in step.steps])
+        elif step is not None and step != "passthrough":
+            flat.append(step)
+    return flat
+
+
+def _settings(candidate: dict[str, Any]) -> dict[str, Any]:
+    """Show a parameter that is itself an estimator or a container as text."""
+    return {
+        name: value if value is None or np.isscalar(value) else repr(value)
+        for name, value in candidate.items()
+    }
+
+
+def _metric(x: Any, key: str) -> str:
+    return x.scoring if isinstance(x.scoring, str) else key

@@ -1,0 +1,100 @@
+"""Principal components and factor analysis."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from broompy.arguments import check_choice
+from broompy.foreign.rows import given_frame
+from broompy.foreign.sklearn.features import apply, feature_names, numbered
+from broompy.foreign.sklearn.library import SKLEARN
+from broompy.frames.tables import row, table, with_columns
+
+_MATRICES = {
+    **dict.fromkeys(["u", "samples", "scores", "x"], "scores"),
+    **dict.fromkeys(["v", "rotation", "loadings", "variables"], "loadings"),
+    **dict.fromkeys(["d", "eigenvalues", "pcs"], "eigenvalues"),
+}
+
+SKLEARN.refuse("glance", "PCA", reason='Use `tidy(x, matrix="eigenvalues")` for its variances.')
+
+
+@SKLEARN.register("tidy", "PCA")
+def tidy_pca(x: Any, *, matrix: str | None = None, data: Any = None) -> pd.DataFrame:
+    """One of broom's three matrices: scores by default if there is `data`, or else loadings."""
+    if matrix is None:
+        matrix = "loadings" if data is None else "scores"
+    matrix = _MATRICES[check_choice("matrix", matrix, _MATRICES)]
+    if matrix == "scores":
+        frame = given_frame(x, data)
+        labels = frame.index + 1 if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index
+        return _long("row", labels.to_flat_index(), *apply(x, frame, "transform"))
+    if matrix == "loadings":
+        return _long("column", pd.Index(feature_names(x)), x.components_.T)
+    shares = x.explained_variance_ratio_.astype(float)
+    return table(
+        {
+            "PC": np.arange(1, len(shares) + 1),
+            "std.dev": np.sqrt(x.explained_variance_, dtype=float),
+            # broom takes these from R's summary, which keeps five decimals.
+            "percent": shares.round(5),
+            "cumulative": shares.cumsum().round(5),
+        }
+    )
+
+
+@SKLEARN.register("augment", "PCA")
+def augment_pca(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+    """Add the scores as `.fittedPC1`, `.fittedPC2`, ..."""
+    frame = given_frame(x, data, newdata)
+    return with_columns(frame, numbered(".fittedPC", *apply(x, frame, "transform")))
+
+
+@SKLEARN.register("tidy", "FactorAnalysis")
+def tidy_factors(x: Any) -> pd.DataFrame:
+    """A row per variable, on the scale of correlations as in R's `factanal`."""
+    loadings, uniqueness = _standardised(x)
+    columns = {"variable": feature_names(x), "uniqueness": uniqueness}
+    return table(columns | numbered("fl", loadings))
+
+
+@SKLEARN.register("glance", "FactorAnalysis")
+def glance_factors(x: Any) -> pd.DataFrame:
+    """The share of variance that the factors explain, and the state of the fit."""
+    loadings, _ = _standardised(x)
+    variables, factors = loadings.shape
+    return row(
+        {
+            "n.factors": factors,
+            "total.variance": (loadings**2).sum() / variables,
+            "df": ((variables - factors) ** 2 - variables - factors) // 2,
+            "logLik": x.loglike_[-1],
+            "converged": x.n_iter_ < x.max_iter,
+        }
+    )
+
+
+@SKLEARN.register("augment", "FactorAnalysis")
+def augment_factors(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+    """Add the regression scores as `.fs1`, `.fs2`, ..."""
+    frame = given_frame(x, data, newdata)
+    return with_columns(frame, numbered(".fs", *apply(x, frame, "transform")))
+
+
+def _long(name: str, labels: pd.Index, matrix: NDArray[Any]) -> pd.DataFrame:
+    components = matrix.shape[1]
+    return table(
+        {
+            name: labels.repeat(components),
+            "PC": np.tile(np.arange(1, components + 1), len(matrix)),
+            "value": matrix.astype(float, order="C").ravel(),
+        }
+    )
+
+
+def _standardised(x: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return loadings and uniquenesses for variables scaled to unit variance."""
+    variance = (x.components_**2).sum(axis=0) + x.noise_variance_
+    return (x.components_ / np.sqrt(variance)).T, x.noise_variance_ / variance

@@ -1,0 +1,13 @@
+"""Tidiers for statsmodels. Importing a module registers its tidiers."""
+
+from broompy.foreign.statsmodels import (  # noqa: F401
+    choices,
+    comparisons,
+    cox,
+    mixed,
+    penalised,
+    regression,
+    series,
+    two_part,
+    variants,
+)

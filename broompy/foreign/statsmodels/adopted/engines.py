@@ -1,0 +1,133 @@
+"""What patsy or formulaic learned from the formula of a statsmodels model."""
+
+import ast
+import functools
+import re
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from broompy.foreign.term_names import r_expression
+
+# The code of each variable in a term, and the names of the term's columns.
+EngineTerm = tuple[tuple[str, ...], tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Engine(ABC):
+    """`spec` describes the right side. A variable is known by its code, such as `np.log(x)`."""
+
+    spec: Any
+
+    @abstractmethod
+    def terms(self) -> tuple[EngineTerm, ...]: ...
+
+    @abstractmethod
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        """Return the levels of each factor."""
+
+    @abstractmethod
+    def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Code some rows, leaving out those that have a missing value."""
+
+    @abstractmethod
+    def evaluate(self, code: str, frame: pd.DataFrame) -> Any:
+        """Return a numeric variable on complete rows."""
+
+
+class Patsy(Engine):
+    def terms(self) -> tuple[EngineTerm, ...]:
+        names = self.spec.column_names
+        return tuple(
+            (tuple(factor.name() for factor in term.factors), tuple(names[columns]))
+            for term, columns in self.spec.term_slices.items()
+        )
+
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        factors = self.spec.factor_infos.items()
+        return {f.name(): info.categories for f, info in factors if info.type == "categorical"}
+
+    def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
+        patsy = sys.modules["patsy"]
+        try:
+            return patsy.build_design_matrices([self.spec], frame, return_type="dataframe")[0]
+        except patsy.PatsyError as error:
+            raise ValueError(f"patsy can't apply the formula to `newdata`. {error}") from error
+
+    def evaluate(self, code: str, frame: pd.DataFrame) -> Any:
+        factor, info = next(
+            pair for pair in self.spec.factor_infos.items() if pair[0].name() == code
+        )
+        return factor.eval(info.state, frame)
+
+
+class Formulaic(Engine):
+    def terms(self) -> tuple[EngineTerm, ...]:
+        return tuple(
+            (
+                tuple(f.expr for f in part.term.factors if f.eval_method.value != "literal"),
+                tuple(part.columns),
+            )
+            for part in self.spec.structure
+        )
+
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        states = self.spec.encoder_state.items()
+        return {code: tuple(s["categories"]) for code, (_, s) in states if "categories" in s}
+
+    def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self._apply(self.spec, frame)
+
+    def evaluate(self, code: str, frame: pd.DataFrame) -> Any:
+        term, factor = next((t, f) for t in self.spec.terms for f in t.factors if f.expr == code)
+        return self._apply(self.spec.update(formula=[type(term)([factor])], structure=None), frame)
+
+    @staticmethod
+    def _apply(spec: Any, frame: pd.DataFrame) -> pd.DataFrame:
+        try:
+            return spec.get_model_matrix(frame, na_action="drop")
+        except sys.modules["formulaic"].errors.FormulaicError as error:
+            raise ValueError(f"formulaic can't apply the formula again. {error}") from error
+
+
+def engine_of(model: Any) -> Engine | None:
+    """Return None for a model made from arrays. statsmodels 0.15 renamed `design_info`."""
+    spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
+    if spec is None:
+        return None
+    return Patsy(spec) if hasattr(spec, "factor_infos") else Formulaic(spec)
+
+
+label_of = functools.lru_cache(maxsize=4096)(r_expression)
+
+
+@functools.lru_cache(maxsize=4096)
+def plain_column(code: str) -> str | None:
+    """Name the column that a variable is, as in `x` and `Q("a b")`."""
+    match = re.fullmatch(r"`(.*)`|([\w.]+)", label_of(code), re.DOTALL)
+    return match and (match[1] or match[2])
+
+
+def factor_column(code: str) -> str | None:
+    """Name the column that a factor takes its levels from, as in `a` and `C(a, Sum)`."""
+    return plain_column(re.sub(r"^factor\((.*)\)$", r"\1", label_of(code)))
+
+
+@functools.lru_cache(maxsize=4096)
+def names_read(code: str) -> tuple[str, ...]:
+    """Return the names in a variable's code that may be columns."""
+    if name := plain_column(code):
+        return (name,)
+    tree = ast.parse(re.sub("`([^`]*)`", lambda quoted: f"Q({quoted[1]!r})", code), mode="eval")
+    functions = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    names = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                names[name] = node.col_offset
+            case ast.Name(name) if node not in functions:
+                names[name] = node.col_offset
+    return tuple(sorted(names, key=names.__getitem__))

@@ -1,0 +1,139 @@
+"""Models of a categorical response, with the tables of `nnet::multinom` and `MASS::polr`."""
+
+import re
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from broompy.arguments import check_choice
+from broompy.foreign.columns import likelihood_columns, wald_columns
+from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
+from broompy.foreign.statsmodels.adopted.regression import covariance_of, unwrapped
+from broompy.foreign.statsmodels.library import STATSMODELS
+from broompy.foreign.statsmodels.shared import (
+    augmented,
+    linear_predictor,
+    new_rows,
+    reported_columns,
+    standard_errors,
+)
+from broompy.frames.levels import level_label
+from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats
+
+
+def outcomes(model: Any) -> list[str]:
+    """Return an MNLogit's levels, the baseline first. statsmodels keeps them only as text."""
+    labels = (str(label) for _, label in sorted(model._ynames_map.items()))
+    return [re.sub(r"^(-?\d+)\.0$", r"\1", label) for label in labels]
+
+
+@STATSMODELS.register("tidy", "MultinomialResults", "L1MultinomialResults")
+def tidy_multinomial(
+    x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+) -> pd.DataFrame:
+    """A row per coefficient and level of the response, against the first level."""
+    results, levels = unwrapped(x), outcomes(x.model)[1:]
+    width = len(results.params)
+    columns = Columns.of(x.model, width)
+    positions = (np.arange(len(levels))[:, None] * width + columns.order).ravel()
+    terms = columns.names * len(levels)
+    tests = reported_columns(results, terms, positions, conf_int, conf_level, exponentiate)
+    return table({"y.level": np.repeat(levels, width).tolist(), **tests})
+
+
+@STATSMODELS.register("glance", "MultinomialResults")
+def glance_multinomial(x: Any) -> pd.DataFrame:
+    """`edf` counts the coefficients."""
+    check_has_data(x.model)
+    count, nobs = int(x.df_model + x.model.J - 1), int(x.nobs)
+    aic = likelihood_columns(x.llf, count, nobs)["AIC"]
+    return row({"edf": count, "deviance": -2 * x.llf, "AIC": aic, "nobs": nobs})
+
+
+@STATSMODELS.register("augment", "MultinomialResults")
+def augment_multinomial(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+    """Add the likeliest level, and the probability of each."""
+    estimate, levels = unwrapped(x).params, outcomes(x.model)
+    observations = Observations(x.model, Columns.of(x.model, len(estimate)))
+    new = new_rows(observations, data, newdata)
+    scores = linear_predictor(observations, new, np.pad(estimate, [(0, 0), (1, 0)]))
+    added = _predictions(".pred_class", scipy.special.softmax(scores, axis=1), levels, False)
+    return augmented(observations, data, new, added)
+
+
+def _predictions(
+    name: str, probabilities: Floats, levels: list[str], ordered: bool
+) -> dict[str, Any]:
+    if name == ".pred_class" and "class" in levels:
+        raise ValueError("A level called `class` would overwrite `.pred_class`. Rename it.")
+    likeliest = pd.Categorical.from_codes(probabilities.argmax(axis=1), levels, ordered)
+    return {name: likeliest} | {
+        f".pred_{k}": p for k, p in zip(levels, probabilities.T, strict=True)
+    }
+
+
+def _cut_points(results: Any) -> Floats:
+    return results.model.transform_threshold_params(results.params)[1:-1]
+
+
+@STATSMODELS.register("tidy", "OrderedResults")
+def tidy_ordered(
+    x: Any,
+    *,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    exponentiate: bool = False,
+    p_values: bool = False,
+) -> pd.DataFrame:
+    """The coefficients, then the cut points, which statsmodels holds as logs of their steps."""
+    results, width = unwrapped(x), x.model.k_vars
+    columns, cuts = Columns.of(x.model, width), _cut_points(results)
+    steps = np.tril(np.tile(np.append(1, np.diff(cuts)), (len(cuts), 1)))
+    jacobian = scipy.linalg.block_diag(np.eye(width), steps)[
+        [*columns.order, *range(width, width + len(cuts))]
+    ]
+    names = [f"{low}|{high}" for low, high in pairwise(map(level_label, x.model.labels))]
+    estimate = np.append(results.params[columns.order], cuts)
+    errors = standard_errors(jacobian @ covariance_of(results) @ jacobian.T)
+    tests = wald_columns(
+        columns.names + names, estimate, errors, None, conf_int, conf_level, exponentiate
+    )
+    if not check_choice("p_values", p_values, (True, False)):
+        del tests["p.value"]
+    return table(tests | {"coef.type": ["coefficient"] * width + ["scale"] * len(cuts)})
+
+
+@STATSMODELS.register("glance", "OrderedResults")
+def glance_ordered(x: Any) -> pd.DataFrame:
+    """`edf` counts the coefficients and the cut points."""
+    check_has_data(x.model)
+    count, nobs = len(x.params), int(x.nobs)
+    return row(
+        {
+            "edf": count,
+            **likelihood_columns(x.llf, count, nobs),
+            "deviance": -2 * x.llf,
+            "df.residual": nobs - count,
+            "nobs": nobs,
+        }
+    )
+
+
+@STATSMODELS.register("augment", "OrderedResults")
+def augment_ordered(
+    x: Any, data: Any = None, newdata: Any = None, *, offset: Any = None
+) -> pd.DataFrame:
+    """Add the likeliest level as `.fitted`, and the probability of each."""
+    results, model = unwrapped(x), x.model
+    observations = Observations(model, Columns.of(model, model.k_vars))
+    new = new_rows(observations, data, newdata, offset)
+    latent = linear_predictor(observations, new, results.params[: model.k_vars])
+    below = model.cdf(_cut_points(results) - latent[:, None])
+    probabilities = np.diff(below, prepend=0, append=1, axis=1)
+    added = _predictions(".fitted", probabilities, list(map(level_label, model.labels)), True)
+    return augmented(observations, data, new, added)

@@ -1,0 +1,68 @@
+"""Decide whether a frame is a fit's training data, and put the fit's numbers on its rows."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import plural
+from broompy.frames.snapshots import same_values
+from broompy.frames.sources import column
+from broompy.frames.tables import spread_rows, with_columns
+from broompy.frames.typing import Integers
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """What a fit knows of its rows.
+
+    It was given `size` rows and used those at `kept`, or all for None. `columns` holds, by name,
+    the values that it read on the rows used, and `index` their labels if it has any.
+    """
+
+    size: int
+    kept: Integers | None = None
+    columns: Mapping[Hashable, pd.Series] = field(default_factory=dict)
+    index: pd.Index | None = None
+    can_predict: bool = True
+
+    def locate(self, data: pd.DataFrame) -> Integers | None:
+        """Check that `data` has the rows given, or just those used. Return where the latter are."""
+        if len(data) != self.size and (self.kept is None or len(data) != len(self.kept)):
+            given = f"has {plural(len(data), 'row')} but the model was given {self.size:,}"
+            raise self.refusal(given)
+        rows = self.kept if len(data) == self.size else None
+        for name, values in self.columns.items():
+            if name in data.columns and not same_values(values, at_rows(column(data, name), rows)):
+                raise self.refusal(f"is not the training data in its order: `{name}` differs")
+        lacking = [f"`{name}`" for name in self.columns if name not in data.columns]
+        is_unproven = self.index is not None and (lacking or not self.columns)
+        if is_unproven and not at_rows(data.index, rows).equals(self.index):
+            raise self.refusal(
+                f"lacks {next(iter(lacking), 'the variables of the model')} and has another "
+                "index, so its rows can't be matched to the training data in its order"
+            )
+        return rows
+
+    def augment(self, data: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
+        """Add columns that have a value for each row used to the training data."""
+        return augmented(data, self.locate(data), added)
+
+    def refusal(self, difference: str) -> ValueError:
+        """Say how `data` differs from what the model was fitted on."""
+        way_out = ", or use `newdata=` to predict" if self.can_predict else ""
+        return ValueError(f"`data` {difference}. Pass the original frame{way_out}.")
+
+
+def augmented(frame: pd.DataFrame, rows: Integers | None, added: Mapping[str, Any]) -> pd.DataFrame:
+    """Add columns that have values only at `rows`, and are missing elsewhere."""
+    return with_columns(frame, added if rows is None else spread_rows(added, rows, len(frame)))
+
+
+def at_rows(values: Any, rows: Integers | None) -> Any:
+    """Return the entries at `rows`, or all for None."""
+    if rows is None:
+        return values
+    return values[rows] if isinstance(values, np.ndarray) else values.take(rows)

@@ -1,0 +1,1 @@
+"""Splits, resamples and refits, drawn with R's random numbers."""

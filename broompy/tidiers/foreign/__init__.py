@@ -1,1 +1,0 @@
-"""Tidiers for other libraries' objects. A library's module loads when one of them shows up."""

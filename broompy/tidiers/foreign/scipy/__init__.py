@@ -1,5 +1,0 @@
-"""Tidiers for SciPy. They report what a result holds, which never includes a test's name."""
-
-from broompy.tidiers.foreign.scipy import estimates, hypotheses
-
-__all__ = ["estimates", "hypotheses"]

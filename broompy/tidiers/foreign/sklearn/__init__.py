@@ -1,5 +1,0 @@
-"""Tidiers for scikit-learn. Its estimators keep no data, so `augment` always needs a frame."""
-
-from broompy.tidiers.foreign.sklearn import clusters, composite, decompositions, linear, predictors
-
-__all__ = ["clusters", "composite", "decompositions", "linear", "predictors"]
