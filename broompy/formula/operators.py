@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from broompy.formula.learning import Scope
-from broompy.formula.terms import RANDOM_EFFECTS
 from broompy.formula.values import (
     ExpressionError,
     Labels,
@@ -78,10 +77,6 @@ def infix(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
         return _is_among(left, right)
     if symbol == ":":
         return sequence(left, right, None)
-    if symbol[0] == "|" and isinstance(right, Labels):
-        raise ExpressionError(
-            f"`|` means or. For fixed effects write `+ factor(g)`. {RANDOM_EFFECTS}"
-        )
     return elementwise(scope, _both if symbol[0] == "&" else _either, left, right, logical=True)
 
 

@@ -74,7 +74,7 @@ class Token(NamedTuple):
     end: int
 
 
-_PRECEDENCE = {
+PRECEDENCE = {
     operator: precedence
     for precedence, operators in enumerate(
         ["| ||", "& &&", "", "== != < > <= >=", "+ -", "* /", "%in% %% %/%", ":", "", "^"], 1
@@ -211,16 +211,16 @@ class _Parser:
             )
             raise located(problem, self.text, self.next.start, self.next.end)
         node = self.operand()
-        while (precedence := _PRECEDENCE.get(self.next.text, -1)) >= lowest:
+        while (precedence := PRECEDENCE.get(self.next.text, -1)) >= lowest:
             node = self.chain(node, precedence)
         self.depth -= 1
         return node
 
     def chain(self, first: Node, precedence: int) -> Chain:
         rest: list[tuple[str, Node]] = []
-        while _PRECEDENCE.get(self.next.text) == precedence:
+        while PRECEDENCE.get(self.next.text) == precedence:
             operator = self.tokens.pop()
-            if rest and precedence == _PRECEDENCE["<"]:
+            if rest and precedence == PRECEDENCE["<"]:
                 problem = "Comparisons can't be chained. Write `a < x & x < b`."
                 raise located(problem, self.text, operator.start, operator.end)
             groups_rightwards = operator.text == "^"
@@ -305,6 +305,15 @@ def spell(node: Node, *, verbatim: bool = False) -> str:
             parts = [f"{key} = {part(value)}" if key else part(value) for key, value in arguments]
             return f"{function}({', '.join(parts)})"
     raise TypeError(node)
+
+
+def spell_formula(left: Node | None, right: Node) -> str:
+    return f"{spell(left, verbatim=True) if left else ''} ~ {spell(right, verbatim=True)}".strip()
+
+
+def is_bar(node: Node) -> bool:
+    """Whether `node` is `a | b` or `a || b`, which as a term is a random effect."""
+    return isinstance(node, Chain) and node.rest[0][0] in ("|", "||")
 
 
 def walk(node: Node) -> Iterator[Node]:

@@ -14,17 +14,17 @@ from broompy.formula.syntax import (
     Name,
     Node,
     Prefix,
+    is_bar,
     located,
     names_in,
     parse_formula,
     spell,
+    spell_formula,
 )
 
 MAX_COLUMNS = 5000
 # Products that mostly repeat or cancel could otherwise take minutes without passing that limit.
 MAX_EXPANSION = 2_000_000
-
-RANDOM_EFFECTS = "Random effects aren't supported. Use statsmodels' MixedLM, and tidy that."
 
 _PRODUCTS = {"*", ":", "/", "%in%"}
 
@@ -69,9 +69,15 @@ class Terms:
     has_intercept: bool
 
 
-def read_terms(text: str, columns: Sequence[Hashable]) -> Terms:
+def read_terms(text: str, columns: Sequence[Hashable], *, allow_bars: bool = False) -> Terms:
     """Expand a formula. `columns` are what `.` may stand for."""
     terms, cautions = _expanded(text, tuple(columns))
+    for variable in terms.variables[terms.has_response :]:
+        if is_bar(variable.node) and not allow_bars:
+            raise variable.error(
+                f"`{variable.label}` is a random effect, which `lmer` and `glmer` fit. For a fixed "
+                "effect of each group write `+ factor(group)`, and for a logical or `I(a | b)`."
+            )
     for caution in cautions:
         warn(caution, FormulaWarning)
     return terms
@@ -92,8 +98,11 @@ def _expanded(text: str, columns: tuple[Hashable, ...]) -> tuple[Terms, list[str
             f"The response `{variables[0].label}` is also among the predictors, and was dropped."
         )
     terms = tuple(term for bits, term in _coded(ordered, variables) if bits != response)
-    right_side = spell(algebra.without_dot(right) if algebra.dot else right, verbatim=True)
-    formula = f"{spell(left, verbatim=True) if left else ''} ~ {right_side}".strip()
+    if offsets & ~_union(expanded):
+        algebra.cautions.append(
+            "As in R, subtracting an offset doesn't remove it. Write the formula without it."
+        )
+    formula = spell_formula(left, algebra.without_dot(right) if algebra.dot else right)
     return Terms(
         formula, variables, terms, left is not None, algebra.has_intercept
     ), algebra.cautions
@@ -176,8 +185,6 @@ class _Algebra:
                 for symbol, operand in rest:
                     terms = self.product(terms, symbol, self.expand(operand, adding), node)
                 return terms
-            case Chain(first, (("|" | "||", _),)) if {"0", "1"} & {*map(spell, _summands(first))}:
-                raise self.error(RANDOM_EFFECTS, node)
         return [self.variable(node)]
 
     def other_columns(self, node: Node) -> list[int]:
@@ -270,7 +277,3 @@ class _Algebra:
 
 def _union(terms: Iterable[int]) -> int:
     return functools.reduce(operator.or_, terms, 0)
-
-
-def _summands(node: Node) -> tuple[Node, ...]:
-    return node.children if isinstance(node, Chain) and node.rest[0][0] == "+" else (node,)
