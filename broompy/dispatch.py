@@ -13,6 +13,8 @@ A tidier module in `foreign` registers on its library:
 import functools
 import importlib
 import inspect
+import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, ParamSpec, Protocol, TypeVar, cast, overload
@@ -28,6 +30,17 @@ F = TypeVar("F", bound=Method)
 # For each package that we know, the module that makes its `Library` when imported.
 PLUGINS: dict[str, str] = {}
 _LIBRARIES: dict[str, "Library"] = {}
+
+
+class Shape(NamedTuple):
+    """A result that its class doesn't identify, such as a plain tuple. It goes by `name`."""
+
+    package: str
+    name: str
+    matches: Callable[[Any], bool]
+
+
+SHAPES: list[Shape] = []
 
 
 class ClassName(NamedTuple):
@@ -116,11 +129,17 @@ class Refusal:
 
 @dataclass
 class Library:
-    """Our methods for the classes of the package `name`, which we never import."""
+    """Our methods for the classes of the package `name`, which we never import.
+
+    `oldest` is the first version that the methods can read. Every verb warns about an object
+    that `is_unconverged`.
+    """
 
     name: str
     is_unfitted: Callable[[Any], bool] = lambda x: False
     unwrap: Callable[[Any], Any] = lambda x: x
+    is_unconverged: Callable[[Any], bool] = lambda x: False
+    oldest: str = "0"
     methods: dict[ClassName, dict[str, Method]] = field(default_factory=dict)
     inherited: set[str] = field(default_factory=set)
 
@@ -153,7 +172,14 @@ class Library:
     def find(self, verb: str, x: object) -> Method | None:
         """Return the most specific method or refusal for `x`."""
         found = (self.methods.get(key, {}).get(verb) for key in self.names_of(x))
-        return next(filter(None, found), None)
+        method = next(filter(None, found), None)
+        version = getattr(sys.modules.get(self.name), "__version__", self.oldest)
+        if method and (0,) < _release(version) < _release(self.oldest):
+            raise ImportError(
+                f"broompy reads the objects of {self.name} {self.oldest} and later, but this is "
+                f"{self.name} {version}. Upgrade it, and fit the model again."
+            )
+        return method
 
     def names_of(self, x: object) -> Iterator[ClassName]:
         """Yield the names under which a method for `x` may be registered, most specific first."""
@@ -167,7 +193,8 @@ class Library:
 
     def ancestry(self, x: object) -> list[str]:
         """Name this library's classes among those that `x` is an instance of, nearest first."""
-        return [c.__name__ for c in type(x).__mro__ if package_of(c) == self.name]
+        shapes = [shape.name for shape in _shapes_of(x) if shape.package == self.name]
+        return shapes + [c.__name__ for c in type(x).__mro__ if package_of(c) == self.name]
 
     def _add(
         self, verb: str, names: Sequence[str], model: str | Sequence[str], method: Method
@@ -186,7 +213,18 @@ def load_library(name: str) -> Library:
 
 def library_of(x: object) -> Library | None:
     """Return the library of the nearest class in the ancestry of `x` that has one."""
-    return next((load_library(p) for p in map(package_of, type(x).__mro__) if p in PLUGINS), None)
+    packages = [*(shape.package for shape in _shapes_of(x)), *map(package_of, type(x).__mro__)]
+    return next((load_library(package) for package in packages if package in PLUGINS), None)
+
+
+def _shapes_of(x: object) -> list[Shape]:
+    return [shape for shape in SHAPES if shape.matches(x)]
+
+
+def _release(version: str) -> tuple[int, ...]:
+    """Read "1.6.0rc1" as (1, 6, 0), and a build that doesn't know its version as (0,)."""
+    numbers = re.match(r"\d+(\.\d+)+", version)
+    return tuple(map(int, numbers[0].split("."))) if numbers else (0,)
 
 
 def package_of(kind: type) -> str:

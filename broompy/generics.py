@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing
-from broompy.dispatch import Dispatcher, by_name, generic, library_of, method_for
+from broompy.conditions import ConvergenceWarning, warn
+from broompy.dispatch import Dispatcher, Refusal, by_name, generic, library_of, method_for
 from broompy.frames.groups import check_key_names
+from broompy.frames.sources import as_frame, is_table
 from broompy.parallel import with_progress
 
 P = ParamSpec("P")
@@ -26,8 +28,9 @@ def tidy(x: object, /, *args: Any, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     x : object
-        A fit or a test from broompy, statsmodels, scikit-learn, SciPy, lifelines, linearmodels
-        or pyfixest.
+        A fit or a test from broompy, statsmodels, scikit-learn, SciPy, lifelines, linearmodels,
+        pyfixest, glum, LightGBM or lmfit. A dict, a list or a Series of them gives their tables
+        stacked, with a `model` column.
     conf_int : bool, default False
         Add `conf.low` and `conf.high` to a table of coefficients.
     conf_level : float, default 0.95
@@ -164,10 +167,39 @@ def _tidier(verb: Dispatcher[..., pd.DataFrame], x: object) -> Callable[..., pd.
             f"Call `.fit()` first, and pass what it returns to `{verb.__name__}`."
         )
     if tidier := by_name(verb, x):
+        if library and not isinstance(tidier, Refusal) and library.is_unconverged(x):
+            warn(
+                f"This {type(x).__name__} stopped before it converged, so its numbers may be far "
+                "off. Fit it again with more iterations, scaled predictors or another start.",
+                ConvergenceWarning,
+            )
         return tidier
-    if not library and isinstance(x, dict | list | tuple | pd.Series):
+    is_container = not library and isinstance(x, dict | list | tuple | pd.Series)
+    if _is_bare(x) or (is_container and any(map(_is_bare, _members(x)))):
+        raise TypeError(_not_a_model(verb.__name__, x))
+    if is_container:
         return functools.partial(_for_each_model, verb)
     raise TypeError(_no_method(verb.__name__, x))
+
+
+def _is_bare(x: object) -> bool:
+    return isinstance(x, np.ndarray) or pd.api.types.is_scalar(x)
+
+
+def _members(container: Any) -> Iterable[object]:
+    return container.values() if isinstance(container, Mapping) else container
+
+
+def _not_a_model(verb: str, x: object) -> str:
+    given = f"a bare {type(x).__name__}"
+    if not _is_bare(x):
+        given = f"a {type(x).__name__} that holds a bare "
+        given += type(next(filter(_is_bare, _members(x)))).__name__
+    return (
+        f"`{verb}` needs a fitted model or a test's result, not {given}. Pass the whole object "
+        "that the fit returned (for `curve_fit`, the pair), or a dict or list of such objects. "
+        "To make a table of plain numbers, use `pd.DataFrame`."
+    )
 
 
 def _no_method(verb: str, x: object) -> str:
@@ -205,8 +237,15 @@ def labelled_models(models: Any) -> tuple[pd.DataFrame, list[Any]]:
 
 def _for_each_model(verb: Any, models: Any, *args: Any, **options: Any) -> pd.DataFrame:
     keys, fits = labelled_models(models)
+    args = tuple(map(_readable_again, args))
+    options = {name: _readable_again(value) for name, value in options.items()}
     tables = (verb(fit, *args, **options) for fit in fits)
     return stack(keys, tables, keep_index=verb is augment)
+
+
+def _readable_again(value: object) -> object:
+    """An Arrow stream gives its rows once, and every model needs them."""
+    return as_frame(value) if is_table(value) else value
 
 
 def stack(
@@ -217,7 +256,9 @@ def stack(
     stacked = pd.concat(parts, ignore_index=not keep_index)
     check_key_names(keys, stacked.columns)
     owners = np.repeat(np.arange(len(keys)), [len(part) for part in parts])
-    return pd.concat([keys.take(owners).set_axis(stacked.index), stacked], axis=1)
+    keyed = pd.concat([keys.take(owners).set_axis(stacked.index), stacked], axis=1)
+    keyed.attrs = stacked.attrs  # Such as the modelled level, where the tables agree on it.
+    return keyed
 
 
 class Chainable:

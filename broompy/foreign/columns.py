@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 
 from broompy.arguments import check_level
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 from broompy.models.coefficients import coefficient_columns
+from broompy.numerics.distributions import two_sided_p, wald_limits
 
 
 def wald_columns(
@@ -26,18 +26,13 @@ def wald_columns(
 
     The test is the library's, but tiny p-values don't round to zero as `1 - cdf` does.
     """
-    tail = (1 - check_level(conf_level)) / 2
+    level, df = check_level(conf_level), np.inf if df is None else df
     estimate, std_error = np.asarray(estimate, float), np.asarray(std_error, float)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / std_error
-    if df is None or df == np.inf:
-        below, cutoff = scipy.special.ndtr(-np.abs(statistic)), -scipy.special.ndtri(tail)
-    else:
-        below = scipy.special.stdtr(df, -np.abs(statistic))
-        cutoff = -scipy.special.stdtrit(df, tail)
-    limits = (estimate - cutoff * std_error, estimate + cutoff * std_error) if conf_int else None
+    limits = wald_limits(estimate, std_error, level, np.array([df])) if conf_int else None
     return coefficient_columns(
-        terms, estimate, std_error, statistic, 2 * below, limits, exponentiate
+        terms, estimate, std_error, statistic, two_sided_p(statistic, df), limits, exponentiate
     )
 
 

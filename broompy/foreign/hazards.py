@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy
 
 from broompy.foreign.columns import likelihood_columns, prediction_errors
 from broompy.frames.typing import Floats
+from broompy.numerics.distributions import chi_squared_p
 
 
 def cox_summary(
@@ -22,7 +22,7 @@ def cox_summary(
     columns: dict[str, Any] = {"n": n, "nevent": events}
     for name in ("log", "sc", "wald", "robust"):
         columns[f"statistic.{name}"] = statistic = tests.get(name, np.nan)
-        columns[f"p.value.{name}"] = scipy.special.chdtrc(df, statistic)
+        columns[f"p.value.{name}"] = float(chi_squared_p(statistic, df))
     return columns | {
         "r.squared": -np.expm1(-tests["log"] / n),
         "r.squared.max": -np.expm1((2 * log_likelihood - tests["log"]) / n),

@@ -1,17 +1,18 @@
 """Decide whether a frame is a fit's training data, and put the fit's numbers on its rows."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import plural
+from broompy.frames.columns import as_numbers
 from broompy.frames.snapshots import same_values
-from broompy.frames.sources import column
+from broompy.frames.sources import as_frame, column
 from broompy.frames.tables import spread_rows, with_columns
-from broompy.frames.typing import Integers
+from broompy.frames.typing import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,18 @@ class TrainingRows:
             )
         return rows
 
+    def following(self, data: pd.DataFrame) -> Self:
+        """Look for the rows used by their labels, if `data` has each of those just once."""
+        labels = self.index
+        if labels is None or labels.nlevels != data.index.nlevels:
+            return self
+        if len(data) == self.size and at_rows(data.index, self.kept).equals(labels):
+            return self
+        if not (labels.is_unique and data.index.is_unique):
+            return self
+        rows = data.index.get_indexer(labels)
+        return replace(self, size=len(data), kept=rows) if (rows >= 0).all() else self
+
     def augment(self, data: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
         """Add columns that have a value for each row used to the training data."""
         return augmented(data, self.locate(data), added)
@@ -54,6 +67,31 @@ class TrainingRows:
         """Say how `data` differs from what the model was fitted on."""
         way_out = ", or use `newdata=` to predict" if self.can_predict else ""
         return ValueError(f"`data` {difference}. Pass the original frame{way_out}.")
+
+
+def given_frame(x: object, data: object, newdata: object = None) -> pd.DataFrame:
+    """Return the one frame passed to `augment`, for a model that keeps no data of its own."""
+    if data is None and newdata is None:
+        raise ValueError(
+            f"A {type(x).__name__} doesn't keep the frame it was fitted on. Pass it as `data=`."
+        )
+    if data is not None and newdata is not None:
+        raise ValueError("Pass `data` or `newdata`, not both.")
+    given, argument = (data, "data") if newdata is None else (newdata, "newdata")
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        return pd.DataFrame(given, columns=[f"x{i}" for i in range(given.shape[1])], copy=True)
+    return as_frame(given, argument=argument)
+
+
+def rows_holding(frame: pd.DataFrame, values: Floats) -> Integers | None:
+    """Find a fit's nameless `values` as a column, gaps aside. Return their rows, if there is one."""
+    for name, candidate in frame.items():
+        if candidate.dtype.kind in "fiub":
+            numbers = as_numbers(candidate, name)
+            present = ~np.isnan(numbers)
+            if present.sum() == len(values) and np.array_equal(numbers[present], values):
+                return np.flatnonzero(present)
+    return None
 
 
 def augmented(frame: pd.DataFrame, rows: Integers | None, added: Mapping[str, Any]) -> pd.DataFrame:
