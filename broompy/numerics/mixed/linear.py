@@ -1,0 +1,225 @@
+"""The deviance and the REML criterion of a linear mixed model, from cross-products alone."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from broompy.frames.typing import Floats
+from broompy.numerics.mixed.elimination import Elimination
+from broompy.numerics.mixed.newton import (
+    Deviance,
+    Point,
+    attempt,
+    differentiate,
+    positive_inverse,
+    triangle,
+)
+from broompy.numerics.mixed.rows import StandardRows
+from broompy.numerics.mixed.starts import lowest_minimum
+from broompy.numerics.mixed.structure import CrossProducts, Effects
+
+# Below this share of the total, a residual sum of squares is worth a pass over the rows.
+_CANCELLED = 1e-5
+
+
+class PerfectFitError(ValueError):
+    """The response has no residual variance."""
+
+
+class LinearProblem:
+    """The response is held as its least-squares residual, divided by that residual's `scale`."""
+
+    def __init__(self, rows: StandardRows, y: Floats, weights: Floats | None) -> None:
+        self.rows, self.weights, self.count = rows, weights, len(y)
+        x, ones = rows.x, 1 if weights is None else weights
+        self.start, self.y = np.zeros(len(x)), y
+        for _ in range(2):  # The columns are orthonormal only to rounding.
+            change = x @ (self.y * ones) / self.count
+            self.start, self.y = self.start + change, self.y - change @ x
+        self.scale = float(np.sqrt(self.y @ (self.y * ones) / self.count))
+        if not self.scale > 1e-14 * np.linalg.norm(self.start):
+            raise PerfectFitError
+        self.y /= self.scale
+        columns = np.vstack([x, self.y])
+        weighted = columns if weights is None else columns * weights
+        self.products = CrossProducts(rows.structure, weights)
+        self.sides, self.squares = rows.structure.collect(weighted), weighted @ columns.T
+        self.noise = [term.size / self.count for term in rows.structure.terms]
+
+    def constant(self, *, reml: bool) -> float:
+        """Return what the change of units and the weights add to the deviance."""
+        lost = len(self.start) * reml
+        constant = 2 * (self.count - lost) * np.log(self.scale)
+        if reml:
+            constant -= 2 * np.log(np.abs(self.rows.basis[self.rows.kept].diagonal())).sum()
+        return float(constant - (0 if self.weights is None else np.log(self.weights).sum()))
+
+
+def outer_sum(left: Floats, right: Floats) -> Floats:
+    """Sum the outer products of two terms' effects over their problems and levels."""
+    return left.reshape(len(left), -1) @ right.reshape(len(right), -1).T
+
+
+def covariance_directions(point: Point, scores: Effects) -> Effects:
+    """Multiply the scores by each of the changes in Σ that `Point.coordinates` lists."""
+    count = sum(len(triangle(len(axes))[0]) for axes in point.axes)
+    directions, start = [], 0
+    for axes, score in zip(point.axes, scores, strict=True):
+        rows, columns = triangle(len(axes))
+        along = axes.T @ score[:, 0]
+        moved = np.zeros((len(axes), count, along.shape[1]))
+        moved[:, start : start + len(rows)] = (
+            axes[:, rows, None] * along[columns] + axes[:, columns, None] * along[rows]
+        )
+        directions.append(moved)
+        start += len(rows)
+    return directions
+
+
+def inner(left: Effects, right: Effects) -> Floats:
+    """Return the inner products of two sets of problems."""
+    first, *others = ((a @ b.transpose(0, 2, 1)).sum(0) for a, b in zip(left, right, strict=True))
+    return sum(others, first)
+
+
+def average_information(elimination: Elimination, directions: Effects) -> Floats:
+    """Return v'Z'V⁻¹Zv, which is the mean of the observed and the expected information."""
+    return inner(directions, elimination.solve(elimination.products.times(directions)).scores)
+
+
+class LinearDeviance(Deviance):
+    """Covariances are relative to the residual variance.
+
+    A point without free parameters has the best coefficients and residual variance. Otherwise its
+    free parameters are the coefficients and then the logarithm of that variance.
+    """
+
+    def __init__(self, problem: LinearProblem, point: Point, *, reml: bool) -> None:
+        self.problem, self.point, self.reml, self.noise = problem, point, reml, problem.noise
+        self.elimination = Elimination(problem.products, point.axes, point.spreads)
+        self._solution = self.elimination.solve(problem.sides)
+        self._squares = squares = problem.squares - self._solution.explained
+        factor = np.linalg.cholesky(squares[:-1, :-1])
+        self._whiten = np.linalg.inv(factor)
+        self.coefficients = (
+            point.free[:-1] if point.free.size else squares[-1, :-1] @ self._whiten.T @ self._whiten
+        )
+        self._residual = np.append(-self.coefficients, 1)[None]
+        self.scores = [self._residual @ scores for scores in self._solution.scores]
+        self._rss = float(self._residual[0] @ squares @ self._residual[0])
+        if self._rss < _CANCELLED * problem.count:
+            self._rss = self._rss_from_rows()
+        self.df = problem.count - len(factor) * reml
+        self.variance = float(np.exp(point.free[-1])) if point.free.size else self._rss / self.df
+        self.value = self.elimination.log_determinant + self._rss / self.variance
+        self.value += self.df * np.log(2 * np.pi * self.variance)
+        if reml:
+            self.value += 2 * np.log(factor.diagonal()).sum()
+
+    def at(self, point: Point) -> Self:
+        return type(self)(self.problem, point, reml=self.reml)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return [self._residual @ effects for effects in self._solution.effects]
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the coefficients."""
+        return self.variance * self._whiten.T @ self._whiten
+
+    def _rss_from_rows(self) -> float:
+        problem = self.problem
+        residuals = problem.y - self.coefficients @ problem.rows.x
+        residuals -= problem.rows.structure.on_rows(self.effects)[0]
+        weighted = residuals if problem.weights is None else residuals * problem.weights
+        return float(residuals @ weighted + inner(self.effects, self.scores)[0, 0])
+
+    @cached_property
+    def _fixed_scores(self) -> Effects:
+        return [self._whiten @ scores[:, :-1] for scores in self._solution.scores]
+
+    @cached_property
+    def information(self) -> list[Floats]:
+        whole = self.elimination.inverse.information
+        if not self.reml:
+            return whole
+        return [m - outer_sum(s, s) for m, s in zip(whole, self._fixed_scores, strict=True)]
+
+    @cached_property
+    def gradient(self) -> tuple[Floats, list[Floats]]:
+        parts = zip(self.information, self.scores, strict=True)
+        by_term = [expected - outer_sum(s, s) / self.variance for expected, s in parts]
+        if not self.point.free.size:
+            return self.point.free, by_term
+        by_coefficient = -2 * self._squares[:-1] @ self._residual[0] / self.variance
+        return np.append(by_coefficient, self.df - self._rss / self.variance), by_term
+
+    def curvature(self) -> Floats:
+        directions = covariance_directions(self.point, self.scores)
+        own = average_information(self.elimination, directions)
+        with_variance = inner(self.scores, directions)
+        if not self.point.free.size:
+            with_fixed = inner(self._fixed_scores, directions)
+            own -= with_fixed.T @ with_fixed + with_variance.T @ with_variance / self._rss
+            return own / self.variance
+        fixed = len(self.coefficients)
+        whole = np.zeros((fixed + 1 + len(own),) * 2)
+        whole[:fixed, :fixed] = 2 * self._squares[:-1, :-1]
+        whole[fixed:, fixed:] = np.block([[self._rss, with_variance], [with_variance.T, own]])
+        return whole / self.variance
+
+    def unprofiled(self) -> Self:
+        """Return the same point, with the coefficients and the variance as free parameters."""
+        free = np.append(self.coefficients, np.log(self.variance))
+        return self.at(Point(free, self.point.axes, self.point.spreads))
+
+
+def fit_linear(problem: LinearProblem, *, reml: bool) -> LinearDeviance:
+    identities = [np.eye(term.width) for term in problem.rows.structure.terms]
+    point = Point(np.empty(0), identities, [np.full(len(i), 0.7) for i in identities])
+    best = lowest_minimum(_rescaled(LinearDeviance(problem, point, reml=reml)))
+    if best.variance < 1e-13:
+        raise PerfectFitError
+    return best
+
+
+def _rescaled(current: LinearDeviance) -> LinearDeviance:
+    """Scale each Σ by its effects' observed over expected squares, as Fellner and Schall do.
+
+    From far away this finds the order of magnitude in fewer steps than Newton's method.
+    """
+    for count in range(30):
+        roots, growth = [], []
+        parts = zip(current.point.roots, current.information, current.scores, strict=True)
+        for root, expected, scores in parts:
+            values, vectors = np.linalg.eigh(root.T @ expected @ root)
+            whiten = vectors / np.sqrt(np.maximum(values, 1e-8)) @ vectors.T
+            white = whiten @ root.T @ scores[:, 0]
+            ratios, axes = np.linalg.eigh(white @ white.T / current.variance)
+            roots.append(root @ axes * np.sqrt(np.maximum(ratios, 1e-3)))
+            growth.extend(ratios)
+        found = attempt(current, Point.from_roots(current.point.free, roots))
+        if not found or found.value >= current.value:
+            break
+        current = found
+        if max(growth) < 2 and (min(growth) > 0.3 or count):
+            break
+    return current
+
+
+class Satterthwaite:
+    """How uncertain the estimated variance of a combination of coefficients is."""
+
+    def __init__(self, best: LinearDeviance) -> None:
+        hessian, jacobian = differentiate(best, lambda near: near.covariance)
+        self._uncertainty = 2 * positive_inverse(hessian, best.units)
+        self._jacobian, self._covariance, self._df = jacobian, best.covariance, best.df
+
+    def df(self, combinations: Floats) -> Floats:
+        """Return the degrees of freedom of each row's combination of standard coefficients."""
+        variances = ((combinations @ self._covariance) * combinations).sum(axis=-1)
+        slopes = ((combinations @ self._jacobian) * combinations).sum(axis=-1) / variances
+        # The second part is the residual variance's, which the Hessian has profiled out.
+        return 2 / (((self._uncertainty @ slopes) * slopes).sum(axis=0) + 2 / self._df)
