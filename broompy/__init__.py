@@ -4,7 +4,7 @@ import ast
 import importlib
 from pathlib import Path
 
-from broompy import foreign, tidiers  # noqa: F401
+from broompy import foreign  # noqa: F401
 from broompy.spellings import no_such_attribute
 
 __version__ = "0.2.0"

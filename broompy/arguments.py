@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, ParamSpec, TypeVar, Union, Unpack, get_args, get_origin
 
 import numpy as np
 
@@ -73,7 +73,8 @@ def check_count(option: str, value: object, least: int = 1) -> int:
 
 def strict(function: Callable[P, T]) -> Callable[P, T]:
     """Hold keywords to the signature: a known name, a flag for `bool`, a choice for `Literal`."""
-    parameters = inspect.signature(function).parameters.values()
+    signature = inspect.signature(function)
+    parameters = [p for given in signature.parameters.values() for p in _unpacked(given)]
     checks = {
         p.name: _check_for(p.annotation)
         for p in parameters
@@ -90,7 +91,18 @@ def strict(function: Callable[P, T]) -> Callable[P, T]:
                 kwargs[name] = check(name, value)
         return function(*args, **kwargs)
 
+    checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     return checked
+
+
+def _unpacked(parameter: inspect.Parameter) -> list[inspect.Parameter]:
+    """Spell out `**options: Unpack[SomeDict]`, so that `help` shows them too."""
+    if get_origin(parameter.annotation) is not Unpack:
+        return [parameter]
+    return [
+        inspect.Parameter(name, parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in get_args(parameter.annotation)[0].__annotations__.items()
+    ]
 
 
 def _check_for(annotation: object) -> Callable[[str, Any], Any] | None:

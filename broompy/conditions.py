@@ -3,7 +3,9 @@
 import functools
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import ParamSpec, TypeVar
 
@@ -61,8 +63,25 @@ class UndefinedMetricWarning(BroompyWarning):
     """A metric has no value on this data, and is NaN."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather our warnings' texts instead of giving them, in this thread only."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str, category: type[BroompyWarning]) -> None:
     """Warn, pointing at the first line outside broompy and the `pipe` that may have called it."""
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     ours = ("broompy.", "pandas.", "functools")

@@ -1,6 +1,7 @@
 """Data flows down this list, so imports may only point up it."""
 
 import ast
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -8,18 +9,19 @@ import pytest
 import broompy
 
 LAYERS = [
-    {"arguments", "conditions", "datasets", "glossary", "parallel"},
-    {"frames"},
+    {"conditions", "datasets", "glossary", "parallel", "spellings"},
+    {"arguments"},
+    {"dispatch", "frames"},
     {"display", "generics"},
+    {"results"},
     {"formula", "metrics", "numerics"},
     {"classical", "models"},
-    {"inference"},
-    {"tidiers"},
-    {"plots", "tables"},
+    {"inference", "resampling"},
+    {"foreign"},
+    {"tables"},
+    {"plots"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
-# The verbs look up other libraries' tidiers when they are called, inside a function.
-LATE_IMPORTS = {("generics", "tidiers")}
 PACKAGE = Path(broompy.__file__).parent
 
 
@@ -44,8 +46,16 @@ def imported_parts(nodes):
 def test_imports_point_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         tree = ast.parse(path.read_text(encoding="utf-8"))
-        late = {other for owner, other in LATE_IMPORTS if owner == part} - set(
-            imported_parts(tree.body)
-        )
-        for other in set(imported_parts(ast.walk(tree))) - late - {part}:
+        for other in set(imported_parts(ast.walk(tree))) - {part}:
             assert DEPTH[other] < DEPTH[part], f"{path.name} in {part} imports {other}"
+
+
+def test_a_type_name_is_defined_once():
+    homes = defaultdict(list)
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            targets = getattr(node, "targets", [getattr(node, "target", node)])
+            for name in (getattr(t, "id", getattr(t, "name", "")) for t in targets):
+                if name[:1].isupper() and not name.isupper():
+                    homes[name].append(str(path.relative_to(PACKAGE)))
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}

@@ -3,48 +3,69 @@
 import functools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import listing, plural
-from broompy.conditions import DataWarning, warn
 from broompy.formula.evaluation import evaluate
 from broompy.formula.learning import NotLearnedYet, Scope
-from broompy.formula.recipe import WEIGHTS, Recipe, make_recipe
-from broompy.formula.syntax import Call, Literal, Name, Node, names_in, walk
+from broompy.formula.recipe import SUBSET, Recipe, make_recipe
+from broompy.formula.syntax import Call, Name, names_in, walk
 from broompy.formula.values import (
     Column,
     Labels,
     Matrix,
     Numbers,
     describe,
-    from_series,
     infinite_rows,
 )
+from broompy.frames.align import at_rows
 from broompy.frames.columns import sorted_factor
 from broompy.frames.levels import Factor, level_label
 from broompy.frames.sources import as_frame
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.parallel import over_columns
 
-_NEED_NA_RM = {"mean", "sd", "var", "min", "max", "sum", "median", "quantile", "range"}
-
 
 @dataclass(frozen=True)
 class ModelFrame:
-    """`values` cover every row of `scope.frame`. `complete` is None if all rows are complete."""
+    """`values` cover every row of `scope.frame`.
+
+    `complete` marks the rows that have every value and are in any subset. `kept` has their
+    positions, in the order in which they are used. Both are None for all rows.
+    """
 
     recipe: Recipe
     scope: Scope
     values: dict[str, Column]
-    complete: Booleans | None
+    complete: Booleans | None = None
+    kept: Integers | None = None
 
-    @functools.cached_property
-    def kept(self) -> Integers | None:
-        return None if self.complete is None else np.flatnonzero(self.complete)
+    def only(self, chosen: Booleans) -> "ModelFrame":
+        """Leave out more rows."""
+        complete = chosen if self.complete is None else chosen & self.complete
+        if complete.all():
+            return self
+        return replace(self, complete=complete, kept=np.flatnonzero(complete))
+
+    def in_order(self, positions: Integers) -> "ModelFrame":
+        """Use the complete ones of these rows, which may repeat."""
+        kept = positions if self.complete is None else positions[self.complete[positions]]
+        return replace(self, kept=kept)
+
+    @property
+    def chosen(self) -> Booleans | None:
+        """Which rows the subset has, or None without one."""
+        if SUBSET not in self.values:
+            return None
+        value, variable = self.values[SUBSET], self.recipe.variables[SUBSET]
+        if not (isinstance(value, Numbers) and value.logical):
+            raise variable.error(
+                f"`subset` must be true or false on each row, as `x > 0` is, not {describe(value)}."
+            )
+        return value.values == 1
 
     def __len__(self) -> int:
         return len(self.scope.frame) if self.kept is None else len(self.kept)
@@ -59,54 +80,15 @@ class ModelFrame:
     def on_kept_rows(self, values: Any) -> Any:
         return values if self.kept is None else values[..., self.kept]
 
-    def why_empty(self) -> str:
-        """Say which variables left no complete row."""
-        rows = len(self.scope.frame)
-        if not rows:
-            return "The data has no rows."
-        counts = {name: _missing(value).sum() for name, value in self.values.items()}
-        worst = sorted(filter(counts.get, counts), key=counts.__getitem__, reverse=True)
-        gaps = listing((f"`{name}` in {counts[name]:,}" for name in worst), form="{}")
-        calls = (n for name in worst for n in walk(self.recipe.variables[name].node))
-        if any(isinstance(call, Call) and call.function in _NEED_NA_RM for call in calls):
-            hint = "As in R, `mean` and the like need `na.rm = TRUE` to skip missing values."
-        elif any(self._undefined(name).size for name in worst):
-            hint = "The data has values there, so check the expression, its levels or its breaks."
-        else:
-            hint = "Fill them in, or leave those variables out."
-        return f"No complete rows are left of {rows:,}. Values are missing for {gaps}. {hint}"
-
     def warn_of_undefined(self) -> None:
-        """Warn of rows that are lost to an expression, like the log of a negative number."""
-        if self.complete is None:
-            return
-        # What a group is too small to learn is reported with that group's fit.
-        excused = () if self.scope.groups is None else {label for label, _ in self.scope.facts}
-        for name in self.values:
-            label = self.recipe.variables[name].label
-            if label not in excused and len(rows := self._undefined(name)):
-                warn(
-                    f"`{label}` is undefined in {plural(len(rows), 'row')} where the data has "
-                    f"values, first at index {self.scope.frame.index[rows[0]]}. "
-                    "Those rows are dropped.",
-                    DataWarning,
-                )
-
-    def _undefined(self, name: str) -> Integers:
-        """The rows where an expression is missing though its columns aren't, nor does it say NA."""
-        node, frame = self.recipe.variables[name].node, self.scope.frame
-        if isinstance(node, Name) or any(map(_is_na, walk(node))):
-            return np.empty(0, int)
-        rows = np.flatnonzero(_missing(self.values[name]))
-        for column in names_in(node):
-            if len(rows) and column in frame.columns:
-                rows = rows[~_missing(from_series(frame[column].take(rows)))]
-        return rows
+        """`Sample.report` does this."""
 
     def shown(self) -> dict[str, Any]:
         """The columns that `augment` starts from, for every row. Plain columns are Series."""
         frame, columns = self.scope.frame, {}
         for name, value in self.values.items():
+            if name == SUBSET:
+                continue
             variable = self.recipe.variables[name]
             heading = variable.column_name if name == variable.label else name
             if isinstance(variable.node, Name):
@@ -131,7 +113,7 @@ def evaluate_frame(
             value = evaluate(recipe.variables[name], scope)
         except NotLearnedYet:
             return None
-        return value, None if _is_plainly_whole(value) else _missing(value)
+        return value, None if _is_plainly_whole(value) else missing_in(value)
 
     names = list(names)
     # The caller's own functions are not assumed to be safe in threads.
@@ -140,18 +122,14 @@ def evaluate_frame(
         raise NotLearnedYet
     values = {name: value for name, (value, _) in zip(names, results, strict=True)}
     gaps = {name: gap for name, (_, gap) in zip(names, results, strict=True) if gap is not None}
-    complete = ~functools.reduce(np.logical_or, gaps.values()) if gaps else None
-    frame = ModelFrame(
-        recipe, scope, values, None if complete is None or complete.all() else complete
-    )
-    used = {*recipe.predictors, *recipe.offsets, recipe.response.label, WEIGHTS}
-    for name in [name for name in gaps if finite and name in used]:
+    frame = ModelFrame(recipe, scope, values)
+    if gaps:
+        frame = frame.only(~functools.reduce(np.logical_or, gaps.values()))
+    if (chosen := frame.chosen) is not None:
+        frame = frame.only(chosen)
+    for name in [name for name in gaps if finite and name in recipe.used]:
         _refuse_infinite(frame, name)
     return frame
-
-
-def _is_na(node: Node) -> bool:
-    return isinstance(node, Literal) and node.spelling in ("NA", "NaN")
 
 
 def _is_plainly_whole(value: Column) -> bool:
@@ -161,7 +139,7 @@ def _is_plainly_whole(value: Column) -> bool:
     return math.isfinite(np.einsum("i->", value.values.reshape(-1)))
 
 
-def _missing(value: Column) -> Booleans:
+def missing_in(value: Column) -> Booleans:
     if isinstance(value, Labels):
         return value.codes < 0
     gaps: Any = np.isnan(value.values)
@@ -196,13 +174,28 @@ def _sorted(labels: Labels) -> Factor:
     return Factor(order.codes, order.levels, labels.ordered)
 
 
-def variables_of(formula: str, data: Any) -> dict[str, Floats | Factor]:
+def variables_of(formula: str, data: Any, subset: Any = None) -> dict[str, Floats | Factor]:
     """Evaluate a formula's variables, the response first, keeping missing values."""
     frame = as_frame(data)
     recipe, _ = make_recipe(formula, frame)
-    scope = Scope(frame)
-    values = {label: evaluate(variable, scope) for label, variable in recipe.variables.items()}
-    for label, value in values.items():
+    scope, rows = Scope(frame), rows_in(frame, subset)
+    found: dict[str, Floats | Factor] = {}
+    for label, variable in recipe.variables.items():
+        value = evaluate(variable, scope)
         if isinstance(value, Matrix):
-            raise recipe.variables[label].error(f"`{label}` has several columns; one is needed.")
-    return {k: _sorted(v) if isinstance(v, Labels) else v.values for k, v in values.items()}
+            raise variable.error(f"`{label}` has several columns; one is needed.")
+        if isinstance(value, Labels):
+            found[label] = _sorted(replace(value, codes=at_rows(value.codes, rows)))
+        else:
+            found[label] = at_rows(value.values, rows)
+    return found
+
+
+def rows_in(frame: pd.DataFrame, subset: Any) -> Integers | None:
+    """Return the positions that a `subset` argument chooses, or None for all."""
+    if subset is None:
+        return None
+    recipe, supplied = make_recipe("~ 1", frame, subset=subset)
+    if recipe.positions is not None:
+        return recipe.positions
+    return evaluate_frame(recipe, Scope(frame.assign(**supplied)), [SUBSET]).kept

@@ -1,6 +1,6 @@
 """Everything that a model call asks to have evaluated, before any row is read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from broompy.arguments import plural
 from broompy.conditions import FormulaError
 from broompy.formula.syntax import Call, Name, names_in, parse_expression, spell, walk
 from broompy.formula.terms import Terms, Variable, read_terms
-from broompy.frames.sources import column_or_values, no_such_column
+from broompy.frames.sources import as_series, column_or_values, no_such_column
+from broompy.frames.typing import Integers
 
-WEIGHTS, OFFSET = "(weights)", "(offset)"
+WEIGHTS, OFFSET, SUBSET = "(weights)", "(offset)", "(subset)"
 
 
 def formula_and_data(first: Any, second: Any) -> tuple[str, Any]:
@@ -32,9 +34,10 @@ class Recipe:
     """A formula's terms with the call's other arguments.
 
     `variables` maps each name in the model frame to its expression: the formula's variables
-    under their labels, then the `weights` and `offset` arguments. `columns` are those of the
-    data that any of them reads, and `supplied` those of them that the call gave as values.
-    For a model that `classifies`, even a numeric response has levels.
+    under their labels, any `extras` that a model needs beside its terms, and then the `weights`,
+    `offset` and `subset` arguments. `columns` are those of the data that any of them reads, and
+    `supplied` those of them that the call gave as values. A subset given as `positions` also has
+    an order. For a model that `classifies`, even a numeric response has levels.
     """
 
     terms: Terms
@@ -44,6 +47,8 @@ class Recipe:
     env: dict[str, Any] = field(default_factory=dict)
     contrasts: dict[str, str] = field(default_factory=dict)
     classifies: bool = False
+    extras: tuple[str, ...] = ()
+    positions: Integers | None = None
 
     @property
     def response(self) -> Variable:
@@ -59,6 +64,12 @@ class Recipe:
         used = {i for term in self.terms.terms for i in term.variables}
         return [self.terms.variables[i].label for i in sorted(used)]
 
+    @cached_property
+    def used(self) -> set[str]:
+        """The variables that the model reads. The others were subtracted, as in `. - x`."""
+        response = [self.response.label] if self.terms.has_response else []
+        return {*response, *self.predictors, *self.offsets, *self.extras, WEIGHTS, SUBSET}
+
     def columns_of(self, names: Iterable[str]) -> list[str]:
         read = {name for label in names for name in names_in(self.variables[label].node)}
         return [name for name in self.columns if name in read]
@@ -70,14 +81,17 @@ def make_recipe(
     *,
     weights: Any = None,
     offset: Any = None,
+    subset: Any = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     keys: Any = (),
     classifies: bool = False,
+    extras: Sequence[str] = (),
 ) -> tuple[Recipe, dict[str, pd.Series]]:
     """Return the recipe, and the columns to add to `frame` for arguments given as values.
 
-    `keys` are the columns that the data is grouped by, which `.` leaves out.
+    `keys` are the columns that the data is grouped by, which `.` leaves out. `extras` are
+    right sides of formulas, whose variables are evaluated too and drop their incomplete rows.
     """
     for option, value in {"contrasts": contrasts, "env": env}.items():
         if not isinstance(value, Mapping | None):
@@ -85,8 +99,11 @@ def make_recipe(
     labels = frame.columns.tolist()
     terms = read_terms(formula, [label for label in labels if label not in keys])
     variables = {variable.label: variable for variable in terms.variables}
-    supplied = {}
-    for name, value in {WEIGHTS: weights, OFFSET: offset}.items():
+    further = {v.label: v for text in extras for v in read_terms(f"~ {text}", []).variables}
+    variables, supplied, positions = variables | further | variables, {}, None
+    if not isinstance(subset, str | None):
+        subset, positions = _mask_and_positions(frame, subset)
+    for name, value in {WEIGHTS: weights, OFFSET: offset, SUBSET: subset}.items():
         if isinstance(value, str):
             variables[name] = _argument(value, frame)
         elif value is not None:
@@ -103,21 +120,41 @@ def make_recipe(
         elif name in called or (name in read and name not in known):
             used_env[name] = value if callable(value) or value is None else np.array(value)
     columns = tuple(name for name in read if name in known or name in supplied)
-    recipe = Recipe(
-        terms, variables, columns, tuple(supplied), used_env, dict(contrasts or {}), classifies
-    )
-    return recipe, supplied
+    options = used_env, dict(contrasts or {}), classifies, tuple(further), positions
+    return Recipe(terms, variables, columns, tuple(supplied), *options), supplied
+
+
+def _mask_and_positions(frame: pd.DataFrame, subset: Any) -> tuple[Any, Integers | None]:
+    """Read a `subset` of values. Where a reader could take it in two ways, it is refused."""
+    given = as_series(np.array(subset) if isinstance(subset, range) else subset, "subset")
+    if pd.api.types.infer_dtype(given, skipna=True) == "boolean":
+        return subset, None
+    way_out = "Pass an expression, a mask such as `data.index.isin(labels)`, or positions from 0."
+    if given.dtype.kind not in "iu" or given.hasnans:
+        problem = f"holds {given.dtype} values" if len(given) else "is empty"
+        raise ValueError(f"`subset` {problem}. {way_out}")
+    positions = given.to_numpy(dtype=np.intp, copy=True)
+    if isinstance(subset, pd.Index) and not frame.index.equals(pd.RangeIndex(len(frame))):
+        raise ValueError(f"`subset` is an index, whose labels aren't positions here. {way_out}")
+    if len(positions) == len(frame) > 2 and np.isin(positions, (0, 1)).all():
+        raise ValueError("`subset` has a 0 or 1 for every row. For a mask, pass `subset == 1`.")
+    if len(outside := positions[(positions < 0) | (positions >= len(frame))]):
+        raise ValueError(
+            f"`subset` has the position {outside[0]}, and the data has "
+            f"{plural(len(frame), 'row')}, counted from 0. To leave rows out, pass a mask."
+        )
+    return np.bincount(positions, minlength=len(frame)) > 0, positions
 
 
 def _column(name: str) -> Variable:
     node = Name(name, start=0, end=len(name))
     return Variable(
-        node, f"{name.strip('()')}=" if name in (WEIGHTS, OFFSET) else spell(node), name
+        node, f"{name.strip('()')}=" if name in (WEIGHTS, OFFSET, SUBSET) else spell(node), name
     )
 
 
 def _argument(text: str, frame: pd.DataFrame) -> Variable:
-    """Read `weights` or `offset`: a column's name, or an expression like `log(exposure)`."""
+    """Read an argument: a column's name, or an expression like `log(exposure)`."""
     if text in frame.columns:
         return _column(text)
     try:

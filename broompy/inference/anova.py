@@ -1,19 +1,23 @@
 """`anova`: analysis of variance and of deviance."""
 
-from typing import Any
+from functools import singledispatch
+from typing import Any, Literal, Unpack
 
-from broompy.arguments import check_choice, strict
+from broompy.arguments import strict
 from broompy.conditions import quietly
-from broompy.inference.comparable import kind_of
-from broompy.inference.deviance_tests import check_f_test, read_test
+from broompy.inference.comparable import check_comparable
+from broompy.inference.deviance_tests import TestName, read_test
 from broompy.inference.marginal import marginal_tests
 from broompy.inference.nested import compare
-from broompy.inference.results import Anova, fit_of, formula_of
+from broompy.inference.results import Anova, fit_of
 from broompy.inference.sequential import deviances, sums_of_squares
-from broompy.models.adoption import batch_of
+from broompy.inference.wald import compare_by_wald, wald_tests
+from broompy.models.base import Model
 from broompy.models.batch import Batch
+from broompy.models.covariance import CovarianceOptions
+from broompy.models.fit import model_of
 
-_TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
+_TYPES: dict[Any, int] = {"I": 1, "II": 2, "III": 3}
 _MEANINGS = {
     1: "Each term is tested after those above it.",
     2: "Each term is tested after all others but those that contain it.",
@@ -23,7 +27,12 @@ _MEANINGS = {
 
 @strict
 @quietly
-def anova(*fits: Any, test: str | None = None, type: int | str = 1) -> Anova:
+def anova(
+    *fits: object,
+    test: TestName | None = None,
+    type: Literal[1, 2, 3, "I", "II", "III"] | None = None,
+    **covariance: Unpack[CovarianceOptions],
+) -> Anova:
     """Test the terms of one fit, or compare nested fits, as R's `anova` and `car::Anova`.
 
     Parameters
@@ -37,6 +46,10 @@ def anova(*fits: Any, test: str | None = None, type: int | str = 1) -> Anova:
     type
         1 tests each term after those before it, 2 after all that don't contain it, and 3 after
         all others. Unlike in R, type 3 doesn't depend on the contrasts that the fit used.
+        The default is 1, or 3 for a mixed model.
+    vcov, cluster, lag, adjust
+        A robust covariance, as for `tidy`. It gives Wald tests: of types 2 and 3 as car's, and
+        of nested fits as `lmtest::waldtest`.
 
     Returns
     -------
@@ -52,29 +65,48 @@ def anova(*fits: Any, test: str | None = None, type: int | str = 1) -> Anova:
     1         hp   1   83.3
     2  Residuals  29  195.0
     """
-    kind, test = _TYPES[check_choice("type", type, _TYPES)], read_test(test)
-    batches = [batch_of(fit, "anova") for fit in fits]
-    if not batches:
+    order: Any = _TYPES.get(type, type)
+    models, chosen = [model_of(fit, "anova") for fit in fits], read_test(test)
+    if not models:
         raise TypeError("`anova` needs a fit to test, or several to compare.")
-    if len(batches) == 1:
-        return _of_terms(batches[0], kind, test)
-    if kind != 1:
+    is_robust = any(v is not None for v in [*covariance.values(), *(m.stated for m in models)])
+    if len(models) == 1:
+        if not is_robust:
+            return of_terms(models[0], order, chosen)
+        return wald_tests(models[0], order, chosen, covariance, _MEANINGS.get(order, ""))
+    if order not in (None, 1):
         raise ValueError("`type` applies to the terms of one fit. Leave it out to compare fits.")
-    return compare(batches, test)
+    for position, other in enumerate(models[1:], start=2):
+        check_comparable(models[0], other, position)
+    return (
+        compare_by_wald(models, chosen, covariance)
+        if is_robust
+        else compare(models[0], models, chosen)
+    )
 
 
-def _of_terms(batch: Batch, type: int, test: str | None) -> Anova:
-    model = kind_of(batch)
-    if model == "linear" and test not in (None, "F"):
+@singledispatch
+def of_terms(model: Model, type: int | None, test: str | None) -> Anova:
+    """Test the terms of one model. A model with tests of its own registers here."""
+    raise TypeError(
+        f"A {model.kind} model has no terms to test. Compare it with a smaller one, as in "
+        "`anova(small, large)`, or use `linear_hypothesis`."
+    )
+
+
+@of_terms.register
+def _of_batch(batch: Batch, type: int | None, test: str | None) -> Anova:
+    type, is_linear = type or 1, batch.is_least_squares
+    if is_linear and test not in (None, "F"):
         raise ValueError("The terms of a linear model get F tests. Leave `test` out.")
     if test == "none" and type != 1:
         raise ValueError('`test="none"` applies to `type=1` only.')
-    if test == "F" and model == "multinomial":
-        check_f_test(batch)
+    if test == "F" and batch.outcomes:
+        batch.check_f_test()
     shown: Any = True
     if type != 1:
         columns = marginal_tests(batch, type, test)
-    elif model != "linear":
+    elif not is_linear:
         columns = deviances(batch, test)
     else:
         columns = sums_of_squares(batch)
@@ -82,10 +114,9 @@ def _of_terms(batch: Batch, type: int, test: str | None) -> Anova:
         shown = (columns["df"] > 0) | batch.unfitted[:, None]
         shown[:, -1] = True
     notes = [_MEANINGS[type]]
-    if model == "negative_binomial":
-        notes.append("Theta stays at its estimate in the full model.")
-    title = f"Analysis of {'variance' if model == 'linear' else 'deviance'}: {formula_of(batch)}"
-    adds_up = type == 1 and model == "linear"
-    return Anova.of(
-        batch, title, columns, shown, notes=notes, models=fit_of(batch), adds_up=adds_up
-    )
+    notes += [
+        f"{name.title()} stays at its estimate in the full model." for name in batch.held_parameters
+    ]
+    title = f"Analysis of {'variance' if is_linear else 'deviance'}: {batch.formula}"
+    adds_up = type == 1 and is_linear
+    return Anova.of(batch, title, columns, shown, notes, fit_of(batch), adds_up)

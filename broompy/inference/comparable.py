@@ -5,20 +5,18 @@ from typing import Any
 import numpy as np
 
 from broompy.formula.recipe import WEIGHTS
-from broompy.models.batch import Batch
-from broompy.models.generalized import GeneralizedBatch
-from broompy.models.linear import LinearBatch
+from broompy.models.base import Model
 from broompy.numerics.layout import Resampling
 from broompy.numerics.multinomial import share_name
 from broompy.numerics.tiles import Tiles
 
 
-def check_comparable(first: Batch, other: Batch, position: int) -> None:
+def check_comparable(first: Model, other: Model, position: int) -> None:
     """`other` is the fit at `position`, counted from 1."""
     both = f"Fits 1 and {position}"
-    if kind_of(first) != kind_of(other):
+    if first.kind != other.kind:
         raise ValueError(
-            f"{both} are different kinds of model, {kind_of(first)} and {kind_of(other)}, so their "
+            f"{both} are different kinds of model, {first.kind} and {other.kind}, so their "
             "deviances can't be compared. Fit both in one way, or compare the AIC from `glance`."
         )
     keys, other_keys = first.sample.keys, other.sample.keys
@@ -36,7 +34,7 @@ def check_comparable(first: Batch, other: Batch, position: int) -> None:
             "to `data.dropna(subset=[...])`, listing the variables of the larger model."
         )
     responses = [batch.design.recipe.response.label for batch in (first, other)]
-    shares = range(len(first.design.response_columns)) if kind_of(first) == "multinomial" else ()
+    shares = range(len(first.design.response_columns))
     vectors = ["y", *map(share_name, shares)]
     if not all(_agree(first, other, name, responses[0] == responses[1]) for name in vectors):
         raise ValueError(
@@ -48,19 +46,13 @@ def check_comparable(first: Batch, other: Batch, position: int) -> None:
         raise ValueError(f"{both} have different weights. Give both the same `weights`.")
 
 
-def kind_of(batch: Batch) -> str:
-    if isinstance(batch, GeneralizedBatch):
-        return batch.family.name
-    return "linear" if isinstance(batch, LinearBatch) else "multinomial"
-
-
-def _draws(batch: Batch) -> int | None:
+def _draws(batch: Model) -> int | None:
     rows = batch.sample.rows
     order = rows.layout.order if isinstance(rows, Tiles) else None
     return order.seed if isinstance(order, Resampling) else None
 
 
-def _agree(first: Batch, other: Batch, vector: str, is_spelt_alike: bool) -> bool:
+def _agree(first: Model, other: Model, vector: str, is_spelt_alike: bool) -> bool:
     """Partitions of one source agree if the expressions do. Rows in memory are compared."""
     ours, theirs = first.sample.rows, other.sample.rows
     if not (isinstance(ours, Tiles) and isinstance(theirs, Tiles)):

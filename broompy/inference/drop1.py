@@ -9,16 +9,14 @@ import numpy as np
 from broompy.arguments import strict
 from broompy.conditions import quietly
 from broompy.frames.typing import Floats
-from broompy.inference.comparable import kind_of
 from broompy.inference.deviance_tests import (
-    check_f_test,
+    TestName,
     deviance_test,
     has_fixed_dispersion,
     read_test,
 )
-from broompy.inference.results import Anova, Columns, fit_of, formula_of, labels, with_first
-from broompy.inference.submodels import containing, find_terms, losses
-from broompy.models.adoption import batch_of
+from broompy.inference.results import Anova, Cells, fit_of, labels, with_first
+from broompy.inference.submodels import batch_of, containing, find_terms, losses
 from broompy.models.batch import Batch
 from broompy.numerics.distributions import chi_squared_p
 
@@ -26,7 +24,11 @@ from broompy.numerics.distributions import chi_squared_p
 @strict
 @quietly
 def drop1(
-    fit: Any, scope: str | Iterable[str] | None = None, *, test: str | None = None, k: float = 2
+    fit: object,
+    scope: str | Iterable[str] | None = None,
+    *,
+    test: TestName | None = None,
+    k: float = 2,
 ) -> Anova:
     """Show what dropping each term would cost, as R's `drop1`.
 
@@ -57,52 +59,46 @@ def drop1(
     1      wt  1.0  252.6  447.7  88.4
     2      hp  1.0   83.3  278.3  73.2
     """
-    batch, test = batch_of(fit, "drop1"), read_test(test)
-    if not isinstance(k, Real):
-        raise TypeError(f"`k` must be a number, such as 2, not {k!r}.")
+    batch = batch_of(fit, "drop1")
     if scope is None:
         terms = np.flatnonzero(~containing(batch)[1:].any(axis=1)) + 1
     else:
         terms = find_terms(batch, scope, "scope")
     loss, df = losses(batch, terms)
-    loss, df = with_first(0.0, loss), with_first(0, df)
-    columns = {
-        "term": labels("<none>", *batch.design.term_labels)[np.append(0, terms)],
-        "df": _blank_first(df),
-        **_fit_without(batch, loss, df, k),
-    }
+    columns = {"term": labels("<none>", *batch.design.term_labels)[np.append(0, terms)]}
+    columns |= single_changes(batch, loss, df, read_test(test), k)
+    return Anova.of(
+        batch, f"Single term deletions: {batch.formula}", columns, True, (), fit_of(batch)
+    )
+
+
+def single_changes(batch: Batch, rise: Floats, df: Any, test: str | None, k: float) -> Cells:
+    """Tabulate the model, and then others whose deviance and residual df are higher by these."""
+    if not isinstance(k, Real):
+        raise TypeError(f"`k` must be a number, such as 2, not {k!r}.")
+    rise, df = with_first(0.0, rise), with_first(0, df)
+    deviance, ratio = batch.deviance[:, None] + rise, batch.likelihood_ratio(rise)
+    columns = {"df": _blank_first(np.abs(df))}
+    if batch.is_least_squares:
+        columns |= {"sumsq": _blank_first(np.abs(rise)), "rss": deviance}
+    else:
+        columns["deviance"] = deviance
+    information = batch.information(k)
+    if batch.unfitted.all() or not np.isnan(information).all():  # A quasi family has none.
+        columns["AIC"] = information[:, None] + ratio - k * df
     if test == "F":
-        check_f_test(batch)
-        dispersion = batch.deviance / batch.df_residual
-        columns |= deviance_test("F", loss, df, dispersion, batch.df_residual)
+        batch.check_f_test()
+        # The larger of the two models gives the dispersion.
+        df_larger = batch.df_residual[:, None] + np.minimum(df, 0)
+        dispersion = np.where(df < 0, deviance, batch.deviance[:, None]) / df_larger
+        columns |= deviance_test("F", rise, df, dispersion, df_larger)
     elif test == "Chisq":
-        ratio = _likelihood_ratio(batch, loss)
-        if kind_of(batch) != "linear":
-            columns["LRT" if has_fixed_dispersion(batch) else "scaled.dev."] = _blank_first(ratio)
-        columns["p.value"] = chi_squared_p(ratio, df)
-    title = f"Single term deletions: {formula_of(batch)}"
-    return Anova.of(batch, title, columns, models=fit_of(batch))
+        if not batch.is_least_squares:
+            name = "LRT" if has_fixed_dispersion(batch) else "scaled.dev."
+            columns[name] = _blank_first(np.abs(ratio))
+        columns["p.value"] = chi_squared_p(np.abs(ratio), np.abs(df))
+    return columns
 
 
 def _blank_first(values: Any) -> Floats:
     return with_first(np.nan, values[:, 1:])
-
-
-def _likelihood_ratio(batch: Batch, loss: Floats) -> Floats:
-    """Only a Gaussian model estimates its dispersion again for each submodel."""
-    if kind_of(batch) in ("linear", "gaussian"):
-        return np.log1p(loss / batch.deviance[:, None]) * batch.nobs[:, None]
-    return loss / batch.dispersion[:, None]
-
-
-def _fit_without(batch: Batch, loss: Floats, df: Any, k: float) -> Columns:
-    deviance, rank = batch.deviance[:, None] + loss, batch.solution.rank
-    change = _likelihood_ratio(batch, loss) - k * df
-    if kind_of(batch) == "linear":
-        aic = batch.nobs * np.log(batch.deviance / batch.nobs) + k * rank
-        return {"sumsq": _blank_first(loss), "rss": deviance, "AIC": aic[:, None] + change}
-    if kind_of(batch).startswith("quasi"):
-        return {"deviance": deviance}
-    # Theta is held fixed here, and R doesn't count it.
-    aic = batch.aic + (k - 2) * rank - 2 * (kind_of(batch) == "negative_binomial")
-    return {"deviance": deviance, "AIC": aic[:, None] + change}

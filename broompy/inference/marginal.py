@@ -5,37 +5,33 @@ from typing import Any
 import numpy as np
 
 from broompy.arguments import listing
-from broompy.frames.typing import Floats
 from broompy.inference.deviance_tests import deviance_test
-from broompy.inference.results import Columns, labels, with_last
+from broompy.inference.results import Cells, labels, with_last
 from broompy.inference.submodels import containing, losses
 from broompy.models.batch import Batch
-from broompy.models.generalized import GeneralizedBatch
-from broompy.models.linear import LinearBatch
 from broompy.numerics.distributions import chi_squared_p
-from broompy.numerics.tiles import Tile
 
 
-def marginal_tests(batch: Batch, type: int, test: str | None) -> Columns:
+def marginal_tests(batch: Batch, type: int, test: str | None) -> Cells:
     """Type 2 leaves out the terms that contain the tested one, and type 3 keeps them."""
     names, is_linear = (
         labels("(Intercept)", *batch.design.term_labels),
-        isinstance(batch, LinearBatch),
+        batch.is_least_squares,
     )
     tests_intercept = is_linear and batch.design.has_intercept and (type == 3 or len(names) == 1)
     terms = np.arange(0 if tests_intercept else 1, len(names))
     if type == 2:
         loss, df = losses(batch, terms, containing(batch)[terms])
     else:
-        undefined = _check_no_aliases(batch)
-        loss, df = losses(_sum_coded(batch, tests_intercept), terms)
+        undefined = check_no_aliases(batch)
+        loss, df = losses(sum_coded(batch, tests_intercept), terms)
         loss[undefined] = np.nan
     loss[df == 0] = np.nan
     if not is_linear and test != "F":
         statistic = loss / batch.dispersion[:, None]
         p_value = chi_squared_p(statistic, df)
         return {"term": names[terms], "statistic": statistic, "df": df, "p.value": p_value}
-    residual = _pearson(batch) if isinstance(batch, GeneralizedBatch) else batch.deviance
+    residual = batch.residual_squares
     tests = deviance_test("F", loss, df, residual / batch.df_residual, batch.df_residual)
     return {
         "term": labels(*names[terms], "Residuals"),
@@ -45,7 +41,7 @@ def marginal_tests(batch: Batch, type: int, test: str | None) -> Columns:
     }
 
 
-def _check_no_aliases(batch: Batch) -> Any:
+def check_no_aliases(batch: Batch) -> Any:
     """Refuse a single fit with aliased columns. Return which groups have any."""
     aliased = batch.aliased
     if batch.sample.keys is None and aliased.any():
@@ -56,7 +52,7 @@ def _check_no_aliases(batch: Batch) -> Any:
     return aliased.any(axis=1)
 
 
-def _sum_coded(batch: Batch, tests_intercept: bool) -> Batch:
+def sum_coded(batch: Batch, tests_intercept: bool) -> Batch:
     """A term inside an interaction is an average effect only under contrasts that sum to zero."""
     if not batch.design.has_treatment_contrasts(1 if tests_intercept else 2):
         return batch
@@ -68,14 +64,3 @@ def _sum_coded(batch: Batch, tests_intercept: bool) -> Batch:
             "lower terms of its interactions, or use `type=2`."
         )
     return recoded
-
-
-def _pearson(batch: GeneralizedBatch) -> Floats:
-    """The sum of squared Pearson residuals, from which car takes the dispersion of any family."""
-    family, coefficients = batch.family, batch.solution.coefficients
-
-    def squares(tile: Tile) -> Floats:
-        mu, _ = family.link.inverse(tile.linear_predictor(coefficients))
-        return tile.total((tile.y - mu) ** 2 / family.take(tile.items).variance(mu))
-
-    return np.where(batch.unfitted, np.nan, batch.sample.rows.sum(squares))

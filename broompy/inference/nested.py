@@ -1,42 +1,45 @@
 """Compare fits to the same rows, each with the one before it."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
-from broompy.inference.comparable import check_comparable, kind_of
 from broompy.inference.deviance_tests import chosen_test, deviance_test
-from broompy.inference.results import Anova, Columns, Result, fall, formula_of, labels
+from broompy.inference.results import Anova, Cells, ResultTable, fall, labels
+from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.numerics.distributions import chi_squared_p
 
 
-def compare(batches: list[Batch], test: str | None) -> Anova:
-    first, kind = batches[0], kind_of(batches[0])
-    for position, other in enumerate(batches[1:], start=2):
-        check_comparable(first, other, position)
+@singledispatch
+def compare(first: Model, batches: list[Any], test: str | None) -> Anova:
+    """Compare models by their deviances. A model that is compared otherwise registers here."""
+    kind, is_by_likelihood = first.kind, batches[0].compares_likelihoods
     fits = {
-        "term": labels(*map(formula_of, batches)),
+        "term": labels(*(batch.formula for batch in batches)),
         "df.residual": _side_by_side(batches, "df_residual"),
         "deviance": _side_by_side(batches, "deviance"),
     }
-    if kind in ("negative_binomial", "multinomial"):
+    if is_by_likelihood:
         title = f"Likelihood ratio tests of {kind.replace('_', ' ')} models"
         fits, columns = _likelihood_ratios(batches, fits, test)
     else:
-        title = f"Analysis of {'variance' if kind == 'linear' else 'deviance'} of nested models"
-        columns = _changes_in_deviance(batches, fits, chosen_test(first, test))
+        title = (
+            f"Analysis of {'variance' if first.is_least_squares else 'deviance'} of nested models"
+        )
+        columns = _changes_in_deviance(batches, fits, chosen_test(batches[0], test))
     # As in broom, `glance` has a row for each model that is tested against another.
     glanced = {name: fits[name] for name in ("deviance", "df.residual")}
-    models = Result.of(first, title, glanced, np.abs(columns["df"]) > 0)
-    return Anova.of(first, title, columns, models=models)
+    models = ResultTable.of(first, title, glanced, np.abs(columns["df"]) > 0)
+    return Anova.of(first, title, columns, True, (), models)
 
 
 def _side_by_side(batches: list[Batch], attribute: str) -> Any:
     return np.column_stack([getattr(batch, attribute) for batch in batches])
 
 
-def _changes_in_deviance(batches: list[Batch], fits: Columns, test: str) -> Columns:
+def _changes_in_deviance(batches: list[Batch], fits: Cells, test: str) -> Cells:
     """Every test takes its dispersion from the largest model."""
     df_residual, deviance = fits["df.residual"], fits["deviance"]
     largest = df_residual.argmin(axis=1)
@@ -44,31 +47,29 @@ def _changes_in_deviance(batches: list[Batch], fits: Columns, test: str) -> Colu
     for position in set(largest.tolist()):
         batch, own = batches[position], largest == position
         dispersion[own], df_test[own] = batch.dispersion[own], batch.df_test[own]
-    is_linear = kind_of(batches[0]) == "linear"
+    change_name, total_name = batches[0].deviance_names
     df, change = fall(df_residual), fall(deviance)
     return {
         "term": fits["term"],
         "df.residual": df_residual,
-        "rss" if is_linear else "residual.deviance": deviance,
+        total_name: deviance,
         "df": df,
-        "sumsq" if is_linear else "deviance": change,
+        change_name: change,
         **deviance_test(test, change, df, dispersion, df_test),
     }
 
 
-def _likelihood_ratios(
-    batches: list[Batch], fits: Columns, test: str | None
-) -> tuple[Columns, Columns]:
+def _likelihood_ratios(batches: list[Batch], fits: Cells, test: str | None) -> tuple[Cells, Cells]:
     """MASS and nnet put the smallest model first. Each negative binomial has its own theta."""
     if test == "F":
         raise ValueError('These models are compared by likelihood ratio. Use `test="Chisq"`.')
     fits = fits | {"logLik": _side_by_side(batches, "log_likelihood")}
-    if thetas := [theta.value for batch in batches if (theta := getattr(batch, "theta", None))]:
-        fits["theta"] = np.column_stack(thetas)
+    held = list(batches[0].held_parameters)
+    fits |= {name: np.column_stack([b.held_parameters[name] for b in batches]) for name in held}
     order = np.argsort(-fits["df.residual"], axis=1, kind="stable")
     fits = {name: np.take_along_axis(np.atleast_2d(v), order, axis=1) for name, v in fits.items()}
-    if thetas:
-        columns = {name: fits[name] for name in ("term", "theta", "df.residual", "logLik")}
+    if held:
+        columns = {name: fits[name] for name in ("term", *held, "df.residual", "logLik")}
     else:
         columns = {name: fits[name] for name in ("term", "df.residual")}
         columns["residual.deviance"] = fits["deviance"]

@@ -1,59 +1,92 @@
 """The tables that tests return. They print well and go through `tidy`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from broompy.display import Display, Displayable
+from broompy.arguments import strict
+from broompy.display import Display
 from broompy.frames.groups import check_key_names, keyed_table
 from broompy.frames.typing import Booleans, Floats
-from broompy.generics import Chainable
-from broompy.models.batch import Batch
+from broompy.models.base import Model
+from broompy.results import Result
 
 # Each column is shaped (problems, rows), or broadcasts to that.
-Columns = dict[str, Any]
+Cells = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Chainable, Displayable):
-    """The same rows for each problem of a batch, of which only those `shown` apply to it."""
+class ResultTable(Result):
+    """A table of tests or comparisons, such as `tukey_hsd` and `vif` return."""
 
-    title: str
-    keys: pd.DataFrame | None
-    columns: Mapping[str, Any]
-    shown: Booleans
-    notes: Sequence[str] = ()
+    # Each problem has the same rows, of which only those shown apply to it.
+    _title: str
+    _keys: pd.DataFrame | None
+    _columns: Mapping[str, Any]
+    _shown: Booleans
+    _notes: Sequence[str] = ()
 
     @classmethod
     def of(
-        cls, batch: Batch, title: str, columns: Columns, shown: Any = True, **fields: Any
+        cls,
+        model: Model,
+        title: str,
+        columns: Cells,
+        shown: Any = True,
+        notes: Sequence[str] = (),
+        *more: Any,
     ) -> Self:
-        check_key_names(batch.sample.keys, columns)
-        shape = np.broadcast_shapes((len(batch.nobs), 1), *(v.shape for v in columns.values()))
-        return cls(title, batch.sample.keys, columns, np.broadcast_to(shown, shape), **fields)
+        keys = model.sample.keys
+        check_key_names(keys, columns)
+        shape = np.broadcast_shapes((len(model.nobs), 1), *(v.shape for v in columns.values()))
+        return cls(title, keys, columns, np.broadcast_to(shown, shape), notes, *more)
 
-    def frame(self) -> pd.DataFrame:
-        """Return a new table, with any keys first."""
-        shown = self.shown
+    @strict
+    def tidy(self) -> pd.DataFrame:
+        """Return a row per term or contrast, with any keys first."""
+        shown = self._shown
         columns = {
-            name: (v if v.shape == shown.shape else np.broadcast_to(v, shown.shape))[shown]
-            for name, v in self.columns.items()
+            name: np.broadcast_to(v, shown.shape)[shown] for name, v in self._columns.items()
         }
-        return keyed_table(self.keys, np.nonzero(shown)[0], columns)
+        return keyed_table(self._keys, np.nonzero(shown)[0], columns)
 
     def _display(self) -> Display:
-        return Display(self.title, self.frame(), self.notes)
+        return Display(self._title, self.tidy(), self._notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Anova(Result):
-    """What `anova` and `drop1` return. `models` is the table that `glance` gives."""
+class Anova(ResultTable):
+    """What `anova`, `drop1`, `add1` and `linear_hypothesis` return."""
 
-    models: Result | None = None
-    adds_up: bool = False
+    _models: ResultTable | None = None
+    _adds_up: bool = False
+
+    @strict
+    def tidy(self, *, total: bool = False) -> pd.DataFrame:
+        """Return a row per term or model. `total` adds one with the total `df` and `sumsq`."""
+        if not total:
+            return super().tidy()
+        if not self._adds_up:
+            raise ValueError(
+                "`total` needs rows that add up, and only those of `anova(fit)` for one linear "
+                "model with `type=1` do."
+            )
+        columns = {"term": labels(*self._columns["term"], "Total")} | {
+            name: with_last(values, values.sum(axis=1) if name in ("df", "sumsq") else np.nan)
+            for name, values in self._columns.items()
+            if name != "term"
+        }
+        return replace(self, _columns=columns, _shown=with_last(self._shown, True)).tidy()
+
+    @strict
+    def glance(self) -> pd.DataFrame:
+        """Return the `deviance` and `df.residual` of the model, or of each that is tested."""
+        if self._models is None:
+            raise TypeError("This table has no deviance for `glance`. Use `tidy`.")
+        return self._models.tidy()
 
 
 def labels(*names: str) -> Any:
@@ -76,11 +109,7 @@ def fall(values: Any) -> Floats:
     return with_first(np.nan, values[:, :-1] - values[:, 1:])
 
 
-def formula_of(batch: Batch) -> str:
-    return batch.design.recipe.terms.formula
-
-
-def fit_of(batch: Batch) -> Result:
+def fit_of(model: Any) -> ResultTable:
     """Return what `glance` says of a table about one model."""
-    columns = {"deviance": batch.deviance, "df.residual": batch.df_residual}
-    return Result.of(batch, "", {name: values[:, None] for name, values in columns.items()})
+    columns = {"deviance": model.deviance, "df.residual": model.df_residual}
+    return ResultTable.of(model, "", {name: values[:, None] for name, values in columns.items()})

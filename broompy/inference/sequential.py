@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from broompy.inference.deviance_tests import chosen_test, deviance_test
-from broompy.inference.results import Columns, fall, labels, with_first, with_last
+from broompy.inference.results import Cells, fall, labels, with_first, with_last
 from broompy.inference.submodels import membership, without
 from broompy.models.batch import Batch
 
 
-def sums_of_squares(batch: Batch) -> Columns:
+def sums_of_squares(batch: Batch) -> Cells:
     """The table of a linear model, whose effects already hold every term's share."""
     terms = membership(batch)[1:].T.astype(float)
     sumsq, df = batch.solution.effects**2 @ terms, (batch.solution.kept @ terms).astype(int)
@@ -25,7 +25,7 @@ def sums_of_squares(batch: Batch) -> Columns:
     }
 
 
-def deviances(batch: Any, test: str | None) -> Columns:
+def deviances(batch: Any, test: str | None) -> Cells:
     """The table of any other model, which is refitted for each term."""
     order = np.arange(len(batch.design.term_labels) + 1)
     deviance, rank = without(batch, order > order[1:, None])

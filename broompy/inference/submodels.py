@@ -2,26 +2,45 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from broompy.arguments import listing, suggest
+from broompy.conditions import DataWarning, warn
 from broompy.formula.terms import Terms, read_terms
 from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.models.base import Model
 from broompy.models.batch import Batch
-from broompy.models.linear import LinearBatch
+from broompy.models.fit import model_of
+
+B = TypeVar("B", bound=Batch)
 
 # Submodels are fitted together until their factors hold this many numbers.
 CELLS_AT_ONCE = 2**22
 
 
-def membership(batch: Batch) -> Booleans:
+def batch_of(fit: object, purpose: str, kind: type[B] = Batch) -> B:  # type: ignore[assignment]
+    """Return the model of a fit, which must be able to refit itself without some columns."""
+    model = model_of(fit, purpose)
+    if not isinstance(model, kind):
+        takers = "`lm`" if kind.is_least_squares else "`lm` or `glm`"
+        raise TypeError(f"`{purpose}` needs a fit from {takers}, not a {model.kind} model.")
+    if model.stated is not None:
+        warn(
+            f"`{purpose}` works from the model's sums of squares, so it doesn't use this fit's "
+            f"{model.stated.name} covariance. For robust tests, use `anova(fit, type=2)`.",
+            DataWarning,
+        )
+    return model
+
+
+def membership(batch: Model) -> Booleans:
     """Return which coefficients (columns) belong to which term (rows), the intercept first."""
     return np.arange(len(batch.design.term_labels) + 1)[:, None] == batch.assign
 
 
-def find_terms(batch: Batch, named: Any, option: str) -> Integers:
+def find_terms(batch: Model, named: Any, option: str) -> Integers:
     """Number terms from 1, given their labels or a formula. `a:b` is the same as `b:a`."""
     labels, own = batch.design.term_labels, batch.design.recipe.terms
     texts = list(named) if isinstance(named, Iterable) and not isinstance(named, str) else [named]
@@ -48,7 +67,7 @@ def _variables(terms: Terms) -> list[frozenset[str]]:
     return [frozenset(terms.variables[i].label for i in term.variables) for term in terms.terms]
 
 
-def containing(batch: Batch) -> Booleans:
+def containing(batch: Model) -> Booleans:
     """Return, for each term, the higher terms that have all its variables. The intercept is first.
 
     No term counts as containing the intercept.
@@ -90,7 +109,7 @@ def losses(
     ignored = np.zeros_like(tested) if ignored is None else ignored
     loss = np.zeros((len(batch.nobs), len(terms)))
     df = np.zeros(loss.shape, int)
-    direct: Any = batch.solution.kept.all(axis=1) & isinstance(batch, LinearBatch)
+    direct: Any = batch.solution.kept.all(axis=1) & batch.is_least_squares
     if direct.any():
         loss[direct] = _projections(batch, direct, tested, ignored)
         df[direct] = tested[:, batch.assign].sum(axis=1)

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from broompy.arguments import check_choice, check_level, listing, strict
+from broompy.arguments import check_level, listing, strict
 from broompy.conditions import FormulaWarning, quietly, warn
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
-from broompy.inference.comparable import kind_of
-from broompy.inference.results import Columns, Result, formula_of
-from broompy.inference.submodels import containing, find_terms
-from broompy.models.adoption import batch_of
+from broompy.inference.results import Cells, ResultTable
+from broompy.inference.submodels import batch_of, containing, find_terms
 from broompy.models.batch import Batch
+from broompy.models.lm import LinearBatch
 from broompy.numerics.products import product
 from broompy.numerics.studentized_range import range_p, range_quantile
 from broompy.numerics.tiles import Tile, Tiles
@@ -27,12 +26,12 @@ MOST_COMPARISONS = 5_000_000
 @strict
 @quietly
 def tukey_hsd(
-    fit: Any,
+    fit: object,
     which: str | Iterable[str] | None = None,
     *,
     conf_level: float = 0.95,
     ordered: bool = False,
-) -> Result:
+) -> ResultTable:
     """Compare all pairs of levels with Tukey's adjustment, as R's `TukeyHSD(aov(...))`.
 
     Parameters
@@ -50,7 +49,7 @@ def tukey_hsd(
 
     Returns
     -------
-    Result
+    ResultTable
         `tidy` gives a row per pair, with NaN where a combination of levels has no rows.
 
     Examples
@@ -63,10 +62,7 @@ def tukey_hsd(
     1      8-4  -11.5636       0.0000
     2      8-6   -4.6429       0.0112
     """
-    batch, level = batch_of(fit, "tukey_hsd"), check_level(conf_level)
-    check_choice("ordered", ordered, (True, False))
-    if kind_of(batch) != "linear":
-        raise TypeError(f"`tukey_hsd` needs a fit from `lm`, not a {kind_of(batch)} model.")
+    batch, level = batch_of(fit, "tukey_hsd", LinearBatch), check_level(conf_level)
     factors = _factor_terms(batch, which)
     tables = [
         _comparisons(batch, term, factors[term], means, weights, level, ordered)
@@ -74,9 +70,9 @@ def tukey_hsd(
     ]
     columns = {name: np.hstack([table[name] for table in tables]) for name in tables[0]}
     shown = columns.pop("shown")
-    title = f"Tukey's comparisons of means: {formula_of(batch)}"
+    title = f"Tukey's comparisons of means: {batch.formula}"
     note = f"The intervals of each term hold jointly with {100 * level:g}% confidence."
-    return Result.of(batch, title, columns, shown, notes=[note])
+    return ResultTable.of(batch, title, columns, shown, notes=[note])
 
 
 def _factor_terms(batch: Batch, which: Any) -> dict[int, dict[str, int]]:
@@ -92,7 +88,7 @@ def _factor_terms(batch: Batch, which: Any) -> dict[int, dict[str, int]]:
     if numeric or not chosen:
         raise ValueError(
             f"`tukey_hsd` compares the levels of factors, and there are none to compare in "
-            f"{listing(numeric or [formula_of(batch)])}. For numeric codes, write `factor(x)`."
+            f"{listing(numeric or [batch.formula])}. For numeric codes, write `factor(x)`."
         )
     if covariates := [name for name in design.recipe.predictors if name not in design.levels]:
         warn(
@@ -164,7 +160,7 @@ def _comparisons(
     weights: Floats,
     level: float,
     ordered: bool,
-) -> Columns:
+) -> Cells:
     names, exists = (np.broadcast_to(v, means.shape) for v in _cell_names(batch, counts))
     if ordered:
         order = np.argsort(means, axis=1, kind="stable")

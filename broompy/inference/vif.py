@@ -1,29 +1,28 @@
 """`vif`: how much collinearity inflates the variance of each term."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from broompy.arguments import listing, strict
 from broompy.conditions import FormulaWarning, quietly, warn
 from broompy.frames.typing import Booleans, Floats
-from broompy.inference.comparable import kind_of
-from broompy.inference.results import Result, formula_of, labels
-from broompy.inference.submodels import membership
-from broompy.models.adoption import batch_of
-from broompy.models.batch import Batch
+from broompy.inference.results import ResultTable, labels
+from broompy.inference.submodels import batch_of, membership
+from broompy.models.batch import Batch, MeanBatch
 from broompy.numerics.products import norms
 from broompy.numerics.triangle import upper_factor
 
 
 @strict
 @quietly
-def vif(fit: Any) -> Result:
+def vif(fit: object, *, per: Literal["term", "column"] = "term") -> ResultTable:
     """Return variance inflation factors, generalised for factors, as `car::vif`.
 
     `tidy` gives a row per term, with the same columns for every model: `vif` (car's GVIF), `df`,
     and `adj.vif`, which is `vif ** (1 / (2 * df))`. That is the factor by which standard errors
-    grow, and is comparable between terms of different sizes.
+    grow, and is comparable between terms of different sizes. `per="column"` gives a row for each
+    column of the design instead, as `rms::vif`.
 
     Examples
     --------
@@ -33,9 +32,21 @@ def vif(fit: Any) -> Result:
     0           wt  2.58   1     1.61
     1  factor(cyl)  2.58   2     1.27
     """
-    batch = batch_of(fit, "vif")
-    _check(batch)
-    terms, kept = membership(batch)[1:], batch.solution.kept
+    batch = batch_of(fit, "vif", MeanBatch)
+    terms, names, kept = (
+        membership(batch)[1:],
+        labels(*batch.design.term_labels),
+        batch.solution.kept,
+    )
+    shown: Any = True
+    if per == "column":
+        slopes = batch.assign > 0
+        terms, names, shown = (
+            np.diag(slopes)[slopes],
+            batch.names[:, slopes],
+            batch.present[:, slopes],
+        )
+    _check(batch, len(terms))
     # A term's factor is the determinant of its block of the covariance, times that of its block
     # of the covariance's inverse. Leaving out R's first row centres the columns.
     covariance_root = batch.solution.root.swapaxes(1, 2)
@@ -44,13 +55,13 @@ def vif(fit: Any) -> Result:
     df = kept.astype(int) @ terms.T
     log_sizes = np.where((batch.aliased.any(axis=1) | batch.unfitted)[:, None], np.nan, log_sizes)
     columns = {
-        "term": labels(*batch.design.term_labels),
+        "term": names,
         "vif": np.exp(2 * log_sizes),
         "df": df,
         "adj.vif": np.exp(log_sizes / df),
     }
     note = "adj.vif is the factor by which collinearity widens a term's standard errors."
-    return Result.of(batch, f"Variance inflation: {formula_of(batch)}", columns, notes=[note])
+    return ResultTable.of(batch, f"Variance inflation: {batch.formula}", columns, shown, [note])
 
 
 def _log_volumes(matrix: Floats, kept: Booleans, terms: Booleans) -> Floats:
@@ -63,11 +74,9 @@ def _log_volumes(matrix: Floats, kept: Booleans, terms: Booleans) -> Floats:
     return volumes
 
 
-def _check(batch: Batch) -> None:
-    if kind_of(batch) == "multinomial":
-        raise TypeError("`vif` needs a fit from `lm` or `glm`. Fit one with the same predictors.")
-    if len(batch.design.term_labels) < 2:
-        raise ValueError(f"`vif` needs two terms or more, and `{formula_of(batch)}` has fewer.")
+def _check(batch: Batch, count: int) -> None:
+    if count < 2:
+        raise ValueError(f"`vif` needs two terms or more, and `{batch.formula}` has fewer.")
     if batch.sample.keys is None and batch.aliased.any():
         raise ValueError(
             f"The inflation is infinite, because {listing(batch.names[batch.aliased])} can be "

@@ -1,97 +1,46 @@
-"""What linear and generalised fits share. A single fit is a batch of one."""
+"""The batched core as a model: many problems at once, from triangular factors that merge."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from broompy.arguments import check_choice, check_level, listing
-from broompy.conditions import (
-    AliasedTermWarning,
-    BroompyWarning,
-    GroupFitWarning,
-    quietly,
-    warn,
-)
-from broompy.formula.design import Design
-from broompy.frames.groups import name_groups
+from broompy.arguments import listing
+from broompy.conditions import AliasedTermWarning, PerfectFitWarning, quietly, warn
 from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.models.base import Model, Predict, Request, Trouble
 from broompy.models.binding import Binding
+from broompy.models.covariance import Covariance
 from broompy.models.sample import Sample
-from broompy.numerics.influence import leverage_slack
+from broompy.numerics.influence import deletion_effects, diagnostics, leverage_slack
 from broompy.numerics.least_squares import Solution, aliases, condition
 from broompy.numerics.products import product
-from broompy.numerics.tiles import Tile
+from broompy.numerics.sandwich import Residuals, Scores
+from broompy.numerics.tiles import Tile, multiply
 
 RowStatistics = Callable[[Tile], dict[str, Floats]]
 
 
-@dataclass(frozen=True)
-class Request:
-    """Which per-row results are wanted. `training` rows also get the diagnostics."""
-
-    training: bool
-    residuals: bool = True
-    se_fit: bool = False
-    interval: str | None = None
-    conf_level: float = 0.95
-    type_predict: str = "link"
-    type_residuals: str = "deviance"
-
-    def __post_init__(self) -> None:
-        check_level(self.conf_level)
-        check_choice("se_fit", self.se_fit, (True, False))
-        check_choice("interval", self.interval, (None, "none", "confidence", "prediction"))
-        check_choice("type_predict", self.type_predict, ("link", "response"))
-        check_choice("type_residuals", self.type_residuals, ("deviance", "pearson"))
-
-    @property
-    def has_interval(self) -> bool:
-        return self.interval not in (None, "none")
-
-
-class Trouble(NamedTuple):
-    """Something amiss in the problems marked by `where`.
-
-    A collection lists them under `reason`. A single fit gives `advice`, as a warning of this
-    `category`, or as an error if there is none.
-    """
-
-    where: Booleans
-    reason: str
-    advice: Callable[[], str]
-    category: type[BroompyWarning] | None
-
-
 @dataclass(frozen=True, eq=False)
-class Batch(ABC):
+class Batch(Model):
     """Fits of one formula to several sets of rows. `r` holds their factors of [X y]."""
 
-    sample: Sample
     solution: Solution
     r: Floats
-    nobs: Integers
+    counted: Integers
+
+    # The columns of a change in deviance and of what is left, in tables that compare models.
+    deviance_names: ClassVar[tuple[str, str]] = ("deviance", "residual.deviance")
 
     @property
-    def design(self) -> Design:
-        return self.sample.design
+    def nobs(self) -> Integers:
+        return self.counted
 
     @property
     def names(self) -> Any:
         return np.broadcast_to(self.design.names, self.solution.kept.shape)
-
-    @cached_property
-    def present(self) -> Booleans:
-        """Which columns each problem has. A group lacks those of levels that it lacks."""
-        return np.not_equal(self.names, None)  # type: ignore[call-overload]
-
-    @property
-    def assign(self) -> Integers:
-        """Each coefficient's term, counted from 1, with 0 for the intercept."""
-        return self.design.assign
 
     @property
     def aliased(self) -> Booleans:
@@ -110,9 +59,14 @@ class Batch(ABC):
         return np.where(self.solution.kept, self.solution.coefficients, np.nan)
 
     @property
-    def std_errors(self) -> Floats:
-        errors = self.solution.unscaled_errors * np.sqrt(self.dispersion)[:, None]
-        return np.where(self.solution.kept, errors, np.nan)
+    def df_null(self) -> Integers:
+        return np.maximum(self.nobs - self.design.has_intercept, 0)
+
+    @property
+    def own_covariance(self) -> Covariance:
+        return Covariance(
+            self.solution.root * np.sqrt(self.dispersion)[:, None, None], self.df_test
+        )
 
     @property
     @quietly
@@ -127,10 +81,6 @@ class Batch(ABC):
     @property
     def likelihood_rows(self) -> Integers:
         return self.nobs
-
-    @property
-    def slack(self) -> Floats:
-        return leverage_slack(condition(self.r, self.solution))
 
     @property
     @abstractmethod
@@ -154,10 +104,6 @@ class Batch(ABC):
     def parameter_count(self) -> Integers: ...
 
     @abstractmethod
-    def limits(self, level: float, method: str | None) -> tuple[Floats, Floats]:
-        """Return the coefficients' confidence limits."""
-
-    @abstractmethod
     def row_statistics(self, request: Request) -> RowStatistics:
         """Return a function that holds no rows, so that it can be sent to workers."""
 
@@ -169,9 +115,38 @@ class Batch(ABC):
     def submodels(self, items: Integers, free: Booleans) -> tuple[Floats, Integers]:
         """Return the deviance and rank of problem `items[i]` with only the columns `free[i]`."""
 
-    @abstractmethod
-    def take(self, item: int) -> Self:
-        """Return one problem as a batch of its own."""
+    @property
+    def held_parameters(self) -> dict[str, Floats]:
+        """Estimates that submodels keep, by name. Whole fits that differ in them are compared by
+        their likelihoods."""
+        return {}
+
+    @property
+    def compares_likelihoods(self) -> bool:
+        return bool(self.held_parameters)
+
+    def check_f_test(self) -> None:
+        """Warn or refuse if an F test doesn't suit the model."""
+        return
+
+    @property
+    def residual_squares(self) -> Floats:
+        """The sum of squared Pearson residuals."""
+        return self.deviance
+
+    def likelihood_ratio(self, change: Floats) -> Floats:
+        """Return the statistic of a rise in deviance from this model's, shaped (problems, any)."""
+        return change / self.dispersion[:, None]
+
+    def information(self, k: float) -> Floats:
+        """Return R's `extractAIC`, with the penalty `k` for each coefficient."""
+        return self.aic + (k - 2) * self.solution.rank
+
+    def fit_statistics(self) -> dict[str, Any]:
+        """Return the columns with which `glance` ends."""
+        likelihood = {"logLik": self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
+        counts = {"df.residual": self.df_residual, "nobs": self.nobs}
+        return likelihood | {"deviance": self.deviance} | counts
 
     def troubles(self) -> Iterator[Trouble]:
         empty = "No complete rows with a positive weight are left. Check for missing values."
@@ -188,32 +163,13 @@ class Batch(ABC):
                 AliasedTermWarning,
             )
 
-    def report(self) -> None:
-        """Warn of every trouble: one by one for a single fit, and all at once for groups."""
-        keys, lines = self.sample.keys, []
-        named = np.zeros(len(self.nobs), bool)
-        for where, reason, advice, category in self.troubles():
-            if keys is not None:
-                if len(chosen := np.flatnonzero(where & ~named)):
-                    lines.append(f"{reason} in {name_groups(keys, chosen)}")
-                    named |= where
-            elif where.any():
-                if category is None:
-                    raise ValueError(advice())
-                warn(advice(), category)
-        if lines:
-            summary = f"{named.sum():,} of {len(named):,} fits have NaN or unreliable results"
-            warn(f"{summary}: {'; '.join(lines)}.", GroupFitWarning)
+    def arbitrary_directions(self) -> Floats | None:
+        return aliases(self.r, self.solution) if self.aliased.any() else None
 
-    def arbitrary_directions(self) -> Floats:
-        """Return the combinations of the design's columns that the data says nothing about."""
-        return aliases(self.r, self.solution)
-
-    def predictor(self, request: Request) -> Callable[[Binding], dict[str, Any]]:
-        """Return a function from bound rows to per-row results, for the kept rows."""
+    def predictor(self, request: Request) -> Predict:
         statistics, unfitted = self.row_statistics(request), self.unfitted
-        is_deficient = not request.training and (self.solution.kept != self.present).any()
-        directions = self.arbitrary_directions().swapaxes(1, 2) if is_deficient else None
+        directions = None if request.training else self.arbitrary_directions()
+        directions = None if directions is None else directions.swapaxes(1, 2)
 
         def on_tile(tile: Tile) -> dict[str, Any]:
             columns: dict[str, Any] = statistics(tile)
@@ -236,3 +192,76 @@ class Batch(ABC):
             return columns
 
         return predict
+
+
+class MeanBatch(Batch):
+    """A batch with one linear predictor, and so with residuals and leverage."""
+
+    @abstractmethod
+    def residuals(self) -> RowStatistics:
+        """Return a function that gives R's four types by name."""
+
+    @abstractmethod
+    def working(self) -> Residuals:
+        """Return a function that gives the weighted working residuals and the working weights."""
+
+    def scores(self, power: float) -> Scores:
+        working, is_perfect = self.working(), self.deviance == 0
+
+        def residuals(tile: Tile) -> tuple[Floats, Floats | None]:
+            values, weights = working(tile)
+            values[is_perfect[tile.items]] = 0  # Those of a perfect fit are only rounding.
+            return values, weights
+
+        return Scores(residuals, self.solution.root, power)
+
+    def diagnostic_constants(self) -> dict[str, Any]:
+        """Return what `diagnostics` needs to know of each problem."""
+        slack = leverage_slack(condition(self.r, self.solution))
+        counts = {"df_residual": self.df_residual, "rank": self.solution.rank}
+        return {"deviance": self.deviance, "dispersion": self.dispersion, "slack": slack} | counts
+
+    def influence(self) -> RowStatistics:
+        """Return a function that gives one problem's measures of influence."""
+        constants, residuals, working = (
+            self.diagnostic_constants(),
+            self.residuals(),
+            self.working(),
+        )
+        solution, has_dispersion = self.solution, bool(np.isfinite(self.df_test[0]))
+        kept, errors = solution.kept[0], solution.unscaled_errors[0]
+        names = [f".dfbetas_{name}" for name in self.names[0, kept]]
+
+        def measures(tile: Tile) -> dict[str, Floats]:
+            kinds, (_, weights) = residuals(tile), working(tile)
+            basis = tile.times(solution.root.swapaxes(1, 2))
+            hat = multiply(np.einsum("gkm,gkm->gm", basis, basis), weights)
+            own = {name: tile.each(values) for name, values in constants.items()}
+            found = diagnostics(hat, kinds["deviance"], weights=tile.weights, **own)
+            columns, moves = deletion_effects(
+                found, kinds["deviance"], kinds["pearson"], own, has_dispersion
+            )
+            moves = multiply(moves, None if weights is None else np.sqrt(weights))
+            shifts = product(solution.root[:, kept] / errors[kept, None], basis) * moves[:, None]
+            return columns | dict(zip(names, shifts.swapaxes(0, 1), strict=True))
+
+        return measures
+
+    def perfect_fits(self) -> Iterator[Trouble]:
+        """Without residuals there is no dispersion to estimate."""
+        yield Trouble(
+            self.df_residual == 0,
+            "no residual degrees of freedom",
+            lambda: "The model has a coefficient for every row, so errors and tests are NaN.",
+            PerfectFitWarning,
+        )
+        yield Trouble(
+            self.is_perfect & (self.df_residual > 0),
+            "a perfect fit",
+            lambda: "The fit is perfect, so its standard errors, tests and influence mean nothing.",
+            PerfectFitWarning,
+        )
+
+    @property
+    def is_perfect(self) -> Booleans:
+        return self.deviance == 0

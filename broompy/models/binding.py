@@ -1,25 +1,28 @@
 """Apply a learned design to a frame in memory: the training data, a partition or new data."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, plural
+from broompy.conditions import collected_warnings
 from broompy.formula.design import Design
 from broompy.formula.learning import Facts, Scope
 from broompy.formula.matrix import DesignMatrix
 from broompy.formula.model_frame import ModelFrame, evaluate_frame
 from broompy.formula.recipe import OFFSET, WEIGHTS, Recipe
 from broompy.formula.syntax import names_in
-from broompy.formula.values import Numbers
+from broompy.formula.values import Numbers, to_labels
+from broompy.frames.align import at_rows
 from broompy.frames.groups import find_groups, name_groups
 from broompy.frames.snapshots import own_columns
-from broompy.frames.sources import no_such_column
+from broompy.frames.sources import column, no_such_column
 from broompy.frames.tables import spread_rows, table
-from broompy.frames.typing import Integers
+from broompy.frames.typing import Data, Floats, Integers
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
 from broompy.numerics.tiles import OneHot, Tiles
@@ -27,16 +30,24 @@ from broompy.numerics.tiles import OneHot, Tiles
 # From this many dummies of one factor, counting by level beats dense products.
 MANY_DUMMIES = 24
 
+NewLevels = Literal["error", "nan"]
+# Rows to predict: any data, a dict of columns or of values, or one row.
+NewData: TypeAlias = Data | Mapping[str, Any] | pd.Series
+
 
 @dataclass(frozen=True)
 class Binding:
-    """A frame's usable rows as tiles. `codes` has each row's group, or -1 for none."""
+    """A frame's usable rows as tiles. `codes` has each row's group, or -1 for none.
+
+    `doubts` are warnings about the response, which a sample gives once for all its partitions.
+    """
 
     frame: pd.DataFrame
     codes: Integers | None
     model_frame: ModelFrame
     tiles: Tiles
     has_response: bool = True
+    doubts: Sequence[str] = ()
 
     @cached_property
     def kept(self) -> Integers | None:
@@ -63,6 +74,24 @@ class Binding:
             return {name: getattr(values, "array", values) for name, values in columns.items()}
         return columns
 
+    def used(self, names: Sequence[str]) -> pd.DataFrame:
+        """Return some of the data's own columns on the kept rows."""
+        return table(
+            {n: at_rows(column(self.frame, n).array, self.kept) for n in names}, self.index
+        )
+
+    def vector(self, name: str) -> Any:
+        """Return `y`, `weights` or `offset` on the kept rows, or None if there is none."""
+        values = self.tiles.vectors.get(name)
+        return None if values is None else self.model_frame.on_kept_rows(values)
+
+    def matrix(self) -> Floats:
+        """Return the design matrix of one model, with a row for each kept row."""
+        rows = self.model_frame.kept
+        matrix = np.empty((self.tiles.width, 1, len(self.model_frame)))
+        self.tiles.predictors.fill(slice(0, None) if rows is None else rows[None], matrix)
+        return matrix[:, 0].T
+
     def on_all_rows(self, columns: dict[str, Any]) -> dict[str, Any]:
         """Spread results for the kept rows over the whole frame, with NaN on the others."""
         return columns if self.kept is None else spread_rows(columns, self.kept, len(self.frame))
@@ -84,58 +113,68 @@ def scope_for(
     return Scope(frame, recipe.env, facts, codes, group_count, is_partition)
 
 
-@dataclass(frozen=True)
-class Binder:
-    """What it takes to turn rows into tiles. It holds no rows, so it travels light."""
+def bind_training(
+    design: Design,
+    read_response: ReadResponse,
+    frame: pd.DataFrame,
+    codes: Integers | None,
+    evaluated: ModelFrame | None = None,
+    *,
+    is_partition: bool = False,
+) -> Binding:
+    """Bind rows with everything that fitting needs."""
+    recipe = design.recipe
+    if evaluated is None:
+        scope = scope_for(recipe, frame, codes, design.group_count, design.facts, is_partition)
+        evaluated = evaluate_frame(recipe, scope, recipe.variables)
+    weights = _checked_weights(evaluated) if WEIGHTS in recipe.variables else None
+    with collected_warnings() as doubts:
+        vectors = read_response(design, evaluated, weights)
+    return Binding(frame, codes, evaluated, _tiles(design, evaluated, vectors), doubts=doubts)
 
-    design: Design
-    read_response: ReadResponse
-    keys: pd.DataFrame | None = None
-    for_partitions: bool = False
 
-    def training(
-        self, frame: pd.DataFrame, codes: Integers | None, evaluated: ModelFrame | None = None
-    ) -> Binding:
-        """Bind rows with everything that fitting needs."""
-        recipe = self.design.recipe
-        if evaluated is None:
-            evaluated = evaluate_frame(recipe, self._scope(frame, codes), recipe.variables)
-        weights = _checked_weights(evaluated) if WEIGHTS in recipe.variables else None
-        vectors = self.read_response(self.design, evaluated, weights)
-        return Binding(frame, codes, evaluated, self._tiles(evaluated, vectors))
+def bind_new(
+    design: Design,
+    keys: pd.DataFrame | None,
+    frame: pd.DataFrame,
+    *,
+    with_response: bool = False,
+    new_levels: NewLevels = "error",
+    is_partition: bool = False,
+) -> Binding:
+    """Bind rows to predict. A numeric response comes along if all its columns are there."""
+    recipe = design.recipe
+    needed = [*recipe.predictors, *recipe.offsets]
+    for name in recipe.columns_of(needed):
+        if name not in frame.columns:
+            raise ValueError(_lacking(name, frame, recipe))
+    codes = None if keys is None else find_groups(keys, frame)
+    if keys is not None and codes is not None and new_levels == "error":
+        refuse_unknown_groups(keys, frame.iloc[np.flatnonzero(codes < 0)])
+    scope = scope_for(recipe, frame, codes, design.group_count, design.facts, is_partition)
+    scope.allows_unseen = new_levels == "nan"
+    evaluated, y = evaluate_frame(recipe, scope, needed), None
+    if new_levels == "nan":
+        for name in design.levels.keys() & needed:
+            labels = to_labels(evaluated.values[name])  # type: ignore[arg-type]
+            evaluated = evaluated.only(design.levels[name].ranks(labels, scope.groups) >= 0)
+    label = recipe.response.label
+    if with_response and set(recipe.columns_of([label])) <= set(frame.columns):
+        response = evaluate_frame(recipe, scope, [label], finite=False).values[label]
+        y = response.values if isinstance(response, Numbers) else None
+    vectors = {"y": np.zeros(len(scope.frame)) if y is None else y}
+    return Binding(frame, codes, evaluated, _tiles(design, evaluated, vectors), y is not None)
 
-    def new(self, frame: pd.DataFrame, with_response: bool = False) -> Binding:
-        """Bind rows to predict. A numeric response comes along if all its columns are there."""
-        recipe = self.design.recipe
-        needed = [*recipe.predictors, *recipe.offsets]
-        for name in recipe.columns_of(needed):
-            if name not in frame.columns:
-                raise ValueError(_lacking(name, frame, recipe))
-        codes = None if self.keys is None else _known_groups(self.keys, frame)
-        scope = self._scope(frame, codes)
-        evaluated, y = evaluate_frame(recipe, scope, needed), None
-        label = recipe.response.label
-        if with_response and set(recipe.columns_of([label])) <= set(frame.columns):
-            response = evaluate_frame(recipe, scope, [label], finite=False).values[label]
-            y = response.values if isinstance(response, Numbers) else None
-        vectors = {"y": np.zeros(len(scope.frame)) if y is None else y}
-        return Binding(frame, codes, evaluated, self._tiles(evaluated, vectors), y is not None)
 
-    def _scope(self, frame: pd.DataFrame, codes: Integers | None) -> Scope:
-        design = self.design
-        return scope_for(
-            design.recipe, frame, codes, design.group_count, design.facts, self.for_partitions
-        )
-
-    def _tiles(self, evaluated: ModelFrame, vectors: dict[str, Any]) -> Tiles:
-        offsets = [evaluated.numbers(name) for name in self.design.recipe.offsets]
-        offset = sum(offsets[1:], offsets[0]) if offsets else None
-        scope = evaluated.scope
-        layout = Layout.of(len(evaluated), evaluated.kept, scope.groups, scope.group_count)
-        matrix = DesignMatrix.of(self.design, evaluated)
-        wide = matrix.split_dummies(MANY_DUMMIES) if self.design.width > MANY_DUMMIES else None
-        split = wide and (OneHot(*wide[:2]), wide[2])
-        return Tiles(matrix, {**vectors, "offset": offset}, layout, split)
+def _tiles(design: Design, evaluated: ModelFrame, vectors: dict[str, Any]) -> Tiles:
+    offsets = [evaluated.numbers(name) for name in design.recipe.offsets]
+    offset = sum(offsets[1:], offsets[0]) if offsets else None
+    scope = evaluated.scope
+    layout = Layout.of(len(evaluated), evaluated.kept, scope.groups, scope.group_count)
+    matrix = DesignMatrix.of(design, evaluated)
+    wide = matrix.split_dummies(MANY_DUMMIES) if design.width > MANY_DUMMIES else None
+    split = wide and (OneHot(*wide[:2]), wide[2])
+    return Tiles(matrix, {**vectors, "offset": offset}, layout, split)
 
 
 def _checked_weights(evaluated: ModelFrame) -> Any:
@@ -158,15 +197,13 @@ def _lacking(name: str, frame: pd.DataFrame, recipe: Recipe) -> str:
     return f"`newdata` needs every predictor of the model. {no_such_column(name, frame)}"
 
 
-def _known_groups(keys: pd.DataFrame, frame: pd.DataFrame) -> Integers:
+def refuse_unknown_groups(keys: pd.DataFrame, rows: pd.DataFrame) -> None:
     """A missing key gives no prediction, and like an unseen level an unknown key is an error."""
-    codes = find_groups(keys, frame)
-    if len(lost := np.flatnonzero(codes < 0)):
-        rows = frame.iloc[lost]
-        found = rows.reset_index([name for name in keys if name not in frame.columns])[list(keys)]
-        if len(unknown := found.dropna().drop_duplicates()):
-            raise ValueError(
-                f"There is no model for {name_groups(unknown, np.arange(len(unknown)))}. Drop the "
-                f"rows of `newdata` whose {listing(keys)} the fit didn't see."
-            )
-    return codes
+    if not len(rows):
+        return
+    found = rows.reset_index([name for name in keys if name not in rows.columns])[list(keys)]
+    if len(unknown := found.dropna().drop_duplicates()):
+        raise ValueError(
+            f"There is no model for {name_groups(unknown, np.arange(len(unknown)))}. Drop the rows "
+            f'of `newdata` whose {listing(keys)} the fit didn\'t see, or pass `new_levels="nan"`.'
+        )

@@ -4,7 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+
+from broompy.conditions import quietly
+from broompy.frames.groups import keyed_table
+from broompy.frames.typing import Booleans, Floats
+from broompy.models.base import Model
+from broompy.numerics.distributions import two_sided_p
 
 
 def coefficient_columns(
@@ -36,3 +43,32 @@ def coefficient_columns(
             for name in numbers.keys() & {"estimate", "conf.low", "conf.high"}:
                 numbers[name] = np.exp(numbers[name])
     return {"term": terms if isinstance(terms, np.ndarray) else list(terms), **numbers}
+
+
+@quietly
+def tidy_model(
+    model: Model, limits: tuple[Floats, Floats] | None, exponentiate: bool, split_terms: bool
+) -> pd.DataFrame:
+    """Return a row for each coefficient of each problem, with any keys first."""
+    estimates, errors, present = model.estimates, model.std_errors, model.present
+    statistics = estimates / errors
+    columns = coefficient_columns(
+        model.names[present],
+        estimates[present],
+        errors[present],
+        statistics[present],
+        two_sided_p(statistics, model.df_tests)[present],
+        limits=limits and (limits[0][present], limits[1][present]),
+        exponentiate=exponentiate,
+    )
+    if split_terms:
+        variable, level = (_spread(names, present) for names in model.design.split_names())
+        columns = {"term": columns["term"], "variable": variable, "level": level} | columns
+    columns = {name: values[present] for name, values in model.labels.items()} | columns
+    return keyed_table(model.sample.keys, np.nonzero(present)[0], columns)
+
+
+def _spread(names: Any, present: Booleans) -> Any:
+    """A model with several linear predictors has every column once for each."""
+    repeated = np.tile(names, present.shape[1] // max(names.shape[1], 1))
+    return np.broadcast_to(repeated, present.shape)[present]

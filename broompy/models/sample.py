@@ -1,43 +1,51 @@
 """The rows that a model was fitted on, with the design learned from them."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import plural
+from broompy.conditions import DataWarning, warn
 from broompy.formula.design import Design, learn_levels, make_design
+from broompy.formula.dropped import Dropped
 from broompy.formula.model_frame import evaluate_frame
-from broompy.formula.recipe import Recipe
+from broompy.formula.recipe import OFFSET, SUBSET, WEIGHTS, Recipe
+from broompy.frames.align import TrainingRows, augmented
 from broompy.frames.groups import Groups, find_groups
 from broompy.frames.snapshots import same_values, snapshot
-from broompy.frames.sources import column
+from broompy.frames.sources import as_frame, column
 from broompy.frames.typing import Integers
-from broompy.models.binding import Binder, Binding, scope_for
+from broompy.models.binding import Binding, bind_new, bind_training, scope_for
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
 from broompy.numerics.tiles import Rows, Tiles
+
+T = TypeVar("T")
+Finish = Callable[[pd.DataFrame], pd.DataFrame]
 
 # The factors of all groups together may take this many numbers (2 GB).
 MOST_GROUP_CELLS = 2**28
 
 
+class GroupedFrame(NamedTuple):
+    """A groupby, taken apart."""
+
+    frame: pd.DataFrame
+    groups: Groups
+
+
+@dataclass(frozen=True, eq=False)
 class Sample(ABC):
-    """Training data in memory or in partitions."""
+    """Training data in memory or in partitions. `keys` has a row per group, if it has groups."""
 
-    binder: Binder
-
-    @property
-    def design(self) -> Design:
-        return self.binder.design
-
-    @property
-    def keys(self) -> pd.DataFrame | None:
-        return self.binder.keys
+    design: Design
+    read_response: ReadResponse
+    keys: pd.DataFrame | None
 
     @property
     @abstractmethod
@@ -50,8 +58,18 @@ class Sample(ABC):
 
     @property
     @abstractmethod
-    def dropped(self) -> int:
-        """The number of rows left out for missing values."""
+    def dropped(self) -> Dropped:
+        """The rows left out for missing values."""
+
+    @property
+    @abstractmethod
+    def doubts(self) -> Sequence[str]:
+        """The warnings about the response."""
+
+    @property
+    @abstractmethod
+    def data(self) -> Any:
+        """The data again, in a form that a fitter takes."""
 
     @abstractmethod
     def take(self, item: int) -> "Sample":
@@ -62,8 +80,21 @@ class Sample(ABC):
         """Return the same rows under a recoded design."""
 
     @abstractmethod
+    def reduce(
+        self,
+        summarise: Callable[[Binding], T],
+        merge: Callable[[T, T], T],
+        also: Sequence[str] = (),
+    ) -> T:
+        """Make one pass over the model's columns and `also` some others, merging in order."""
+
+    @abstractmethod
     def map(self, work: Callable[[Binding], pd.DataFrame]) -> Any:
         """Return a frame made from the training rows, lazily if they are in partitions."""
+
+    @abstractmethod
+    def augment(self, data: Any, added: Callable[[Binding], dict[str, Any]], finish: Finish) -> Any:
+        """Add columns to all of `data`, which must be the training data."""
 
     @abstractmethod
     def has_rows_of(self, other: "Sample") -> bool:
@@ -80,11 +111,51 @@ class Sample(ABC):
             "Use `augment`, which streams."
         )
 
+    def check_rows_are_data(self, wanted: str) -> None:
+        """Refuse what needs each problem's rows to be the data's own, and not drawn from them."""
+        return
+
+    def new_rows(self, **options: Any) -> Callable[[pd.DataFrame], Binding]:
+        """Return a function that binds rows to predict. It holds no rows, so it travels light."""
+        if not self.keys_are_columns:
+            raise ValueError(
+                "The groups' keys were computed, so `newdata` doesn't say which model a row takes. "
+                "`assign` the key as a column, and group by its name."
+            )
+        return functools.partial(bind_new, self.design, self.keys, **options)
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that every fitter shares, as they were given."""
+        recipe = self.design.recipe
+        given = {name: self.in_memory("This").frame[name] for name in recipe.supplied}
+        arguments = {
+            name.strip("()"): given.pop(name, recipe.variables[name].text)
+            for name in (WEIGHTS, OFFSET, SUBSET)
+            if name in recipe.variables
+        }
+        if recipe.positions is not None:
+            arguments["subset"] = recipe.positions
+        others = {"contrasts": recipe.contrasts, "env": recipe.env | given}
+        return arguments | {name: value for name, value in others.items() if value}
+
+    def report(self) -> None:
+        """Warn of what looks amiss in the rows, and refuse a single model that has none."""
+        recipe = self.design.recipe
+        if self.keys is None and not self.sizes.any():
+            raise ValueError(self.dropped.why_empty(recipe))
+        # What a group is too small to learn is reported with that group's fit.
+        excused = set() if self.keys is None else {label for label, _ in self.design.facts}
+        self.dropped.report(recipe, excused)
+        for doubt in self.doubts:
+            warn(doubt, DataWarning)
+
 
 @dataclass(frozen=True, eq=False)
 class MemorySample(Sample):
-    binder: Binder
+    """The frame in `binding` is a snapshot of the data. `added` names what wasn't data in it."""
+
     binding: Binding
+    added: tuple[str, ...] = ()
 
     @classmethod
     def learn(
@@ -101,11 +172,16 @@ class MemorySample(Sample):
         codes, keys = (None, None) if groups is None else (groups.codes, groups.keys)
         scope = scope_for(recipe, frame, codes, 1 if keys is None else len(keys), {})
         evaluated = evaluate_frame(recipe, scope, recipe.variables)
+        if recipe.positions is not None and keys is None:
+            evaluated = evaluated.in_order(recipe.positions)
+        elif recipe.positions is not None and np.bincount(recipe.positions).max() > 1:
+            raise ValueError("With groups, `subset` can't repeat a row. Use `data.take(rows)`.")
         if not len(evaluated) and (keys is None or not len(keys) or not evaluated.scope.facts):
-            raise ValueError(evaluated.why_empty())
-        binder = Binder(make_design(evaluated, learn_levels(evaluated)), read_response, keys)
-        check_batch_size(binder.design, binder.design.group_count)
-        return cls(binder, binder.training(frame, codes, evaluated))
+            raise ValueError(Dropped.of(evaluated).why_empty(recipe))
+        design = make_design(evaluated, learn_levels(evaluated))
+        check_batch_size(design, design.group_count)
+        binding = bind_training(design, read_response, frame, codes, evaluated)
+        return cls(design, read_response, keys, binding, tuple(supplied))
 
     @property
     def rows(self) -> Tiles:
@@ -115,16 +191,28 @@ class MemorySample(Sample):
     def sizes(self) -> Integers:
         return self.rows.layout.sizes
 
+    @cached_property
+    def dropped(self) -> Dropped:
+        dropped = Dropped.of(self.binding.model_frame)
+        keyless = len(self.binding.frame) - len(self.binding.model_frame.scope.frame)
+        return dropped.merge(Dropped(keyless, keyless)) if keyless else dropped
+
     @property
-    def dropped(self) -> int:
-        return len(self.binding.frame) - len(self.binding.model_frame)
+    def doubts(self) -> Sequence[str]:
+        return self.binding.doubts
+
+    @property
+    def data(self) -> pd.DataFrame | GroupedFrame:
+        frame, codes = self.binding.frame, self.binding.codes
+        frame = frame.drop(columns=list(self.added)) if self.added else frame
+        if self.keys is None or codes is None:
+            return frame
+        return GroupedFrame(frame, Groups(codes, self.keys))
 
     @cached_property
-    def _members(self) -> Layout:
-        """Every group's rows, incomplete ones included."""
-        codes = self.binding.codes
-        assert codes is not None
-        return Layout.of(len(codes), np.flatnonzero(codes >= 0), codes, self.design.group_count)
+    def _members(self) -> list[Integers]:
+        assert self.binding.codes is not None
+        return members_of(self.binding.codes, self.design.group_count)
 
     @cached_property
     def keys_are_columns(self) -> bool:
@@ -136,22 +224,42 @@ class MemorySample(Sample):
         return known.issuperset(keys) and np.array_equal(find_groups(keys, frame), codes)
 
     def take(self, item: int) -> "MemorySample":
-        members: Any = self._members
-        frame = self.binding.frame.take(
-            members.order[members.starts[item] :][: members.sizes[item]]
-        )
-        binder = Binder(self.design.take(item), self.binder.read_response)
+        frame, design = self.binding.frame.take(self._members[item]), self.design.take(item)
+        recipe = design.recipe
+        if recipe.positions is not None:  # They count the rows of all groups.
+            design = replace(design, recipe=replace(recipe, positions=None))
         # The codes say that this is still a group, which may lack what a whole fit must have.
-        return MemorySample(binder, binder.training(frame, np.zeros(len(frame), np.intp)))
+        binding = bind_training(design, self.read_response, frame, np.zeros(len(frame), np.intp))
+        keys = [key for key in self.keys if key in frame and key not in recipe.columns]  # type: ignore[union-attr]
+        return MemorySample(design, self.read_response, None, binding, (*self.added, *keys))
 
     def with_design(self, design: Design) -> "MemorySample":
-        binder, old = replace(self.binder, design=design), self.binding
-        return replace(
-            self, binder=binder, binding=binder.training(old.frame, old.codes, old.model_frame)
-        )
+        old = self.binding
+        binding = bind_training(design, self.read_response, old.frame, old.codes, old.model_frame)
+        return replace(self, design=design, binding=binding)
+
+    def reduce(
+        self,
+        summarise: Callable[[Binding], T],
+        merge: Callable[[T, T], T],
+        also: Sequence[str] = (),
+    ) -> T:
+        return summarise(self.binding)
 
     def map(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
         return work(self.binding)
+
+    def augment(self, data: Any, added: Callable[[Binding], dict[str, Any]], finish: Finish) -> Any:
+        binding, frame, recipe = self.binding, as_frame(data), self.design.recipe
+        read = [name for name in recipe.columns if name not in recipe.supplied]
+        read += [name for name in (() if self.keys is None else self.keys) if name in binding.frame]
+        # Rows that were dropped must match too, or a reordering among them would pass.
+        is_whole = len(frame) == len(binding.frame)
+        own = binding.frame if is_whole else binding.used(read)
+        columns = {name: column(own, name) for name in read}
+        kept = None if is_whole else binding.kept
+        TrainingRows(len(binding.frame), kept, columns, own.index).locate(frame)
+        return finish(augmented(frame, binding.kept if is_whole else None, added(binding)))
 
     def in_memory(self, wanted: str) -> Binding:
         return self.binding
@@ -164,41 +272,14 @@ class MemorySample(Sample):
             return ours.keeps_rows_of(theirs)
         read = dict.fromkeys(self.design.recipe.columns + other.design.recipe.columns)
         shared = [name for name in read if name in ours.frame and name in theirs.frame]
-        return all(same_values(_kept(ours, name), _kept(theirs, name)) for name in shared)
-
-    def locate(self, data: pd.DataFrame) -> bool:
-        """Check that `data` is the training data. Return whether it has the dropped rows too."""
-        binding, recipe = self.binding, self.design.recipe
-        way_out = "Pass the original frame, or use `newdata=` to predict."
-        is_whole = len(data) == len(binding.frame)
-        if not is_whole and len(data) != len(binding.model_frame):
-            raise ValueError(
-                f"`data` has {plural(len(data), 'row')} but the model was given "
-                f"{len(binding.frame):,}. {way_out}"
-            )
-        needed = [name for name in recipe.columns if name not in recipe.supplied]
-        needed += [
-            name for name in (() if self.keys is None else self.keys) if name in binding.frame
-        ]
-        for name in needed:
-            if name in data.columns:
-                ours = binding.frame[name] if is_whole else _kept(binding, name)
-                if not same_values(ours, column(data, name)):
-                    raise ValueError(
-                        f"`data` is not the training data in its order: `{name}` differs. {way_out}"
-                    )
-        lacking = [name for name in needed if name not in data.columns]
-        if lacking and not data.index.equals(binding.frame.index if is_whole else binding.index):
-            raise ValueError(
-                f"`data` lacks `{lacking[0]}` and has another index, so its rows can't be matched "
-                f"to the training data. {way_out}"
-            )
-        return is_whole
+        first, second = ours.used(shared), theirs.used(shared)
+        return all(same_values(first[name], second[name]) for name in shared)
 
 
-def _kept(binding: Binding, name: str) -> pd.Series:
-    values = column(binding.frame, name)
-    return values if binding.kept is None else values.take(binding.kept)
+def members_of(codes: Integers, count: int) -> list[Integers]:
+    """Return the positions of each group's rows."""
+    layout: Any = Layout.of(len(codes), np.flatnonzero(codes >= 0), codes, count)
+    return np.split(layout.order, layout.starts[1:])
 
 
 def check_batch_size(design: Design, count: int) -> None:

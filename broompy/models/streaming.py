@@ -1,23 +1,26 @@
 """Training data in partitions. The design is learned in passes, and every fit is more passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from broompy.formula.design import Design, learn_levels, make_design
+from broompy.formula.dropped import Dropped
 from broompy.formula.learning import Facts, NotLearnedYet, Scope
 from broompy.formula.model_frame import evaluate_frame
-from broompy.formula.recipe import Recipe
+from broompy.formula.recipe import SUBSET, Recipe
 from broompy.frames.groups import find_groups
 from broompy.frames.partitions import Partitions, as_partitions
+from broompy.frames.sources import column
+from broompy.frames.tables import with_columns
 from broompy.frames.typing import Booleans, Integers
-from broompy.models.binding import Binder, Binding, scope_for
+from broompy.models.binding import Binding, bind_training, scope_for
 from broompy.models.responses import ReadResponse
-from broompy.models.sample import Sample, check_batch_size
+from broompy.models.sample import Finish, Sample, check_batch_size
 from broompy.numerics.tiles import Rows, Tiles
 
 T = TypeVar("T")
@@ -29,12 +32,11 @@ def _codes(keys: pd.DataFrame | None, frame: pd.DataFrame) -> Integers | None:
 
 @dataclass(frozen=True, eq=False)
 class StreamedSample(Sample):
-    """`selected` holds the keys whose rows count: all the binder's, or one group's."""
+    """`selected` holds the keys whose rows count: all of `keys`, or one group's."""
 
-    binder: Binder
     partitions: Partitions
     selected: pd.DataFrame | None
-    _tally: dict[str, Any] = field(default_factory=dict, init=False)
+    _tallies: list["Tally"] = field(default_factory=list, init=False)
 
     @classmethod
     def learn(
@@ -76,40 +78,49 @@ class StreamedSample(Sample):
             is_settled = all(len(start[k].cells) == len(found[k].cells) for k in found)
             facts |= found if is_settled else learn(everything, levels=True)
         evaluated = evaluate_frame(recipe, scope(template), recipe.variables)
-        binder = Binder(make_design(evaluated, learn_levels(evaluated)), read_response, keys, True)
-        check_batch_size(binder.design, count)
-        return cls(binder, partitions, keys)
+        design = make_design(evaluated, learn_levels(evaluated))
+        check_batch_size(design, count)
+        return cls(design, read_response, keys, partitions, keys)
 
     @property
     def columns(self) -> list[str]:
         return [*self.design.recipe.columns, *self.partitions.keys]
 
     def reduce(
-        self, summarise: Callable[[Binding], T], merge: Callable[[T, T], T], also: Any = ()
+        self,
+        summarise: Callable[[Binding], T],
+        merge: Callable[[T, T], T],
+        also: Sequence[str] = (),
     ) -> T:
-        """Make one pass, reading the model's columns and `also` some others."""
-        bind = self._bind()
+        """The first pass also counts the rows."""
+        bind, columns = self._bind(), [*self.columns, *also]
+        self.partitions.typed_template([column(self.partitions.template, n).name for n in also])
+        if self._tallies:
+            return self.partitions.reduce(columns, lambda frame: summarise(bind(frame)), merge)
 
-        def with_tally(frame: pd.DataFrame) -> tuple[T, Integers]:
+        def with_tally(frame: pd.DataFrame) -> tuple[T, Tally]:
             binding = bind(frame)
-            offered = len(binding.model_frame.scope.frame)
-            return summarise(binding), np.append(binding.tiles.layout.sizes, offered)
+            dropped = Dropped.of(binding.model_frame)
+            return summarise(binding), Tally(binding.tiles.layout.sizes, dropped, binding.doubts)
 
-        summary, counts = self.partitions.reduce(
-            [*self.columns, *also], with_tally, lambda a, b: (merge(a[0], b[0]), a[1] + b[1])
+        summary, tally = self.partitions.reduce(
+            columns, with_tally, lambda a, b: (merge(a[0], b[0]), a[1].merge(b[1]))
         )
-        self._tally.update(sizes=counts[:-1], dropped=int(counts[-1] - counts[:-1].sum()))
+        self._tallies.append(tally)
         return summary
 
     def _bind(self) -> Callable[[pd.DataFrame], Binding]:
         """The function is sent to workers, so it must not refer to `self` and its data."""
-        binder, selected = self.binder, self.selected
-        return lambda frame: binder.training(frame, _codes(selected, frame))
+        design, read_response, selected = self.design, self.read_response, self.selected
+        return lambda frame: bind_training(
+            design, read_response, frame, _codes(selected, frame), is_partition=True
+        )
 
-    def _tallied(self, name: str) -> Any:
-        if not self._tally:
+    @property
+    def _tally(self) -> "Tally":
+        if not self._tallies:
             self.reduce(lambda binding: 0, max)
-        return self._tally[name]
+        return self._tallies[0]
 
     @cached_property
     def rows(self) -> Rows:
@@ -117,32 +128,47 @@ class StreamedSample(Sample):
 
     @property
     def sizes(self) -> Integers:
-        return self._tallied("sizes")
+        return self._tally.sizes
 
     @property
-    def dropped(self) -> int:
-        return self._tallied("dropped")
+    def dropped(self) -> Dropped:
+        return self._tally.dropped
+
+    @property
+    def doubts(self) -> Sequence[str]:
+        return self._tally.doubts
+
+    @property
+    def data(self) -> Partitions:
+        if self.selected is not self.keys:
+            raise TypeError("One group of partitioned data can't be refitted. Update all groups.")
+        return self.partitions
 
     def take(self, item: int) -> "StreamedSample":
         assert self.selected is not None
-        binder = replace(self.binder, design=self.design.take(item), keys=None)
-        return StreamedSample(binder, self.partitions, self.selected.iloc[[item]])
+        design, selected = self.design.take(item), self.selected.iloc[[item]]
+        return replace(self, design=design, keys=None, selected=selected)
 
     def with_design(self, design: Design) -> "StreamedSample":
-        return replace(self, binder=replace(self.binder, design=design))
+        return replace(self, design=design)
 
-    def map(self, work: Callable[[Binding], pd.DataFrame], data: Any = None) -> Any:
-        """With the training source as `data`, all of its columns are read."""
-        bind, columns = self._bind(), self.columns
-        if data is not None:
-            given = as_partitions(data)
-            if given is None or not given.is_same(self.partitions):
-                raise ValueError(
-                    "`data` is not the source that the model was fitted on. "
-                    "Pass that same object, or use `newdata=` to predict."
-                )
-            columns = self.partitions.template.columns
-        return self.partitions.map(columns, lambda frame: work(bind(frame)))
+    def map(self, work: Callable[[Binding], pd.DataFrame]) -> Any:
+        bind = self._bind()
+        return self.partitions.map(self.columns, lambda frame: work(bind(frame)))
+
+    def augment(self, data: Any, added: Callable[[Binding], dict[str, Any]], finish: Finish) -> Any:
+        given, bind = as_partitions(data), self._bind()
+        if given is None or not given.is_same(self.partitions):
+            raise ValueError(
+                "`data` is not the source that the model was fitted on. "
+                "Pass that same object, or use `newdata=` to predict."
+            )
+
+        def with_added(frame: pd.DataFrame) -> pd.DataFrame:
+            binding = bind(frame)
+            return finish(with_columns(frame, binding.on_all_rows(added(binding))))
+
+        return self.partitions.map(self.partitions.template.columns, with_added)
 
     def has_rows_of(self, other: Sample) -> bool:
         """On one source, the rows are the same if neither model drops any that the other keeps."""
@@ -155,7 +181,20 @@ class StreamedSample(Sample):
         def agree(binding: Binding) -> bool:
             return binding.keeps_rows_of(bind(binding.frame))
 
-        return not self.dropped or self.reduce(agree, min, also=other.columns)
+        has_all_rows = not self.dropped.count and SUBSET not in self.design.recipe.variables
+        return has_all_rows or self.reduce(agree, min, also=other.columns)
+
+
+class Tally(NamedTuple):
+    """What a pass finds out about the rows."""
+
+    sizes: Integers
+    dropped: Dropped
+    doubts: Sequence[str]
+
+    def merge(self, later: "Tally") -> "Tally":
+        doubts = list(dict.fromkeys([*self.doubts, *later.doubts]))
+        return Tally(self.sizes + later.sizes, self.dropped.merge(later.dropped), doubts)
 
 
 def _merge_facts(first: Facts, second: Facts) -> Facts:

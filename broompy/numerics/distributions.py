@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from broompy.frames.typing import Floats
+from broompy.frames.typing import Booleans, Floats
 
 
 def two_sided_p(statistic: Any, df: Any) -> Floats:
@@ -39,3 +39,18 @@ def chi_squared_p(statistic: Any, df: Any) -> Floats:
 def f_p(statistic: Any, df: Any, df_residual: Any) -> Floats:
     finite = scipy.special.fdtrc(df, np.where(np.isinf(df_residual), 1, df_residual), statistic)
     return np.where(np.isinf(df_residual), chi_squared_p(statistic * df, df), finite)
+
+
+def wald_statistic(estimates: Floats, covariance: Floats, tested: Booleans) -> Floats:
+    """Return each problem's chi-squared for its `tested` estimates, or NaN if it is undefined."""
+    both = tested[:, None] & tested[:, :, None]
+    with np.errstate(all="ignore"):
+        errors = np.where(tested, np.sqrt(np.einsum("gii->gi", covariance)), 1)
+        correlation = covariance / errors[:, None] / errors[:, :, None]
+        scores = np.where(tested, estimates / errors, 0)
+    correlation = np.where(both, correlation, np.eye(tested.shape[1]))
+    is_finite = np.isfinite(correlation).all(axis=(1, 2))
+    sizes, directions = np.linalg.eigh(np.where(is_finite[:, None, None], correlation, 0))
+    # Too few clusters for the restrictions leave a covariance singular, but for rounding.
+    sizes[sizes < 1e-14 * tested.shape[1]] = np.nan
+    return (np.einsum("gij,gi->gj", directions, scores) ** 2 / sizes).sum(axis=1)

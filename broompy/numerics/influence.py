@@ -63,3 +63,23 @@ def diagnostics(
         sigma = np.where(unused, np.sqrt(deviance / df_residual), sigma)
         standardised[unused] = np.nan
     return {".hat": hat, ".sigma": sigma, ".cooksd": cooks, ".std.resid": standardised}
+
+
+def deletion_effects(
+    found: dict[str, Floats], residual: Floats, pearson: Floats, fit: dict[str, Any], scaled: bool
+) -> tuple[dict[str, Floats], Floats]:
+    """Return R's `rstudent`, `dffits` and `covratio`, and each row's factor in `dfbetas`.
+
+    `found` and `fit` are the result and the arguments of `diagnostics`. Only a `scaled` model
+    has its studentised residuals divided by sigma.
+    """
+    hat, sigma, df = found[".hat"], found[".sigma"], fit["df_residual"]
+    remaining = np.where(hat < 1, 1 - hat, np.nan)
+    left_out = np.copysign(np.sqrt(residual**2 + hat * pearson**2 / remaining), residual)
+    moves = residual / (sigma * remaining)
+    columns = {
+        ".stud.resid": left_out / sigma if scaled else left_out,
+        ".dffits": moves * np.sqrt(hat),
+        ".covratio": (df / (df - 1 + moves**2 * remaining)) ** fit["rank"] / remaining,
+    }
+    return columns, np.where(hat < 1, moves, 0)

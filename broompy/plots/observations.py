@@ -14,10 +14,10 @@ from broompy.formula.recipe import OFFSET
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.generics import augment
-from broompy.models.collections import FitCollection
-from broompy.models.fits import Fit
-from broompy.models.multinomial import MultinomialBatch
-from broompy.models.responses import modelled_levels
+from broompy.models.fit import Fit
+from broompy.models.many import FitCollection
+from broompy.models.multinom_batch import MultinomialBatch
+from broompy.models.responses import describe_success
 from broompy.numerics.tiles import multiply
 from broompy.resampling.bootstrap import Bootstrap
 
@@ -41,11 +41,11 @@ class Observations:
 
 def check_in_memory(fit: Any) -> None:
     if isinstance(fit, Fit | FitCollection):
-        fit.batch.sample.in_memory("This plot")
+        fit._model.sample.in_memory("This plot")
 
 
 def check_has_one_mean(fit: Any) -> None:
-    if isinstance(getattr(fit, "batch", None), MultinomialBatch):
+    if isinstance(getattr(fit, "_model", None), MultinomialBatch):
         raise TypeError(
             "A multinomial model predicts several classes, not one value. "
             "Try `roc_curve`, `coefficients`, or `conf_mat` on the frame from `augment`."
@@ -81,7 +81,7 @@ def predicted_means(fit: Any, **options: Any) -> pd.DataFrame:
 
 
 def _of_regression(fit: Fit[Any] | FitCollection) -> Observations:
-    sample, recipe = fit.batch.sample, fit.batch.design.recipe
+    sample, recipe = fit._model.sample, fit._model.design.recipe
     binding = sample.in_memory("This plot")
     used: Any = slice(None) if binding.kept is None else binding.kept
     needed = recipe.columns_of([*recipe.predictors, *recipe.offsets])
@@ -90,7 +90,7 @@ def _of_regression(fit: Fit[Any] | FitCollection) -> Observations:
         columns |= {name: key.array.take(binding.codes[used]) for name, key in sample.keys.items()}
     response, weights = (binding.tiles.vectors.get(name) for name in ("y", "weights"))
     on_kept_rows = binding.model_frame.on_kept_rows
-    name = modelled_levels(fit.batch.design) or recipe.response.column_name
+    name = describe_success(fit._model.design) or recipe.response.column_name
     return Observations(
         table(columns, binding.index),
         list(recipe.columns_of(recipe.predictors)),

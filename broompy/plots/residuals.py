@@ -16,7 +16,8 @@ from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.generics import augment, glance
-from broompy.models.fits import Fit, GeneralizedFit
+from broompy.models.fit import Fit
+from broompy.models.glm import GeneralizedFit
 from broompy.plots.canvas import (
     AS_TEXT,
     GUIDE,

@@ -13,7 +13,7 @@ from broompy.display import label_of
 from broompy.frames.groups import group_by_columns, split_groupby
 from broompy.frames.sources import as_frame, column, is_table
 from broompy.frames.typing import Integers
-from broompy.models.collections import FitCollection
+from broompy.models.many import FitCollection
 
 # Okabe and Ito's colour-blind safe palette, less the black and the yellow, which each vanish on
 # one kind of background. A second round of the colours is dashed.

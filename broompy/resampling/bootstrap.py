@@ -1,6 +1,6 @@
 """Refit a model on resamples of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -12,25 +12,26 @@ from broompy.arguments import check_level, strict
 from broompy.display import Display
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
-from broompy.generics import augment, stack
-from broompy.models.collections import FitCollection
-from broompy.models.fits import Fit, GeneralizedFit, LinearFit
+from broompy.generics import stack
+from broompy.models.binding import bind_training
+from broompy.models.fit import Fit
+from broompy.models.many import FitCollection
+from broompy.models.regression import RegressionFit
 from broompy.models.sample import MemorySample, check_batch_size
 from broompy.numerics.layout import Layout, Resampling
 from broompy.numerics.least_squares import aliases
 from broompy.numerics.tiles import Tiles
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Resamples(MemorySample):
     """The rows of one sample, drawn `times` times over."""
 
     draws: Resampling
     times: int
 
-    @cached_property
-    def keys(self) -> pd.DataFrame:
-        return table({"replicate": np.arange(1, self.times + 1)})
+    def check_rows_are_data(self, wanted: str) -> None:
+        raise TypeError(f"{wanted} doesn't apply to resamples, which were drawn row by row.")
 
     @cached_property
     def rows(self) -> Tiles:
@@ -43,14 +44,19 @@ class Resamples(MemorySample):
         frame = self.binding.model_frame.scope.frame.take(
             self.draws.draw(np.array([item * size]), size)[0]
         )
-        return MemorySample(self.binder, self.binder.training(frame, None))
+        return MemorySample(
+            self.design,
+            self.read_response,
+            None,
+            bind_training(self.design, self.read_response, frame, None),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(FitCollection):
     """One fit per resample, keyed by `replicate` from 1, and the `original` fit."""
 
-    original: Fit[Any]
+    original: Fit[Any] = field(kw_only=True)
 
     @strict
     def conf_int(self, *, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
@@ -65,8 +71,8 @@ class Bootstrap(FitCollection):
         scale = np.exp if exponentiate else np.positive
         return table(
             {
-                "term": self.batch.names[0].tolist(),
-                "estimate": scale(self.original.batch.estimates[0]),
+                "term": self._model.names[0].tolist(),
+                "estimate": scale(self.original._model.estimates[0]),
                 "std.error": draws.std().to_numpy(),
                 "conf.low": scale(low),
                 "conf.high": scale(high),
@@ -74,9 +80,15 @@ class Bootstrap(FitCollection):
             }
         )
 
+    def augment(self, *args: Any, **options: Any) -> pd.DataFrame:
+        """Each resample's own rows, or every row of `newdata` once per resample."""
+        return stack(
+            self._keys, (fit.augment(*args, **options) for fit in self.values()), keep_index=True
+        )
+
     def _comparable_estimates(self) -> Floats:
-        batch, estimates = self.batch, self.batch.estimates
-        lost = self.original.batch.solution.kept & ~batch.solution.kept
+        batch, estimates = self._model, self._model.estimates
+        lost = self.original._model.solution.kept & ~batch.solution.kept
         if (deficient := lost.any(axis=1)).any():
             directions = aliases(batch.r[deficient], batch.solution.take(deficient))
             shifted = (directions * lost[deficient, None, :]).any(axis=2)
@@ -102,11 +114,11 @@ def bootstrap(fit: Fit[Any], times: int = 1000, *, seed: int | None = None) -> B
     >>> fits.conf_int().columns.tolist()
     ['term', 'estimate', 'std.error', 'conf.low', 'conf.high', 'times']
     """
-    if not isinstance(fit, LinearFit | GeneralizedFit):
+    if not isinstance(fit, RegressionFit):
         raise TypeError(f"`bootstrap` takes one fit from `lm` or `glm`, not {type(fit).__name__}.")
     if not isinstance(times, Integral) or times < 1:
         raise ValueError(f"`times` must be a positive whole number, not {times!r}.")
-    sample = fit.batch.sample
+    sample = fit._model.sample
     binding = sample.in_memory("`bootstrap`")
     check_batch_size(sample.design, times)
     evaluated = binding.model_frame
@@ -114,13 +126,15 @@ def bootstrap(fit: Fit[Any], times: int = 1000, *, seed: int | None = None) -> B
     if "weights" in binding.tiles.vectors:
         population = population[binding.tiles.vectors["weights"][population] > 0]
     draws = Resampling(int(np.random.default_rng(seed).integers(2**63)), population)
-    batch = fit.batch.refit(Resamples(sample.binder, binding, draws, times))
+    batch = fit._model.refit(
+        Resamples(
+            sample.design,
+            sample.read_response,
+            table({"replicate": np.arange(1, times + 1)}),
+            binding,
+            draws=draws,
+            times=times,
+        )
+    )
     batch.report()
-    return Bootstrap(batch, fit)
-
-
-@augment.register(Bootstrap)
-def augment_bootstrap(x: Bootstrap, *args: Any, **options: Any) -> pd.DataFrame:
-    """Each resample's own rows, or every row of `newdata` once per resample."""
-    tables = (augment(fit, *args, **options) for fit in x.values())
-    return stack(x.key_frame, tables, keep_index=True)
+    return Bootstrap(batch, fit._fitter, _fit_class=type(fit), original=fit)

@@ -166,7 +166,7 @@ def test_partitions_are_augmented_lazily(fit, penguins):
         (lambda d: bp.multinom("i ~ factor(i)", d.assign(i=d.index)), ValueError, "limit"),
         (lambda d: bp.multinom("g ~ x", d).augment(se_fit=True), TypeError, "no `se_fit`"),
         (lambda d: bp.multinom("g ~ x", d).augment(type_predict="link"), TypeError, "only a GLM"),
-        (lambda d: bp.multinom("g ~ x", d).tidy(vcov="HC1"), TypeError, "`lm` and `glm` only"),
+        (lambda d: bp.multinom("g ~ x", d).tidy(vcov="HC3"), ValueError, "no leverage"),
         (lambda d: bp.multinom("g ~ x", d).predict(type="prob"), ValueError, "mean `probs`"),
         (lambda d: bp.bootstrap(bp.multinom("g ~ x", d)), TypeError, "`lm` or `glm`"),
     ],

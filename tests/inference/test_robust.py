@@ -53,7 +53,7 @@ def test_later_edits_of_the_frame_do_not_move_clusters(trial):
     ("options", "message"),
     [
         ({"vcov": "hc3"}, "Did you mean `HC3`"),
-        ({"vcov": "HC1", "conf_method": "profile"}, "Wald limits"),
+        ({"vcov": "HC1", "conf_method": "profile", "conf_int": True}, "Wald limits"),
         ({"cluster": "trails"}, "Did you mean `trials`"),
         ({"cluster": "gappy"}, "`gappy` is missing in"),
         ({"cluster": np.arange(7)}, "has 7 values"),

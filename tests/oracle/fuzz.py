@@ -69,7 +69,7 @@ TABLES = {
     "anova": ("tidy(anova(fit))", lambda fit, new: bp.tidy(bp.anova(fit))),
     "labels": (
         "data.frame(text = c(gsub(' +', ' ', deparse1(formula(fit))), predictors(fit)))",
-        lambda fit, new: pd.DataFrame({"text": [re.sub(" +", " ", fit.formula), *fit.batch.design.term_labels]}),
+        lambda fit, new: pd.DataFrame({"text": [re.sub(" +", " ", fit.formula), *fit._model.design.term_labels]}),
     ),
 }  # fmt: skip
 ONE_ROW_POLY = "on one row, R takes the second variable of `poly` for its degree"
@@ -155,14 +155,14 @@ def _compare_refusals(name, ours, theirs, model):
         return "new data keeps what was learned"
     if unseen := re.match("factor (.*) has new level", error):
         fit = attempt(bp.lm, model.formula, model.data, **model.options)
-        if ours[".fitted"].isna().any() or unseen[1] not in fit.batch.design.levels:
+        if ours[".fitted"].isna().any() or unseen[1] not in fit._model.design.levels:
             return "an unseen level that no prediction needs is no error"
     reasons = (reason for text, reason in R_REFUSALS.items() if text in error)
     return next(reasons, f"DIFFERS: only R refuses {name}: {error}")
 
 
 def _has_unused_variable(fit):
-    recipe = fit.batch.design.recipe
+    recipe = fit._model.design.recipe
     return bool(
         {v.label for v in recipe.terms.variables[1:]} - {*recipe.predictors, *recipe.offsets}
     )

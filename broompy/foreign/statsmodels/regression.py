@@ -13,9 +13,10 @@ from broompy.foreign.statsmodels.adopted.sample import bind
 from broompy.foreign.statsmodels.library import STATSMODELS
 from broompy.foreign.statsmodels.shared import augmented, new_rows, standard_errors
 from broompy.frames.tables import table
-from broompy.models.batch import Batch, Request
-from broompy.models.fits import as_fit
-from broompy.tidiers.regression import glance_regression
+from broompy.models.base import Request
+from broompy.models.batch import Batch
+from broompy.models.glm import GeneralizedFit
+from broompy.models.lm import LinearFit
 
 GLM_RESULTS = [f"{model}Results" for model in GENERALIZED]
 
@@ -42,7 +43,7 @@ def tidy_regression(
 def glance_least_squares(x: Any) -> pd.DataFrame:
     """R's values, so `AIC` is statsmodels' plus 2. A robust covariance gives a robust F test."""
     regression = Regression(x)
-    result = glance_regression(as_fit(regression.linear))
+    result = LinearFit(regression.linear).glance()
     columns, kept, change, _ = regression.coding
     slopes = change[kept][int(columns.has_intercept) :]
     if x.cov_type != "nonrobust" and len(slopes):
@@ -55,7 +56,7 @@ def glance_least_squares(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("glance", "CountResults", model="NegativeBinomial")
 def glance_generalized(x: Any) -> pd.DataFrame:
     """R's deviances and likelihood, at statsmodels' coefficients."""
-    return glance_regression(as_fit(Regression(x).generalized))
+    return GeneralizedFit(Regression(x).generalized).glance()
 
 
 @STATSMODELS.register("augment", "OLSResults")
@@ -108,6 +109,22 @@ def augment_generalized(
         order = sorted(classes.cat.categories, key=lambda c: modelled.endswith(f"[{c}]"))
         result[response] = classes.cat.reorder_categories(order)
     return result
+
+
+@STATSMODELS.register("as_fit", "OLSResults")
+@STATSMODELS.register("as_fit", "RegressionResults", model="WLS")
+def adopt_least_squares(x: Any) -> LinearFit:
+    regression = Regression(x)
+    batch = regression.linear
+    return LinearFit(batch if x.cov_type == "nonrobust" else regression.predicting(batch))
+
+
+@STATSMODELS.register("as_fit", *GLM_RESULTS)
+@STATSMODELS.register("as_fit", "CountResults", model="NegativeBinomial")
+def adopt_generalized(x: Any) -> GeneralizedFit:
+    regression = Regression(x)
+    batch = regression.generalized
+    return GeneralizedFit(batch if x.cov_type == "nonrobust" else regression.predicting(batch))
 
 
 def per_row(

@@ -14,8 +14,8 @@ from broompy.foreign.statsmodels.library import STATSMODELS
 from broompy.foreign.statsmodels.regression import per_row, tidy_regression
 from broompy.foreign.statsmodels.shared import augmented, new_rows
 from broompy.frames.tables import row
-from broompy.models.batch import Request
-from broompy.models.linear import LinearBatch
+from broompy.models.base import Request
+from broompy.models.lm import LinearBatch
 from broompy.numerics.influence import diagnostics
 
 

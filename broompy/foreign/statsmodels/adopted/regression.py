@@ -1,6 +1,6 @@
 """A statsmodels fit with one linear predictor: its own inference, and our batch for the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,8 +13,9 @@ from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.adopted.sample import AdoptedSample
 from broompy.frames.typing import Booleans, Floats
 from broompy.models.batch import Batch
-from broompy.models.generalized import GeneralizedBatch
-from broompy.models.linear import LinearBatch
+from broompy.models.covariance import Covariance
+from broompy.models.glm_batch import GeneralizedBatch
+from broompy.models.lm import LinearBatch
 from broompy.numerics.irls import Control, fit_irls
 from broompy.numerics.products import norms
 from broompy.numerics.tiles import multiply
@@ -83,21 +84,6 @@ class Inference(NamedTuple):
     estimate: Floats
     covariance: Floats
     df: float
-
-
-@dataclass(frozen=True, eq=False)
-class _OnOtherDf(LinearBatch):
-    """Intervals on the degrees of freedom that come with another covariance."""
-
-    df: float
-
-    @property
-    def df_test(self) -> Floats:
-        return np.array([self.df])
-
-    @property
-    def dispersion(self) -> Floats:
-        return self.solution.rss / self.df_residual
 
 
 class Regression:
@@ -234,20 +220,8 @@ class Regression:
     def predicting(self, batch: B) -> B:
         """Return `batch` with statsmodels' coefficients and covariance. It has no diagnostics."""
         estimate, covariance, df = self.inference
-        root = _root(covariance)[None]
-        if isinstance(batch, LinearBatch):
-            own = batch.sample, batch.solution, batch.r, batch.nobs, batch.log_weights, batch.tol
-            batch = _OnOtherDf(*own, df)  # type: ignore[assignment]
-        root /= np.sqrt(batch.dispersion)
-        solution = replace(batch.solution, coefficients=estimate[None], root=root)
-        return replace(batch, solution=solution)
-
-
-def _root(covariance: Floats) -> Floats:
-    """Factor a covariance that may be singular, scaled so that small entries keep their digits."""
-    if not np.isfinite(covariance).all():
-        return np.full_like(covariance, np.nan)
-    errors = np.sqrt(np.abs(np.diag(covariance)))
-    scale = np.where(errors > 0, errors, 1)
-    sizes, directions = np.linalg.eigh(covariance / np.outer(scale, scale))
-    return errors[:, None] * directions * np.sqrt(np.maximum(sizes, 0))
+        solution = replace(batch.solution, coefficients=estimate[None])
+        stated = Covariance.from_matrix(
+            covariance, df, self.results.cov_type if hasattr(self.results, "cov_type") else ""
+        )
+        return replace(batch, solution=solution, stated=stated)

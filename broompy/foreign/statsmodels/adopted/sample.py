@@ -20,7 +20,7 @@ from broompy.formula.recipe import OFFSET, Recipe
 from broompy.formula.syntax import Name
 from broompy.formula.terms import Term, Terms, Variable
 from broompy.frames.typing import Floats, Integers
-from broompy.models.binding import Binder, Binding
+from broompy.models.binding import Binding
 from broompy.models.responses import numeric_response
 from broompy.models.sample import MemorySample
 from broompy.numerics.layout import Layout
@@ -85,7 +85,7 @@ class AdoptedSample(MemorySample):
             observations.columns, observations.response_label, observations.offset is not None
         )
         binding = bind(design, observations.model.exog, vectors, observations.index)
-        return cls(Binder(design, numeric_response), binding)
+        return cls(design, numeric_response, None, binding)
 
     def with_design(self, design: Design) -> "AdoptedSample":
         """The one recoding ever asked for is to contrasts that sum to zero."""

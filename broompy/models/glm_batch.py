@@ -3,27 +3,35 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from broompy.arguments import check_choice, listing
-from broompy.conditions import ConvergenceWarning, SeparationWarning, quietly, warn
+from broompy.arguments import listing
+from broompy.conditions import BroompyWarning, ConvergenceWarning, SeparationWarning, quietly, warn
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.models.batch import Batch, Request, RowStatistics, Trouble
+from broompy.models.base import ConfMethod, Predict, Request, Trouble
+from broompy.models.batch import MeanBatch, RowStatistics
+from broompy.models.responses import success_labels, with_classes
 from broompy.models.sample import Sample
 from broompy.numerics.distributions import critical_value, wald_limits
-from broompy.numerics.families import Family, NegativeBinomial
+from broompy.numerics.families import FAMILIES, Binomial, Family, Gaussian, NegativeBinomial
 from broompy.numerics.influence import diagnostics, predict_with_variance
 from broompy.numerics.irls import Control, Estimate, fit_irls, runaway_directions, working_weights
 from broompy.numerics.least_squares import solve
+from broompy.numerics.links import Link
+from broompy.numerics.products import norms
 from broompy.numerics.profile import Profiler
+from broompy.numerics.sandwich import Residuals
 from broompy.numerics.theta import Theta, fit_negative_binomial
 from broompy.numerics.tiles import Tile, multiply
 
+# The square of what rounding leaves, as a share of the response.
+PERFECT = 1e-28
+
 
 @dataclass(frozen=True, eq=False)
-class GeneralizedBatch(Batch):
+class GeneralizedBatch(MeanBatch):
     """What takes a further pass over the rows is computed when it is first asked for."""
 
     family: Family
@@ -37,7 +45,7 @@ class GeneralizedBatch(Batch):
         cls, sample: Sample, family: Family, control: Control, start: Floats | None = None
     ) -> Self:
         theta = None
-        if isinstance(family, NegativeBinomial):
+        if isinstance(family, NegativeBinomial) and family.extra_parameters:
             estimate, theta = fit_negative_binomial(sample.rows, family.link, control, start)
             family = replace(family, theta=theta.value[:, None])
         else:
@@ -158,9 +166,63 @@ class GeneralizedBatch(Batch):
 
         return np.where(self.unfitted, np.nan, self.sample.rows.sum(deviance))
 
+    @cached_property
+    def residual_squares(self) -> Floats:
+        family, coefficients = self.family, self.solution.coefficients
+
+        def squares(tile: Tile) -> Floats:
+            mu, _ = family.link.inverse(tile.linear_predictor(coefficients))
+            return tile.total((tile.y - mu) ** 2 / family.take(tile.items).variance(mu))
+
+        return np.where(self.unfitted, np.nan, self.sample.rows.sum(squares))
+
     @property
-    def df_null(self) -> Integers:
-        return np.maximum(self.nobs - self.design.has_intercept, 0)
+    def null_log_likelihood(self) -> Floats:
+        """Where a dispersion or theta is estimated, the null model has its own."""
+        if not (self.family.extra_parameters or self.family.estimates_dispersion):
+            return self.log_likelihood - (self.null_deviance - self.deviance) / 2
+        design = replace(self.design, parts=())
+        return self.refit(self.sample.with_design(design)).log_likelihood
+
+    def statistics(self) -> dict[str, Any]:
+        return {
+            "null.deviance": self.null_deviance,
+            "df.null": self.df_null,
+        } | self.fit_statistics()
+
+    @property
+    def kind(self) -> str:
+        return self.family.name
+
+    @property
+    def link(self) -> Link:
+        return self.family.link
+
+    @property
+    def held_parameters(self) -> dict[str, Floats]:
+        return {} if self.theta is None else {"theta": self.theta.value}
+
+    def check_f_test(self) -> None:
+        if not self.family.estimates_dispersion:
+            way_out = f', or `family="quasi{self.kind}"`' if f"quasi{self.kind}" in FAMILIES else ""
+            warn(
+                f"An F test needs an estimated dispersion, and a {self.kind} model fixes it at 1. "
+                f'Use `test="Chisq"`{way_out}.',
+                BroompyWarning,
+            )
+
+    def likelihood_ratio(self, change: Floats) -> Floats:
+        """Only a Gaussian model estimates its dispersion again for each submodel."""
+        if isinstance(self.family, Gaussian):
+            return np.log1p(change / self.deviance[:, None]) * self.nobs[:, None]
+        return super().likelihood_ratio(change)
+
+    def information(self, k: float) -> Floats:
+        """Theta is held fixed among submodels, and R doesn't count it."""
+        return super().information(k) - 2 * len(self.held_parameters)
+
+    def successes(self) -> dict[str, str]:
+        return success_labels(self.sample, only_logical=not isinstance(self.family, Binomial))
 
     @property
     def parameter_count(self) -> Integers:
@@ -177,8 +239,8 @@ class GeneralizedBatch(Batch):
             return np.zeros_like(self.estimate.coefficients)
         return runaway_directions(self.estimate, self.control)
 
-    def limits(self, level: float, method: str | None) -> tuple[Floats, Floats]:
-        if check_choice("conf_method", method, (None, "profile", "wald")) == "wald":
+    def own_limits(self, level: float, method: ConfMethod | None) -> tuple[Floats, Floats]:
+        if method == "wald":
             return wald_limits(self.estimates, self.std_errors, level, np.array([np.inf]))
         profiler = Profiler(
             self.sample.rows, self.family, self.control, self.estimate, self.dispersion
@@ -197,16 +259,46 @@ class GeneralizedBatch(Batch):
             )
         return low, high
 
+    def residuals(self) -> RowStatistics:
+        family, coefficients = self.family, self.solution.coefficients
+
+        def kinds(tile: Tile) -> dict[str, Floats]:
+            mu, slope = family.link.inverse(tile.linear_predictor(coefficients))
+            plain = {"response": tile.y - mu, "working": (tile.y - mu) / slope}
+            return plain | family.take(tile.items).residuals(tile.y, mu, tile.weights)
+
+        return kinds
+
+    def working(self) -> Residuals:
+        family, estimate = self.family, self.estimate
+
+        def weighted(tile: Tile) -> tuple[Floats, Floats | None]:
+            mu, slope = family.link.inverse(tile.linear_predictor(estimate.coefficients))
+            weights = multiply(working_weights(tile, family, estimate.previous), tile.mass)
+            return (tile.y - mu) / slope * weights, weights
+
+        return weighted
+
+    def predictor(self, request: Request) -> Predict:
+        if request.type_predict != "prob":
+            return super().predictor(request)
+        if not isinstance(self.family, Binomial) or request.se_fit or request.has_interval:
+            raise ValueError(
+                '`type_predict="prob"` gives the classes of a binomial model, without `se_fit` or '
+                '`interval`. Use `type_predict="response"`.'
+            )
+        means = super().predictor(replace(request, residuals=False, type_predict="response"))
+        return with_classes(self.sample, means)
+
     def row_statistics(self, request: Request) -> RowStatistics:
         if request.interval == "prediction":
             raise ValueError('A GLM has no prediction interval. Use `interval="confidence"`.')
         family, estimate, solution = self.family, self.estimate, self.solution
-        with_diagnostics = request.training and request.residuals
+        with_diagnostics = request.has_diagnostics
         needs_variance = with_diagnostics or request.se_fit or request.has_interval
         dispersion = self.dispersion if needs_variance else None
         critical = critical_value(request.conf_level, np.inf)
-        per_fit = {"deviance": self.deviance, "df_residual": self.df_residual, "slack": self.slack}
-        per_fit |= {"rank": solution.rank}
+        per_fit, stated = self.diagnostic_constants() if with_diagnostics else {}, self.stated
 
         def statistics(tile: Tile) -> dict[str, Floats]:
             if needs_variance:
@@ -217,7 +309,9 @@ class GeneralizedBatch(Batch):
             on_response = request.type_predict == "response"
             columns = {".fitted": mu if on_response else eta}
             if request.se_fit or request.has_interval:
-                error = np.sqrt(tile.each(dispersion) * variance)
+                error = np.sqrt(
+                    stated.on_rows(tile) if stated else tile.each(dispersion) * variance
+                )
             if request.has_interval:
                 low, high = eta - critical * error, eta + critical * error
                 if on_response:
@@ -228,19 +322,23 @@ class GeneralizedBatch(Batch):
             if with_diagnostics:
                 residuals = family.take(tile.items).residuals(tile.y, mu, tile.weights)
                 weights = multiply(working_weights(tile, family, estimate.previous), tile.weights)
-                columns[".resid"] = residuals[request.type_residuals]
+                columns[".resid"] = residuals[request.type_residuals or "deviance"]
                 columns |= diagnostics(
                     variance * weights,
                     residuals["deviance"],
                     pearson=residuals["pearson"],
                     standardise=columns[".resid"],
                     weights=tile.weights,
-                    dispersion=tile.each(dispersion),
                     **{name: tile.each(values) for name, values in per_fit.items()},
                 )
             return columns
 
         return statistics
+
+    @property
+    def is_perfect(self) -> Booleans:
+        """The last solve's residuals are only the rounding of its response."""
+        return self.deviance <= PERFECT * norms(self.r[:, :, -1:], axis=1)[:, 0] ** 2
 
     def troubles(self) -> Iterator[Trouble]:
         link, runaway = self.family.link.name, self.runaway != 0
@@ -255,6 +353,8 @@ class GeneralizedBatch(Batch):
             None,
         )
         yield from super().troubles()
+        if self.family.estimates_dispersion:
+            yield from self.perfect_fits()
         yield Trouble(
             runaway.any(axis=1),
             "separation",

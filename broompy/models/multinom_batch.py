@@ -1,29 +1,31 @@
 """The statistics of multinomial logistic models, by the definitions of R's nnet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 
-from broompy.arguments import check_choice, listing
+from broompy.arguments import listing
 from broompy.conditions import ConvergenceWarning, SeparationWarning, quietly
 from broompy.frames.levels import Levels, level_label
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.models.batch import Batch, Request, RowStatistics, Trouble
+from broompy.models.base import Predict, Request, Trouble
+from broompy.models.batch import Batch, RowStatistics
 from broompy.models.binding import Binding
+from broompy.models.responses import PREDICTED, probability_names
 from broompy.models.sample import Sample
-from broompy.numerics.distributions import wald_limits
 from broompy.numerics.least_squares import aliases, solve
 from broompy.numerics.multinomial import Classes, fit_multinomial
 from broompy.numerics.products import product
+from broompy.numerics.sandwich import Scores
 from broompy.numerics.tiles import Tile
 from broompy.numerics.triangle import Problem, restrict, triangulate
 
 TOLERANCE = 1e-7
-PREDICTED = ".pred_class"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class MultinomialBatch(Batch):
     converged: Booleans
     runaway: Booleans
     maxit: int
+
+    kind, compares_likelihoods = "multinomial", True
 
     @classmethod
     @quietly
@@ -77,7 +81,7 @@ class MultinomialBatch(Batch):
             r=restrict(self.r[one], columns[: self.design.width]),
             levels=tuple(self.levels[position] for position in own[:count]),
             ranked=np.where(own < 0, -1, np.arange(len(own)))[None, : max(count, 2)],
-            nobs=self.nobs[one],
+            counted=self.nobs[one],
             total_weight=self.total_weight[one],
             converged=self.converged[one],
             runaway=self.runaway[one][:, columns],
@@ -99,10 +103,18 @@ class MultinomialBatch(Batch):
         return np.where(listed, self.per_coefficient(self.design.names), None)  # type: ignore[call-overload]
 
     @cached_property
-    def outcomes(self) -> Any:
+    def labels(self) -> dict[str, Any]:
         """The class that each coefficient sets against the baseline."""
         spelt = np.array([*map(level_label, self.levels), None], dtype=object)
-        return spelt[self.ranked[:, 1:]].repeat(self.design.width, axis=1)
+        return {"y.level": spelt[self.ranked[:, 1:]].repeat(self.design.width, axis=1)}
+
+    @property
+    def outcomes(self) -> list[str]:
+        return list(map(level_label, self.levels))
+
+    def means(self, values: Floats) -> tuple[Floats, Floats]:
+        chances = scipy.special.softmax(np.pad(values, [(1, 0), (0, 0)]), axis=0)
+        return chances, chances[:, None] * (np.eye(len(chances))[:, 1:, None] - chances[1:])
 
     @property
     def assign(self) -> Integers:
@@ -150,12 +162,28 @@ class MultinomialBatch(Batch):
         """nnet's BIC takes the weights for counts of observations."""
         return self.total_weight
 
-    def limits(self, level: float, method: str | None) -> tuple[Floats, Floats]:
-        check_choice("conf_method", method, (None, "wald"))
-        return wald_limits(self.estimates, self.std_errors, level, self.df_test)
+    def statistics(self) -> dict[str, Any]:
+        fit = {"edf": self.parameter_count, "deviance": self.deviance, "AIC": self.aic}
+        return fit | {"nobs": self.nobs}
 
-    def arbitrary_directions(self) -> Floats:
-        return aliases(self.r, solve(self.r, TOLERANCE))
+    def check_f_test(self) -> None:
+        raise ValueError('A multinomial model has no F test. Use `test="Chisq"`.')
+
+    def arbitrary_directions(self) -> Floats | None:
+        return aliases(self.r, solve(self.r, TOLERANCE)) if self.aliased.any() else None
+
+    def scores(self, power: float) -> Scores:
+        if power:
+            raise ValueError('A multinomial model has no leverage. Use `vcov="HC0"` or `"HC1"`.')
+        classes = self.classes
+        coefficients = self.solution.coefficients.reshape(len(self.nobs), classes.most - 1, -1)
+
+        def residuals(tile: Tile) -> tuple[Floats, None]:
+            chances, _ = classes.probabilities(tile, product(coefficients[tile.items], tile.x))
+            surplus = (classes.observed(tile) - chances)[:, 1:]
+            return surplus if tile.mass is None else surplus * tile.mass[:, None], None
+
+        return Scores(residuals, self.solution.root, power)
 
     def row_statistics(self, request: Request) -> RowStatistics:
         """Every class has a column, which is 0 in a group that lacks the class."""
@@ -163,7 +191,11 @@ class MultinomialBatch(Batch):
             raise TypeError(
                 "A multinomial model has no `se_fit` or `interval` for its predictions."
             )
-        classes, ranked, names = self.classes, self.ranked, self.probability_names
+        if request.type_residuals or request.type_predict == "link":
+            raise TypeError(
+                "`type_predict` and `type_residuals` choose scales that only a GLM has."
+            )
+        classes, ranked, names = self.classes, self.ranked, probability_names(self.levels)
         coefficients = self.solution.coefficients.reshape(len(ranked), classes.most - 1, -1)
 
         def statistics(tile: Tile) -> dict[str, Floats]:
@@ -176,16 +208,7 @@ class MultinomialBatch(Batch):
 
         return statistics
 
-    @property
-    def probability_names(self) -> list[str]:
-        names = [f".pred_{level_label(level)}" for level in self.levels]
-        if PREDICTED in names:
-            raise ValueError(
-                f"A class called `class` clashes with `{PREDICTED}`. Rename that level."
-            )
-        return names
-
-    def predictor(self, request: Request) -> Callable[[Binding], dict[str, Any]]:
+    def predictor(self, request: Request) -> Predict:
         predict = super().predictor(request)
         dtype = pd.CategoricalDtype(pd.Index(list(self.levels)))
 
@@ -209,7 +232,7 @@ class MultinomialBatch(Batch):
         yield from super().troubles()
 
         def separated() -> str:
-            pairs = zip(self.outcomes[self.runaway], self.names[self.runaway], strict=True)
+            pairs = zip(self.labels["y.level"][self.runaway], self.names[self.runaway], strict=True)
             return (
                 "Separation: some classes are predicted perfectly, so the true estimates of "
                 f"{listing((f'`{term}` for `{level}`' for level, term in pairs), form='{}')} are "

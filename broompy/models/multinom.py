@@ -1,28 +1,28 @@
-"""`multinom`, and the object that it returns."""
+"""`multinom`: multinomial logistic models."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_choice, strict
+from broompy.arguments import check_count, strict
 from broompy.display import Display
 from broompy.formula.design import Design
 from broompy.formula.matrix import encode
 from broompy.formula.model_frame import ModelFrame
 from broompy.formula.values import Matrix
 from broompy.frames.levels import Levels, level_label
-from broompy.frames.typing import Floats, Integers
-from broompy.models.batch import Request
-from broompy.models.collections import FitCollection
-from broompy.models.fits import Fit, as_fit
-from broompy.models.intake import make_sample
-from broompy.models.multinomial import PREDICTED, MultinomialBatch
+from broompy.frames.typing import Data, Floats, Grouped, Integers
+from broompy.models.base import Request
+from broompy.models.binding import NewData, NewLevels
+from broompy.models.fit import Fitter
+from broompy.models.fitting import SampleOptions, finish, make_sample
+from broompy.models.many import FitCollection
+from broompy.models.multinom_batch import MultinomialBatch
+from broompy.models.regression import LikelihoodFit
+from broompy.models.reports import Summary, call_line, dropped_lines, matrix_lines, significant
+from broompy.models.responses import PREDICTED, probability_names
 from broompy.models.sample import MOST_GROUP_CELLS, Sample
-from broompy.models.summaries import Summary, summarise_multinomial
 from broompy.numerics.multinomial import share_name
 
 MOST_COEFFICIENTS = 3000
@@ -30,16 +30,30 @@ MOST_COEFFICIENTS = 3000
 MOST_FRACTIONAL_CLASSES = 20
 
 
+@overload
+def multinom(
+    formula: str, data: Data, *, maxit: int = ..., **options: Unpack[SampleOptions]
+) -> "MultinomialFit": ...
+@overload
+def multinom(
+    formula: Data, data: str, *, maxit: int = ..., **options: Unpack[SampleOptions]
+) -> "MultinomialFit": ...
+@overload
+def multinom(
+    formula: str | Grouped,
+    data: Grouped | str,
+    *,
+    maxit: int = ...,
+    **options: Unpack[SampleOptions],
+) -> "FitCollection[MultinomialFit]": ...
 @strict
 def multinom(
-    formula: Any,
-    data: Any = None,
+    formula: str | Data | Grouped,
+    data: Data | Grouped | str | None = None,
     *,
-    weights: Any = None,
-    contrasts: Mapping[str, str] | None = None,
-    env: Mapping[str, Any] | None = None,
     maxit: int = 100,
-) -> Any:
+    **options: Unpack[SampleOptions],
+) -> "MultinomialFit | FitCollection[MultinomialFit]":
     """Fit a multinomial logistic regression, as `nnet::multinom`.
 
     Each class is set against the first. The fit runs to the exact optimum, where nnet by default
@@ -47,7 +61,7 @@ def multinom(
 
     Parameters
     ----------
-    formula, data, weights, contrasts, env
+    formula, data, weights, offset, subset, contrasts, env
         As for `lm`. The response is a column of classes of any type, or `cbind` of one column
         of counts per class.
     maxit
@@ -67,15 +81,12 @@ def multinom(
     2  Torgersen    (Intercept)    -18.14
     3  Torgersen  bill_depth_mm      0.98
     """
-    if not isinstance(maxit, Integral) or maxit < 1:
-        raise ValueError(f"`maxit` must be a positive whole number, not {maxit!r}.")
-    options = {"weights": weights, "contrasts": contrasts, "env": env}
+    check_count("maxit", maxit)
     sample = make_sample(formula, data, class_response, classifies=True, **options)
     levels, ranked = _classes_of(sample)
     _check(sample.design, levels, ranked)
     batch = MultinomialBatch.fit(sample, levels, ranked, maxit)
-    batch.report()
-    return MultinomialFit(batch) if sample.keys is None else FitCollection(batch)
+    return finish(batch, MultinomialFit, Fitter(multinom, {"maxit": maxit}))
 
 
 def class_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
@@ -124,14 +135,13 @@ def _check(design: Design, levels: Levels, ranked: Integers) -> None:
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MultinomialFit(Fit[MultinomialBatch]):
+class MultinomialFit(LikelihoodFit[MultinomialBatch]):
     """What `multinom` returns. `params` and the like are indexed by `y.level` and `term`."""
 
     @property
     def classes(self) -> list[Any]:
         """The classes, of which the first is the baseline."""
-        return list(self.batch.levels)
+        return list(self._model.levels)
 
     @property
     def fittedvalues(self) -> pd.DataFrame:  # type: ignore[override]
@@ -141,48 +151,67 @@ class MultinomialFit(Fit[MultinomialBatch]):
     @property
     def resid(self) -> pd.DataFrame:  # type: ignore[override]
         """Each row's share in each class, which is 1 or 0, minus the probability."""
-        tiles, classes = self.batch.sample.in_memory("`resid`").tiles, self.batch.classes
-        names = self.batch.probability_names
+        tiles, classes = self._model.sample.in_memory("`resid`").tiles, self._model.classes
+        names = probability_names(self.classes)
         observed = tiles.collect(
             lambda tile: dict(zip(names, classes.observed(tile).swapaxes(0, 1), strict=False))
         )
         return np.column_stack(list(observed.values())) - self.fittedvalues
 
     @property
-    def df_model(self) -> int:
-        return int(self.batch.df_null[0]) - self.df_resid
+    def prsquared(self) -> float:
+        """McFadden's pseudo R squared: one less the ratio of the log-likelihood to the null's."""
+        return 1 - self.deviance / self.null_deviance
 
     @property
     def null_deviance(self) -> float:
-        return float(self.batch.null_deviance[0])
+        """The deviance with only the intercepts."""
+        return float(self._model.null_deviance[0])
 
     @property
     def converged(self) -> bool:
-        return bool(self.batch.converged[0])
+        """Whether the optimum was reached."""
+        return bool(self._model.converged[0])
 
     @strict
-    def predict(self, newdata: Any = None, *, type: str = "class") -> Any:  # type: ignore[override]
+    def predict(  # type: ignore[override]
+        self,
+        newdata: NewData | None = None,
+        *,
+        type: Literal["class", "probs"] = "class",
+        new_levels: NewLevels = "error",
+    ) -> pd.Series | pd.DataFrame:
         """Predict the likeliest class of each row, or with `type="probs"` a column per class."""
-        check_choice("type", type, ("class", "probs"))
-        predicted = self._per_row(Request(newdata is None), newdata)
+        predicted = self._per_row(Request(newdata is None), newdata, new_levels)
         if type == "class":
             return predicted[PREDICTED].rename(None)
         return predicted.drop(columns=PREDICTED).set_axis(self.classes, axis=1)
 
     def summary(self) -> Summary:
         """Return the report that R's `summary` prints."""
-        return summarise_multinomial(self.batch, list(map(level_label, self.classes)))
-
-    @property
-    def _terms(self) -> pd.Index:
-        labels = [self.batch.outcomes[0].tolist(), self.batch.names[0].tolist()]
-        return pd.MultiIndex.from_arrays(labels, names=["y.level", "term"])
+        batch, classes = self._model, self._model.outcomes
+        terms, shape = list(batch.design.names[0]), (len(classes) - 1, -1)
+        estimates, errors = batch.estimates.reshape(shape), batch.std_errors.reshape(shape)
+        lines = [
+            "Call:",
+            call_line("multinom", batch),
+            "",
+            "Coefficients:",
+        ]
+        if len(classes) == 2:
+            lines += matrix_lines(np.vstack([estimates, errors]).T, terms, ["Values", "Std. Err."])
+        else:
+            lines += [*matrix_lines(estimates, classes[1:], terms), "", "Std. Errors:"]
+            lines += matrix_lines(errors, classes[1:], terms)
+        lines += [
+            "",
+            f"Residual Deviance: {significant(batch.deviance[0], 7)}",
+            *dropped_lines(batch),
+        ]
+        return Summary("\n".join([*lines, f"AIC: {significant(batch.aic[0], 7)}"]))
 
     def _display(self) -> Display:
-        response = self.batch.design.recipe.response.label
+        response = self._model.design.recipe.response.label
         baseline = f"Log odds against {response} = {level_label(self.classes[0])}."
         quality = f"Deviance {self.deviance:.5g}, AIC {self.aic:.5g}."
         return self._shown("Multinomial model", baseline, quality)
-
-
-as_fit.register(MultinomialBatch, MultinomialFit)

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from broompy.formula.syntax import Name
+from broompy.formula.terms import read_terms
 from broompy.frames.groups import group_by_columns
-from broompy.frames.snapshots import copies_on_write
-from broompy.frames.sources import as_series, column, column_or_values, no_such_column
+from broompy.frames.sources import as_series, column_or_values, no_such_column
 from broompy.frames.typing import Floats, Integers
 from broompy.models.binding import Binding
 from broompy.models.sample import MOST_GROUP_CELLS, Sample
 from broompy.models.streaming import StreamedSample
 from broompy.numerics.sandwich import Scores, cluster_sums, sums_per_cluster
-from broompy.parallel import ROWS_WORTH_THREADS
 
 PROBLEM = -1
 
@@ -43,6 +43,12 @@ class Clusters(NamedTuple):
 
 def ways_of(cluster: Any, sample: Sample) -> list[Any]:
     """Return a column's name or values for each way of clustering."""
+    if isinstance(cluster, str) and cluster.lstrip().startswith("~"):
+        terms = read_terms(cluster, [])
+        plain = [v.node.name for v in terms.variables if isinstance(v.node, Name)]
+        if not plain or len(plain) != len(terms.terms):
+            raise ValueError(f'`cluster` must add up columns, as "~ firm + year" does: {cluster}')
+        return plain
     if isinstance(cluster, pd.DataFrame):
         return [values for _, values in cluster.items()]
     is_short = isinstance(cluster, list | tuple) and 0 < len(cluster) < min(sample.sizes.sum(), 6)
@@ -51,18 +57,12 @@ def ways_of(cluster: Any, sample: Sample) -> list[Any]:
 
 def sum_by_cluster(sample: Sample, ways: list[Any], scores: Scores) -> Clusters:
     """Return the clusters that have any row of positive weight."""
-    if isinstance(sample, StreamedSample):
-        if not all(isinstance(way, str) for way in ways):
-            raise TypeError("On partitioned data, `cluster` must be a column name, not values.")
-        template = sample.partitions.template
-        sample.partitions.typed_template([column(template, way).name for way in ways])
-        parts = sample.reduce(lambda rows: [_summarise(rows, ways, scores)], _gathered, also=ways)
-        labels, sums = _united(parts)
-    else:
-        binding = sample.in_memory("`cluster`")
-        if binding.tiles is not sample.rows:
-            raise TypeError("`cluster` doesn't apply to resamples, which were drawn row by row.")
-        labels, sums = _summarise(binding, ways, scores)
+    sample.check_rows_are_data("`cluster`")
+    names = [way for way in ways if isinstance(way, str)]
+    if len(names) < len(ways) and isinstance(sample, StreamedSample):
+        raise TypeError("On partitioned data, `cluster` must be a column name, not values.")
+    parts = sample.reduce(lambda rows: [_summarise(rows, ways, scores)], _gathered, also=names)
+    labels, sums = _united(parts) if len(parts) > 1 else parts[0]
     if not (used := sums[0] > 0).all():
         labels, sums = labels[used], sums[:, used]
     for position, way in enumerate(ways):
@@ -80,7 +80,7 @@ def _summarise(binding: Binding, ways: list[Any], scores: Scores) -> Clusters:
     if len(scores.root) > 1:
         keys.insert(0, pd.Series(evaluated.on_kept_rows(evaluated.scope.groups), name=PROBLEM))
     groups = group_by_columns(keys, dropna=False)
-    if len(groups) * sums_per_cluster(binding.tiles.width, scores) > MOST_GROUP_CELLS:
+    if len(groups) * sums_per_cluster(scores) > MOST_GROUP_CELLS:
         raise ValueError(
             f"{len(groups):,} clusters are too many for a model of {binding.tiles.width:,} "
             'columns. Use larger clusters, or `vcov="HC1"`, which needs less for each.'
@@ -95,21 +95,14 @@ def _on_kept_rows(binding: Binding, way: Any) -> pd.Series:
         if way not in frame.columns and way in frame.index.names:
             way = frame.index.get_level_values(way)
         elif way not in frame.columns:
-            raise ValueError(_lacking(way, frame))
+            raise ValueError(
+                f"{no_such_column(way, frame)} If it was added after fitting, pass its values: "
+                f"`cluster=data[{way!r}]`."
+            )
     elif kept is not None and len(as_series(way, "cluster")) == len(kept):
         frame, kept = pd.DataFrame(index=binding.index), None
     values = column_or_values(frame, way, "cluster")
     return values if kept is None else pd.Series(values.array.take(kept))
-
-
-def _lacking(name: str, frame: pd.DataFrame) -> str:
-    values = f"pass its values: `cluster=data[{name!r}]`."
-    if copies_on_write() or len(frame) < ROWS_WORTH_THREADS:
-        return f"{no_such_column(name, frame)} If it was added after fitting, {values}"
-    return (
-        f"The fit has no column `{name}`. Before pandas 3, a fit to a long frame doesn't keep "
-        f"unused columns of measurements, so {values}"
-    )
 
 
 def _gathered(first: list[Clusters], second: list[Clusters]) -> list[Clusters]:

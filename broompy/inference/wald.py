@@ -1,0 +1,133 @@
+"""Wald tests of terms and of nested models, which hold under any covariance."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from broompy.arguments import listing
+from broompy.frames.typing import Booleans, Floats
+from broompy.inference.marginal import check_no_aliases, sum_coded
+from broompy.inference.results import Anova, Cells, fall, labels, with_first, with_last
+from broompy.inference.submodels import containing, membership
+from broompy.models.base import Model
+from broompy.models.batch import Batch
+from broompy.models.covariance import CovarianceOptions
+from broompy.numerics.distributions import chi_squared_p, f_p, wald_statistic
+
+
+def wald_tests(
+    model: Model, type: int | None, test: str | None, options: CovarianceOptions, meaning: str
+) -> Anova:
+    """Test each term, as `car::Anova` does when it is given a covariance."""
+    if type not in (2, 3):
+        raise ValueError(
+            "Sequential tests come from sums of squares, which a robust covariance doesn't change. "
+            "Pass `type=2` or `type=3` for Wald tests."
+        )
+    if not isinstance(model, Batch):
+        raise TypeError(f"A {model.kind} model has no robust `anova`. Use `linear_hypothesis`.")
+    is_f = _is_f_test(model, test)
+    terms = np.arange(0 if type == 3 and model.design.has_intercept else 1, len(containing(model)))
+    undefined = model.unfitted
+    if type == 3:
+        undefined = undefined | check_no_aliases(model)
+        recoded = sum_coded(model, model.design.has_intercept)
+        is_fixed = model.stated is not None or not isinstance(options.get("vcov"), str | None)
+        if recoded is not model and is_fixed:
+            raise ValueError(
+                "Type 3 tests need contrasts that sum to zero, and this covariance is for others. "
+                'Fit with sum contrasts, name the covariance as in `vcov="HC1"`, or use `type=2`.'
+            )
+        model = recoded
+    model, own = model.with_covariance(**options), membership(model)
+    known, wald = ~np.isnan(model.estimates), _tester(model)
+    # What a term adds to the statistic of those that contain it is its test after all others.
+    ignored = (containing(model) @ own) & (type == 2)
+    df = known.astype(int) @ own[terms].T
+    statistic = np.empty(df.shape)
+    for column, term in enumerate(terms):
+        statistic[:, column] = wald(own[term] | ignored[term]) - wald(ignored[term])
+    statistic[undefined] = np.nan
+    columns = {"term": labels("(Intercept)", *model.design.term_labels)[terms], "df": df}
+    columns |= _tests(np.maximum(statistic, 0), df, _denominator(model)[:, None], is_f)
+    if is_f:
+        last = {"df": model.df_residual, "statistic": np.nan, "p.value": np.nan}
+        columns = {"term": labels(*columns["term"], "Residuals")} | {
+            name: with_last(columns[name], value) for name, value in last.items()
+        }
+    return Anova.of(model, f"Wald tests: {model.formula}", columns, True, [meaning, _note(model)])
+
+
+def compare_by_wald(models: list[Model], test: str | None, options: CovarianceOptions) -> Anova:
+    """Test what each model adds to its neighbour, in the larger one, as `lmtest::waldtest`."""
+    is_f, statistics, denominators = _is_f_test(models[0], test or "F"), [], []
+    for pair in itertools.pairwise(models):
+        small, large = sorted(pair, key=lambda model: model.present.sum())
+        large = large.with_covariance(**options)
+        statistics.append(_tester(large)(_added_coefficients(small, large)))
+        denominators.append(_denominator(large))
+    df_residual = np.column_stack([model.df_residual for model in models])
+    df = fall(df_residual)
+    statistic, df_test = (
+        with_first(np.nan, np.column_stack(v)) for v in (statistics, denominators)
+    )
+    columns = {"term": labels(*(m.formula for m in models)), "df.residual": df_residual, "df": df}
+    columns |= _tests(statistic, np.abs(df), df_test, is_f)
+    return Anova.of(models[0], "Wald tests of nested models", columns, True, [_note(large)])
+
+
+def _is_f_test(model: Model, test: str | None) -> bool:
+    if test == "none":
+        raise ValueError('A Wald test is "F" or "Chisq". Pass one of those as `test`.')
+    return model.is_least_squares if test is None else test == "F"
+
+
+def _denominator(model: Model) -> Floats:
+    return model.covariance.df if model.is_least_squares else model.df_residual.astype(float)
+
+
+def _tester(model: Model) -> Any:
+    """Return a function from a choice of coefficients to each problem's chi-squared."""
+    estimates, matrix = model.estimates, model.covariance.matrix()
+
+    def wald(chosen: Booleans) -> Floats:
+        tested = chosen & ~np.isnan(estimates)
+        used = np.flatnonzero(tested.any(axis=0))
+        return wald_statistic(estimates[:, used], matrix[:, used[:, None], used], tested[:, used])
+
+    return wald
+
+
+def _added_coefficients(small: Model, large: Model) -> Booleans:
+    """Coefficients are matched by name, whatever the order within an interaction."""
+
+    def keys(model: Model, item: int) -> list[Any]:
+        prefixes = [values[item] for values in model.labels.values()]
+        named = zip(*prefixes, model.names[item], strict=True)
+        return [(*prefix, frozenset(str(name).split(":"))) for *prefix, name in named]
+
+    added = np.zeros(large.present.shape, bool)
+    for item, line in enumerate(added):
+        ours, theirs = keys(small, item), keys(large, item)
+        used = zip(small.names[item], ours, ~np.isnan(small.estimates[item]), strict=True)
+        lacking = [name for name, key, is_known in used if is_known and key not in theirs]
+        if lacking or small.design.recipe.offsets != large.design.recipe.offsets:
+            raise ValueError(
+                "A Wald test needs one model to have every coefficient and offset of the other, "
+                f"and `{large.formula}` lacks {listing(lacking) or 'the same offset'}. State the "
+                "restriction with `linear_hypothesis` instead."
+            )
+        line[:] = [key not in ours for key in theirs]
+    return added
+
+
+def _tests(statistic: Floats, df: Any, df_test: Floats, is_f: bool) -> Cells:
+    statistic = np.where(df > 0, statistic, np.nan)
+    if is_f:
+        return {"statistic": statistic / df, "p.value": f_p(statistic / df, df, df_test)}
+    return {"statistic": statistic, "p.value": chi_squared_p(statistic, df)}
+
+
+def _note(model: Model) -> str:
+    return f"With the {model.covariance.name} covariance."

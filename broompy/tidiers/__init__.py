@@ -1,1 +1,0 @@
-from broompy.tidiers import anova_tables, augmenting, regression  # noqa
