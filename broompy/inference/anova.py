@@ -11,6 +11,7 @@ from broompy.inference.marginal import marginal_tests
 from broompy.inference.nested import compare
 from broompy.inference.results import Anova, fit_of
 from broompy.inference.sequential import deviances, sums_of_squares
+from broompy.inference.submodels import batch_of
 from broompy.inference.wald import compare_by_wald, wald_tests
 from broompy.models.base import Model
 from broompy.models.batch import Batch
@@ -69,10 +70,13 @@ def anova(
     models, chosen = [model_of(fit, "anova") for fit in fits], read_test(test)
     if not models:
         raise TypeError("`anova` needs a fit to test, or several to compare.")
-    is_robust = any(v is not None for v in [*covariance.values(), *(m.stated for m in models)])
+    is_asked = any(value is not None for value in covariance.values())
+    is_robust = is_asked or any(model.stated for model in models)
     if len(models) == 1:
         if not is_robust:
             return of_terms(models[0], order, chosen)
+        if not is_asked and order in (None, 1):  # Another library's fit came with the covariance.
+            return of_terms(batch_of(fits[0], "anova"), order, chosen)
         return wald_tests(models[0], order, chosen, covariance, _MEANINGS.get(order, ""))
     if order not in (None, 1):
         raise ValueError("`type` applies to the terms of one fit. Leave it out to compare fits.")

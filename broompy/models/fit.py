@@ -316,9 +316,10 @@ def as_fit(x: object, purpose: str) -> Fitted[Model]:
         return x
     if adopt := by_name(as_fit, x):
         return adopt(x)
+    given = f"a fit of {type(x.model).__name__}" if hasattr(x, "model") else type(x).__name__
     raise TypeError(
         f"`{purpose}` needs a fit from broompy, such as `lm`'s or `glm`'s, or a fitted OLS, WLS or "
-        f"GLM from statsmodels, not {type(x).__name__}."
+        f"GLM from statsmodels, not {given}."
     )
 
 
