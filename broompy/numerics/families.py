@@ -27,6 +27,8 @@ class Family(ABC):
     extra_parameters: ClassVar[int] = 0
     # Whether the response can sit on a bound that the mean only approaches.
     can_separate: ClassVar[bool] = False
+    # The links with which the likelihood can have several peaks.
+    bumpy_links: ClassVar[tuple[str, ...]] = ()
 
     def take(self, items: Integers) -> Self:
         """Return the family of some problems of a batch."""
@@ -73,6 +75,7 @@ def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
 
 class Gaussian(Family):
     name, links = "gaussian", ("identity", "log", "inverse", "sqrt")
+    bumpy_links = ("log", "inverse", "sqrt")
     estimates_dispersion, extra_parameters = True, 1
 
     def is_valid(self, mu: Floats) -> None:
@@ -96,6 +99,7 @@ class Gaussian(Family):
 
 class Binomial(Family):
     name, links = "binomial", ("logit", "probit", "cloglog", "cauchit", "log", "identity")
+    bumpy_links = ("cauchit",)
     can_separate = True
 
     def starting_mean(self, tile: Tile) -> Floats:
@@ -146,6 +150,7 @@ class Poisson(Family):
 
 class Gamma(Family):
     name, links = "gamma", ("inverse", "log", "identity", "sqrt")
+    bumpy_links = ("identity", "sqrt")
     estimates_dispersion, extra_parameters = True, 1
 
     def variance(self, mu: Floats) -> Floats:
@@ -164,6 +169,7 @@ class Gamma(Family):
 
 class InverseGaussian(Family):
     name, links = "inverse_gaussian", ("1/mu^2", "inverse", "log", "identity")
+    bumpy_links = ("log", "identity")
     estimates_dispersion, extra_parameters = True, 1
 
     def variance(self, mu: Floats) -> Floats:
@@ -200,6 +206,7 @@ class NegativeBinomial(Family):
     theta: Any = None
 
     name, links = "negative_binomial", ("log", "sqrt", "identity")
+    bumpy_links = ("sqrt", "identity")
     extra_parameters, can_separate = 1, True
 
     def take(self, items: Integers) -> Self:

@@ -3,7 +3,7 @@
 Nothing is stored per row: each pass finds the weights again from the coefficients.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,10 @@ from broompy.parallel import with_progress
 # Under separation each step divides some weights by about e, so standard errors keep growing.
 # At a real optimum they have settled long before the deviance has.
 DIVERGING_GROWTH = 1.15
+# They also grow on the way to a real optimum, but that takes fewer steps than this.
+LONG_RUN = 20
+# A step from means pinned at their bounds can be 1e16 times too long.
+MOST_HALVINGS = 80
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,24 @@ class Estimate:
             self.on_boundary[items],
         )
 
+    def improved(self, items: Integers, other: "Estimate") -> "Estimate":
+        """Adopt `other`, a second attempt at `items`, wherever it ended better."""
+        own, converged = self.deviance[items], self.converged[items] & ~self.on_boundary[items]
+        margin = 1e-4 * np.abs(own) + 1e-9
+        lower = ~(other.deviance >= own - margin) & ~other.failed
+        better = lower | other.converged & ~converged & (other.deviance <= own + margin)
+        return _spliced(self, items[better], other, better) if better.any() else self
+
+
+def _spliced(old: Any, items: Integers, new: Any, chosen: Booleans) -> Any:
+    """Copy an array, or a record of them, with the `chosen` of `new` in the places `items`."""
+    if isinstance(old, np.ndarray):
+        old = old.copy()
+        old[items] = new[chosen]
+        return old
+    names = [field.name for field in fields(old)]
+    return type(old)(*(_spliced(getattr(old, n), items, getattr(new, n), chosen) for n in names))
+
 
 def linear_predictor_at(tile: Tile, family: Family, coefficients: Floats) -> Floats:
     """NaN coefficients stand for the family's starting means."""
@@ -118,7 +140,6 @@ def _linearise(rows: Rows, family: Family, coefficients: Floats) -> Triangle:
     return triangle
 
 
-@quietly
 def fit_irls(
     rows: Rows,
     family: Family,
@@ -127,74 +148,135 @@ def fit_irls(
     start: Floats | None = None,
     free: Booleans | None = None,
     held: Floats | None = None,
-    damped: Booleans | bool = False,
 ) -> Estimate:
     """Fit every problem. Coefficients outside `free` stay at `held`, or else at zero.
 
-    R takes every step in full, and can overshoot to coefficients near 1e15. A problem that ends
-    worse than it has been is fitted again `damped`: halving any step that raises the deviance.
+    A poor `start` can crawl, or settle on a plateau, so the family's own start competes with it.
+    """
+    estimate = descend(rows, family, control, start, free, held)
+    if start is None or not control.maxit:
+        return estimate
+    rival = descend(rows, family, control, None, free, held)
+    # Whoever allows only a few steps wants them taken from `start`.
+    has_finished = rival.converged | (rival.iterations >= LONG_RUN)
+    rival = replace(rival, deviance=np.where(has_finished, rival.deviance, np.nan))
+    return estimate.improved(np.arange(rows.count), rival)
+
+
+@quietly
+def descend(
+    rows: Rows,
+    family: Family,
+    control: Control,
+    start: Floats | None,
+    free: Booleans | None = None,
+    held: Floats | None = None,
+    damped: bool = False,
+) -> Estimate:
+    """Take R's steps, and where those went astray, start again with shorter ones.
+
+    R takes every step in full, so it can cycle, or overshoot to coefficients near 1e15.
     """
     shape = (rows.count, rows.width)
-    coefficients = (
-        np.full(shape, np.nan) if start is None else np.array(np.broadcast_to(start, shape))
-    )
+    start = np.broadcast_to(np.nan if start is None else start, shape)
+    estimate, astray = _iterate(rows, family, control, start, free, held, damped)
+    if damped or not len(items := np.flatnonzero(astray)):
+        return estimate
+    problems = start[items], _rows(free, items), _rows(held, items)
+    careful, _ = _iterate(rows.take(items), family.take(items), control, *problems, damped=True)
+    return estimate.improved(items, careful)
+
+
+def _iterate(
+    rows: Rows,
+    family: Family,
+    control: Control,
+    start: Floats,
+    free: Booleans | None,
+    held: Floats | None,
+    damped: bool,
+) -> tuple[Estimate, Booleans]:
+    """Return the estimate, and which problems went uphill and didn't recover.
+
+    A step is halved while it leaves the link's range, and if `damped`, while it gains much less
+    than it promised.
+    """
+    coefficients = start.copy()
     ahead = _linearise(rows, family, coefficients)
+    deviance = ahead.totals[:, 0]
     previous, triangle = coefficients.copy(), ahead.r.copy()
-    iterations, converged = np.zeros(rows.count, int), np.zeros(rows.count, bool)
-    active, on_boundary = np.isfinite(ahead.totals[:, 0]), np.zeros(rows.count, bool)
-    solution, lowest = None, np.full(rows.count, np.inf)
+    iterations, lowest = np.zeros(rows.count, int), np.full(rows.count, np.inf)
+    converged, on_boundary, has_risen = np.zeros((3, rows.count), bool)
+    active, solution = np.isfinite(deviance), None
 
     for _ in with_progress(range(control.maxit), "Iterating"):
         if not active.any():
             break
-        before = ahead.totals[:, 0].copy()
+        before = deviance.copy()
         previous[active], triangle[active] = coefficients[active], ahead.r[active]
         step = solve(triangle[active], control.tol, _rows(free, active), _rows(held, active))
         solution = step if active.all() else None
         coefficients[active] = step.coefficients
         iterations += active
         started = ~np.isnan(previous).any(axis=1)
-        pending = active
-        on_boundary[active] = False
-        for _ in range(control.maxit + 1):
+        # The deviance of a point outside the model, as the starting means are, sets no standard.
+        to_beat = np.where(started & _obeys(previous, free, held), before, np.inf)
+        lowest = np.fmin(lowest, to_beat)
+        to_beat += 1e-10 * np.abs(before)
+        gain = _promise(triangle, coefficients - previous) / 2 if damped else 0
+        pending, on_boundary[active] = active, False
+        for halvings in range(MOST_HALVINGS):
             trial = _linearise(rows.only(pending), family, coefficients)
             ahead.r[pending], ahead.totals[pending] = trial.r[pending], trial.totals[pending]
-            deviance = ahead.totals[:, 0]
-            rose = damped & (iterations > 1) & (deviance > before * (1 + 1e-9) + 1e-9)
-            if not (pending := pending & started & (np.isnan(deviance) | rose)).any():
+            # Far from the optimum the promise can exceed the whole deviance.
+            falls_short = deviance > to_beat - np.minimum(gain / 2**halvings, before / 1000)
+            has_risen |= pending & falls_short
+            if not (
+                pending := pending & started & (np.isnan(deviance) | damped & falls_short)
+            ).any():
                 break
-            on_boundary |= pending & np.isnan(deviance)
+            on_boundary[pending] = np.isnan(deviance[pending])
             coefficients[pending] = (coefficients[pending] + previous[pending]) / 2
-        converged |= active & (
-            np.abs(deviance - before) < control.epsilon * (np.abs(deviance) + 0.1)
-        )
+        converged |= active & (np.abs(deviance - before) < control.epsilon * _scale(deviance))
         active = active & ~converged & np.isfinite(deviance)
-        lowest = np.fmin(lowest, deviance)
 
-    deviance = ahead.totals[:, 0].copy()
-    if (overshot := (deviance > 1.001 * lowest + 1e-3) & np.logical_not(damped)).any():
-        damped = overshot | damped
-        return fit_irls(rows, family, control, start=start, free=free, held=held, damped=damped)
     if (failed := np.isnan(deviance)).any():
         coefficients[failed], triangle[failed], solution = 0, 0, None
     solution = replace(
         solution or solve(triangle, control.tol, free, held), coefficients=coefficients
     )
-    return Estimate(
-        coefficients,
-        previous,
-        solution,
-        triangle,
-        ahead,
-        deviance,
-        iterations,
-        converged,
-        on_boundary,
-    )
+    # The deviance also stands still where the means are pinned at the wrong bound.
+    stalled = _promise_ahead(solution, ahead) > np.sqrt(control.epsilon) * _scale(deviance)
+    converged &= on_boundary | ~stalled
+    overshot = deviance > 1.001 * lowest + 1e-3
+    state = deviance.copy(), iterations, converged & ~overshot, on_boundary
+    astray = overshot | ~converged & (has_risen | (iterations < control.maxit)) & (iterations > 0)
+    return Estimate(coefficients, previous, solution, triangle, ahead, *state), astray
 
 
-def _rows(values: Any, chosen: Booleans) -> Any:
+def _rows(values: Any, chosen: Booleans | Integers) -> Any:
     return None if values is None else values[chosen]
+
+
+def _obeys(coefficients: Floats, free: Booleans | None, held: Floats | None) -> Booleans | bool:
+    return free is None or (free | (coefficients == (0 if held is None else held))).all(axis=1)
+
+
+def _scale(deviance: Floats) -> Floats:
+    """What R measures a change in deviance against."""
+    return np.abs(deviance) + 0.1
+
+
+def _promise(r: Floats, step: Floats) -> Floats:
+    """Return the fall in deviance that a full step would bring if the weights stayed the same."""
+    return (np.einsum("gij,gj->gi", r[:, :, :-1], step) ** 2).sum(axis=1)
+
+
+def _promise_ahead(last: Solution, ahead: Triangle) -> Floats:
+    """Estimate the next step's promise from the new score and the last covariance."""
+    x = ahead.r[:, :, :-1]
+    residuals = ahead.r[:, :, -1] - np.einsum("gij,gj->gi", x, last.coefficients)
+    return ((residuals[:, None] @ x @ last.root) ** 2).sum(axis=(1, 2))
 
 
 @quietly
@@ -202,8 +284,11 @@ def runaway_directions(estimate: Estimate, control: Control) -> Floats:
     """Return 1 or -1 for coefficients whose true estimate is infinite, and 0 for the others."""
     last = estimate.solution
     ahead = solve(estimate.ahead.r, control.tol, free=last.kept)
+    step = ahead.coefficients - last.coefficients
+    is_flat = _promise(estimate.ahead.r, step) < 1e-7 * _scale(estimate.deviance)
     growing = ahead.unscaled_errors > DIVERGING_GROWTH * last.unscaled_errors
+    growing &= (is_flat | (estimate.iterations >= LONG_RUN))[:, None]
     # Once every mean is pinned at its bound, the weights can shrink no further.
-    pinned = estimate.ahead.totals[:, 2] < 1e-12 * estimate.nobs
-    step = np.where(pinned[:, None], last.coefficients, ahead.coefficients - last.coefficients)
-    return np.where((growing | pinned[:, None]) & last.kept, np.copysign(1, step), 0)
+    pinned = (is_flat & (estimate.ahead.totals[:, 2] < 1e-12 * estimate.nobs))[:, None]
+    directions = np.copysign(1, np.where(pinned, last.coefficients, step))
+    return np.where((growing | pinned) & last.kept, directions, 0)

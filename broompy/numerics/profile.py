@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from broompy.conditions import quietly
-from broompy.frames.typing import Floats, Integers
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.distributions import critical_value
 from broompy.numerics.families import Family
-from broompy.numerics.irls import Control, Estimate, fit_irls
+from broompy.numerics.irls import Control, Estimate, descend
 from broompy.numerics.tiles import Rows
 from broompy.parallel import with_progress
 
@@ -38,23 +38,17 @@ class Profiler:
 
     def refit(
         self, item: Integers, column: Integers, value: Floats, start: Floats | None
-    ) -> Floats:
-        """Return the roots of the scaled rise in deviance."""
+    ) -> tuple[Floats, Estimate]:
+        """Return the roots of the scaled rise in deviance, and the fits."""
         varied = np.arange(self.rows.width) == column[:, None]
-        refitted = fit_irls(
-            self.rows.take(item),
-            self.family.take(item),
-            self.control,
-            start=start,
-            free=self.estimate.solution.kept[item] & ~varied,
-            held=varied * value[:, None],
-            damped=start is None,
-        )
-        rise = (refitted.deviance - self.estimate.deviance[item]) / self.dispersion[item]
+        free, held = self.estimate.solution.kept[item] & ~varied, varied * value[:, None]
+        rows, family = self.rows.take(item), self.family.take(item)
+        fits = descend(rows, family, self.control, start, free, held, damped=start is None)
+        rise = (fits.deviance - self.estimate.deviance[item]) / self.dispersion[item]
         # A step that was halved to stay in the link's range has not reached `value`, and a clear
         # fall in deviance means that the fit being profiled had not converged.
-        is_sound = (refitted.coefficients[varied] == value) & (rise > -1e-3)
-        return np.where(is_sound, np.sqrt(np.maximum(rise, 0)), np.nan)
+        is_sound = (fits.coefficients[varied] == value) & (rise > -1e-3)
+        return np.where(is_sound, np.sqrt(np.maximum(rise, 0)), np.nan), fits
 
     @quietly
     def limits(self, level: float, df: Floats, runaway: Floats) -> tuple[Floats, Floats]:
@@ -79,40 +73,44 @@ class Profiler:
         solution, steps = self.estimate.solution, np.arange(-MOST_STEPS, MOST_STEPS + 1)
         error = solution.unscaled_errors[item, column]
         stride = reach / STEPS_TO_TARGET * error * np.sqrt(self.dispersion[item])
-        grid = solution.coefficients[item, column, None] + np.outer(stride, steps)
+        moves = np.outer(stride, steps)
+        grid = solution.coefficients[item, column, None] + moves
         roots = np.full(grid.shape, np.nan)
         roots[:, MOST_STEPS] = 0
         # Moving the other coefficients along their covariance gives each refit a close start.
         drift = np.einsum("gij,gj->gi", solution.root[item], solution.root[item, column])
         drift /= (error**2)[:, None]
-        going = np.ones(grid.shape, bool)
+        found = solution.coefficients[item, None] + drift[:, None] * moves[:, :, None]
+        found[np.arange(len(item)), :, column] = grid
+        doubtful = np.zeros(grid.shape, bool)
+        is_bumpy = self.family.link.name in self.family.bumpy_links
+
+        def visit(chosen: Booleans, from_inner: bool) -> None:
+            path, place = np.nonzero(chosen & _wanted(roots, reach, doubtful))
+            if len(path):
+                side = np.sign(steps[place])
+                start = found[path, place - side * from_inner]
+                root, fits = self.refit(item[path], column[path], grid[path, place], start)
+                roots[path, place] = side * np.fmin(root, np.abs(roots[path, place]))
+                found[path, place] = fits.coefficients
+                is_plain = fits.converged & ~fits.on_boundary & ~np.isnan(root)
+                doubtful[path, place] = (~is_plain | is_bumpy) & (not from_inner)
+
         for first, last in with_progress(ROUNDS, "Profiling"):
-            path, place = np.nonzero(going & (first <= np.abs(steps)) & (np.abs(steps) <= last))
-            if not len(path):
-                break
-            i, j, value = item[path], column[path], grid[path, place]
-            estimate = solution.coefficients[i]
-            start = estimate + drift[path] * (steps[place] * stride[path])[:, None]
-            start[np.arange(len(j)), j] = value
-            root = self.refit(i, j, value, start)
-            if (invalid := np.isnan(root)).any():  # That start left the range of the link.
-                root[invalid] = self.refit(
-                    i[invalid], j[invalid], value[invalid], estimate[invalid]
-                )
-            roots[path, place] = np.sign(steps[place]) * root
-            # A step counts only if all those before it fell short of the target.
-            for outwards in (np.s_[:, MOST_STEPS:], np.s_[:, MOST_STEPS::-1]):
-                short = np.abs(roots[outwards]) < reach[:, None]
-                short[:, last + 1 :] = True
-                going[outwards][:, 1:] = np.logical_and.accumulate(short, axis=1)[:, :-1]
-        return grid, np.where(going, roots, np.nan)
+            together = (first <= np.abs(steps)) & (np.abs(steps) <= last)
+            doubtful[:, together] = True
+            visit(doubtful & together, from_inner=False)
+            # Where that start may have misled, also set out from the step before, as R does.
+            for step in range(first, last + 1) if doubtful.any() else ():
+                visit(doubtful & (np.abs(steps) == step), from_inner=True)
+        return grid, np.where(_wanted(roots, reach, doubtful), roots, np.nan)
 
     def _search(self, item: Integers, column: Integers, sign: Floats, cutoff: float) -> Floats:
         """Bisect for the one finite limit of an infinite estimate, where R's steps are useless."""
         careful = replace(self, control=replace(self.control, maxit=100))
 
         def root_at(chosen: Integers, value: Floats) -> Floats:
-            return careful.refit(item[chosen], column[chosen], value, None)
+            return careful.refit(item[chosen], column[chosen], value, None)[0]
 
         inside = self.estimate.coefficients[item, column]
         outside, at_zero = np.zeros(len(item)), root_at(np.arange(len(item)), 0 * inside)
@@ -132,6 +130,14 @@ class Profiler:
             inside, outside = np.where(within, middle, inside), np.where(within, outside, middle)
         limits[chosen] = (inside + outside) / 2
         return limits
+
+
+def _wanted(roots: Floats, reach: Floats, doubtful: Booleans) -> Booleans:
+    """A step counts only if all those before it fell short of the target, or may yet do so."""
+    short, wanted = doubtful | (np.abs(roots) < reach[:, None]), np.ones(roots.shape, bool)
+    for outwards in (np.s_[:, MOST_STEPS:], np.s_[:, MOST_STEPS::-1]):
+        wanted[outwards][:, 1:] = np.logical_and.accumulate(short[outwards], axis=1)[:, :-1]
+    return wanted
 
 
 def _interpolate(grid: Floats, roots: Floats, cutoff: float) -> Floats:

@@ -8,7 +8,7 @@ import scipy
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats
 from broompy.numerics.families import NegativeBinomial, Poisson
-from broompy.numerics.irls import Control, Estimate, fit_irls
+from broompy.numerics.irls import Control, Estimate, descend, fit_irls
 from broompy.numerics.links import EPS, Link
 from broompy.numerics.tiles import Rows, Tile
 
@@ -36,9 +36,7 @@ def fit_negative_binomial(
         # A finished problem repeats its last round, and so keeps its result.
         fitted_with = np.where(active, theta.value, fitted_with)
         means_from = np.where(active[:, None], estimate.coefficients, means_from)
-        estimate = fit_irls(
-            rows, NegativeBinomial(link, fitted_with[:, None]), control, start=means_from
-        )
+        estimate = descend(rows, NegativeBinomial(link, fitted_with[:, None]), control, means_from)
         theta = _most_likely_theta(rows, link, means_from, control)
         before, likelihood = (
             likelihood,

@@ -123,7 +123,7 @@ def test_no_prediction_interval(trial):
 
 
 def test_a_limit_beyond_the_links_range_is_nan():
-    data = pd.DataFrame({"x": range(1, 13), "y": [1, 1, 1, 5, 5, 4, 5, 5, 3, 8, 11, 9]})
+    data = pd.DataFrame({"x": range(12), "y": [0, 3, 2, 5, 5, 4, 5, 5, 3, 8, 11, 9]})
     with pytest.warns(bp.ConvergenceWarning, match="profile limits"):
         limits = bp.glm("y ~ x", data, family="poisson", link="identity").conf_int()
     assert limits.loc["(Intercept)"].isna().tolist() == [True, False]
