@@ -1,6 +1,7 @@
-"""Tables for reports. Numbers are rounded only here."""
+"""Tables for reports."""
 
-from broompy.tables.comparison import model_table
-from broompy.tables.report import Table, kable
+from broompy.tables.kable import kable
+from broompy.tables.model_table import model_table
+from broompy.tables.table import Table
 
 __all__ = ["Table", "kable", "model_table"]

@@ -23,7 +23,7 @@ def cells(values, name="x", **options):
         ([21.0, 22.8], ["21.0", "22.8"]),
         ([2.0, np.nan], ["2", ""]),
         ([0.75001], ["0.750"]),
-        ([-1e-9, -0.0], ["0.000", "0.000"]),
+        ([-1e-9, -0.0, 0.00055, 0.0014], ["-1.0e-09", "0.000", "0.00055", "0.001"]),
         ([np.inf, -np.inf, 1.5e20, 0.1234], ["Inf", "-Inf", "1.500e+20", "0.123"]),
         (np.array([0.1, 2.5], dtype=np.float32), ["0.1", "2.5"]),
         (pd.array([2**62 + 1, None], dtype="Int64"), [str(2**62 + 1), ""]),
@@ -134,7 +134,17 @@ def test_a_format_is_the_only_one_offered(mtcars):
     [
         ({"digit": 2}, "Did you mean `digits`"),
         ({"digits": 1.5}, "whole number"),
-        ({"digits": -1}, "between 0"),
+        ({"digits": -40}, "beyond 22"),
+        ({"signif": 0}, "positive"),
+        ({"signif": 2, "digits": 2}, "the other as a dict"),
+        ({"big_mark": True}, "must be text"),
+        ({"formatters": ".1f"}, "must be a dict"),
+        ({"formatters": {"mpg": "d"}}, "doesn't suit the value 21.0 of `mpg`"),
+        ({"highlight": [32]}, "from 0 to 31"),
+        ({"highlight": [True]}, "1 value but the data has 32 rows"),
+        ({"highlight": "Valient"}, "Did you mean `Valiant`"),
+        ({"label": "a}b"}, "tab:risk"),
+        ({"row_names": "no"}, "True or False"),
         ({"digits": {"mgp": 1}}, "Did you mean `mpg`"),
         ({"col_names": ["a"]}, "1 value but the table has 11 columns"),
         ({"align": "x"}, "'l', 'c', 'r'"),
@@ -184,5 +194,5 @@ def test_a_confusion_matrix_stays_a_matrix():
 def test_options_that_are_not_lists():
     frame = pd.DataFrame({"x": [1]})
     assert str(kable(frame, notes=None, col_names=2024)).split() == ["2024", "----", "1"]
-    with pytest.raises(TypeError, match="`align` must be a list"):
+    with pytest.raises(ValueError, match="`align` must be one of"):
         kable(frame, align=1)

@@ -1,14 +1,38 @@
-"""Draw a grid as Markdown or LaTeX, in which every label stays text."""
+"""Draw a grid as HTML, Markdown or LaTeX, in which every label stays text."""
 
+import html
+import itertools
 import re
 from dataclasses import replace
 
-from broompy.display import Column, Grid
+from broompy.display.grid import SIDES, Grid, GridColumn
 
 MOST_ROWS_ON_A_PAGE = 40
 
+# Only the page's own text colour is used, so that any theme, light or dark, shows through.
+# The doubled class outranks the stripes and borders that notebooks give every table.
+_STYLE = """<style>
+div.broompy{overflow-x:auto;margin:.5em 0}
+.broompy.broompy table{border-collapse:collapse;width:auto;margin:0;color:inherit;border:0;
+border-top:2px solid;border-bottom:2px solid;font-variant-numeric:tabular-nums;table-layout:auto}
+.broompy.broompy caption{caption-side:top;text-align:left;color:inherit;font-weight:600;
+padding:0 0 .4em}
+.broompy.broompy table tr{background:none;border:0}
+.broompy.broompy table :is(td,th){padding:.25em .8em;border:0;background:none;box-shadow:none;
+color:inherit;vertical-align:top;max-width:none}
+.broompy.broompy td[style*=right]{white-space:nowrap}
+.broompy.broompy table th{font-weight:600;vertical-align:bottom}
+.broompy.broompy table :is(thead,th[colspan]){border-bottom:1px solid}
+.broompy.broompy table tbody+tbody{border-top:1px solid}
+.broompy.broompy table tbody tr:is(:hover,:has(strong)){background:rgba(128,128,128,.15)}
+.broompy.broompy table.tails tr>:is(td,th)[style*=right]{padding-right:2em}
+.broompy.broompy td span{display:inline-block;width:0;text-align:left}
+.broompy.broompy p{margin:.3em 0 0;font-size:.9em;opacity:.8;white-space:pre-wrap}
+</style>""".replace("\n", "")
 # What CommonMark, GitHub, Pandoc or Quarto gives a meaning to. The backslash must come first.
 _MARKDOWN_MARKS = "\\`*_[]{}|$~^@#"
+# Pandoc would curl these quotes, and join the dots. An apostrophe inside a word may curl.
+_TYPOGRAPHY = re.compile(r""""|'(?:(?<!\w')|(?!\w))|\.(?=\.\.)""")
 _STARTS_A_TAG = re.compile(r"<(?![\d ])")
 _STARTS_A_BLOCK = re.compile(r"^(\(?\w+(?=[.)]( |$))|(?=[-+:=%]))")
 _LATEX_MARKS = re.compile(r"""[\\{}$&#^_%~<>|"`]|-(?=-)|'(?=')|,(?=,)""")
@@ -26,10 +50,52 @@ _LATEX_FORMS = {
 }
 
 
-def as_markdown(grid: Grid) -> str:
-    """Draw a pipe table, with its caption in Pandoc's form."""
-    grid = grid.escaped(_markdown_text)
-    blocks = [f"Table: {grid.title}"] if grid.title else []
+def as_html(grid: Grid) -> str:
+    """Draw for a notebook or a web page."""
+    grid = grid.escaped(html_text, "&emsp;", "<strong>{}</strong>")
+    # The further classes keep MathJax from reading the text between two dollar signs.
+    lines = ['<div class="broompy tex2jax_ignore mathjax_ignore">', _STYLE]
+    if grid.columns:
+        lines += _html_table(grid)
+    elif grid.title:
+        lines.append(f"<strong>{grid.title}</strong>")
+    return "\n".join([*lines, *(f"<p>{note}</p>" for note in grid.notes), "</div>"])
+
+
+def html_text(text: str) -> str:
+    return html.escape(text).replace("\n", "<br>")
+
+
+def _html_table(grid: Grid) -> list[str]:
+    kind = ' class="tails"' if any(column.tails for column in grid.columns) else ""
+    lines = [f'<table{kind} data-quarto-disable-processing="true">']
+    lines += [f"<caption>{grid.title}</caption>", "<thead>"] if grid.title else ["<thead>"]
+    for header in grid.header_rows():
+        lines.append(f"<tr>{''.join(itertools.starmap(_html_heading, header))}</tr>")
+    lines.append("</thead>")
+    # Alignment is inline because some viewers drop style sheets.
+    cells = "".join(f'<td style="text-align:{SIDES[c.align]}">%s</td>' for c in grid.columns)
+    row = f"<tr>{cells}</tr>"
+    columns = [column.joined("<span>{}</span>") for column in grid.columns]
+    for section in grid.sections([row % cells for cells in zip(*columns, strict=True)]):
+        lines += ["<tbody>", *section, "</tbody>"]
+    return [*lines, "</table>"]
+
+
+def _html_heading(label: str, span: int, align: str, spanner: bool) -> str:
+    if spanner and not label:
+        return "<th></th>" * span
+    scope = f'colspan="{span}" scope="colgroup"' if spanner else 'scope="col"'
+    return f'<th {scope} style="text-align:{SIDES[align]}">{label}</th>'
+
+
+def as_markdown(grid: Grid, *, captioned: bool = True) -> str:
+    """Draw a pipe table. The title is a caption in Pandoc's form, or else a line in bold."""
+    if grid.highlighted:  # Two bold spans can't touch.
+        grid = replace(grid, columns=[replace(c, cells=c.joined(), tails=()) for c in grid.columns])
+    grid = grid.escaped(_markdown_text, "&emsp;", "**{}**")
+    title = grid.title.strip()
+    blocks = [f"Table: {title}" if captioned and grid.columns else f"**{title}**"] if title else []
     if grid.columns:
         # A pipe table has one header row.
         flat = [
@@ -52,15 +118,18 @@ def _markdown_text(text: str) -> str:
     for mark in _MARKDOWN_MARKS:
         text = text.replace(mark, "\\" + mark)
     text = _STARTS_A_TAG.sub("&lt;", text.replace("&", "&amp;")).replace(">", "&gt;")
+    text = _TYPOGRAPHY.sub(r"\\\g<0>", text)
     # The space keeps words apart where Pandoc drops the tag, as it does for PDF and Word.
     return text.replace("--", r"\-\-").replace("\n", " <br>")
 
 
-def as_latex(grid: Grid) -> str:
+def as_latex(grid: Grid, label: str | None = None) -> str:
     """Draw with `booktabs`, and with `longtable` if the rows won't fit on a page."""
-    grid = grid.escaped(lambda text: _LATEX_MARKS.sub(lambda m: _LATEX_FORMS[m[0]], text))
+    grid = grid.escaped(_latex_text, r"\quad{}", r"\textbf{{{}}}")
     title, *notes = (" ".join(text.split()) for text in (grid.title, *grid.notes))
-    caption = [rf"\caption{{{title}}}"] if title else []
+    # A label refers to the number that a caption gives, so it brings one even if that is empty.
+    anchor = rf"\label{{{label}}}" if label else ""
+    caption = [rf"\caption{{{title}}}{anchor}"] if title or label else []
     below = [rf"\par\smallskip{{\footnotesize {note}}}" for note in notes]
     if not grid.columns:
         return "\n".join(filter(None, [title, *below]))
@@ -82,6 +151,10 @@ def as_latex(grid: Grid) -> str:
     return "\n".join(lines)
 
 
+def _latex_text(text: str) -> str:
+    return _LATEX_MARKS.sub(lambda mark: _LATEX_FORMS[mark[0]], text)
+
+
 def _latex_header(grid: Grid) -> list[str]:
     lines: list[str] = []
     for header in grid.header_rows():
@@ -99,7 +172,7 @@ def _latex_row(cells: str) -> str:
     return ("{}" if cells.lstrip().startswith(("[", "*")) else "") + cells + r" \\"
 
 
-def _stacked(column: Column) -> Column:
+def _stacked(column: GridColumn) -> GridColumn:
     """Set text of several lines as a small table of its own."""
     if "\n" not in "".join([*column.header, *column.cells]):
         return column

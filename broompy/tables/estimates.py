@@ -1,0 +1,346 @@
+"""Read models into the estimates that a table's columns, or a plot's series, show."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import check_flag, check_level, listing
+from broompy.conditions import quietly
+from broompy.dispatch import method_for
+from broompy.display.cells import label_of, labels_of
+from broompy.formula.design import Design
+from broompy.frames.columns import as_numbers
+from broompy.frames.sources import as_frame, is_table
+from broompy.frames.typing import Floats
+from broompy.generics import glance, tidy
+from broompy.models.fit import Fit, model_of
+from broompy.resampling.bootstrap import Bootstrap
+from broompy.results import Collection
+from broompy.tables.options import for_each
+from broompy.tables.structure import (
+    ComparedLevels,
+    TermParts,
+    compared_levels,
+    parts_of_columns,
+    structures_of,
+)
+
+USUAL_LEVEL = 0.95
+MOST_GROUPS = 100
+
+CrudeRows = Literal["same", "available"]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelEstimates:
+    """One model's tidy `table`, with what its numbers mean.
+
+    `structure` has each row's parts, or None where only its name is known. `conf_level` is None
+    for intervals that came at a level of their own. `errors` describes a robust covariance.
+    """
+
+    name: str
+    table: pd.DataFrame
+    structure: Sequence[TermParts | None]
+    factors: Mapping[str, ComparedLevels] = field(default_factory=dict)
+    model: object = None
+    is_ratio: bool = False
+    conf_int: bool = False
+    conf_level: float | None = None
+    errors: str = ""
+    is_crude: bool = False
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The model's `glance`, which is empty if it has none."""
+        if self.is_crude:
+            least, most = self.table["nobs"].agg(["min", "max"])
+            return pd.DataFrame({"nobs": [least if least == most else f"{least} to {most}"]})
+        has_glance = not is_table(self.model) and method_for(glance, self.model)
+        return glance(self.model) if has_glance else pd.DataFrame()
+
+    @property
+    def quantity(self) -> str:
+        """What to head the estimates with."""
+        if not self.is_ratio:
+            return "Estimate"
+        link = model_of(self.model, "tidy").link.name if isinstance(self.model, Fit) else None
+        return "OR" if link == "logit" else "Ratio"
+
+    def numbers(self, name: str) -> Floats:
+        """Return a column, or NaN if there is none. Adjusted p-values stand for `p.value`."""
+        name = "adj.p.value" if name == "p.value" and "adj.p.value" in self.table else name
+        if name not in self.table:
+            return np.full(len(self.table), np.nan)
+        return as_numbers(self.table[name], name)
+
+
+class _Asked(NamedTuple):
+    """What is wanted of one model. `options` are for `tidy`."""
+
+    options: dict[str, Any]
+    conf_int: bool | None
+    conf_level: float
+
+
+@quietly
+def is_exponentiated(table: pd.DataFrame) -> bool:
+    """Whether a tidy table holds ratios: its `statistic` is `log(estimate) / std.error`."""
+    needed = ["estimate", "robust.se" if "robust.se" in table else "std.error", "statistic"]
+    names = table.columns.tolist()
+    if "null.value" in names or any(names.count(name) != 1 for name in needed):
+        return False
+    columns = [table[name] for name in needed]
+    if any(values.dtype.kind != "f" for values in columns):
+        return False
+    estimate, error, statistic = (as_numbers(values, values.name) for values in columns)
+    known = np.isfinite(implied := statistic * error)
+    estimate, implied = estimate[known], implied[known]
+    # x and exp(x) are always 1 or more apart, so the slack can be wide enough for a rounded table.
+    is_ratio, is_plain = (
+        np.abs(value - estimate) <= 0.01 + 0.05 * np.abs(estimate)
+        for value in (np.exp(implied), implied)
+    )
+    return bool(2 * is_ratio.sum() > len(estimate) and not (is_plain & ~is_ratio).any())
+
+
+def tidy_table(x: Any, **options: Any) -> pd.DataFrame:
+    """Return `tidy(x)`, or for a type that isn't registered, what its own `tidy` method gives."""
+    if not method_for(tidy, x) and not isinstance(x, type) and callable(getattr(x, "tidy", None)):
+        return as_frame(x.tidy(**options))
+    return tidy(x, **options)
+
+
+def read_estimates(
+    models: object,
+    *,
+    conf_int: object = None,
+    conf_level: float = USUAL_LEVEL,
+    exponentiate: object = False,
+    vcov: object = None,
+    cluster: object = None,
+    tidy_options: object = None,
+    crude: object = False,
+    crude_rows: CrudeRows = "same",
+) -> list[ModelEstimates]:
+    """Tidy one model, a list or a dict. Groups, and crude estimates, become models of their own.
+
+    The options are `model_table`'s. All but `conf_level` and `crude_rows` may differ by model.
+    """
+    level, named = check_level(conf_level), _named(models)
+    names = list(named)
+
+    def flags(option: str, value: object, default: bool | None = False) -> list[Any]:
+        given = for_each(option, value, names, "model", default)
+        return [flag if flag is default else check_flag(option, flag) for flag in given]
+
+    each = zip(
+        named.items(),
+        flags("conf_int", conf_int, None),
+        flags("exponentiate", exponentiate),
+        flags("crude", crude),
+        for_each("vcov", [vcov] * len(names) if np.ndim(vcov) == 2 else vcov, names, "model"),
+        _clusters(cluster, names),
+        _tidy_options(tidy_options, names),
+        strict=True,
+    )
+    read: list[ModelEstimates] = []
+    for (name, model), has_limits, is_ratio, has_crude, covariance, ways, more in each:
+        given = {"exponentiate": is_ratio or None, "vcov": covariance, "cluster": ways}
+        options = dict(more or {}) | {key: v for key, v in given.items() if v is not None}
+        has_limits = options.pop("conf_int", None) if has_limits is None else has_limits
+        asked = _Asked(options, has_limits, options.pop("conf_level", level))
+        is_unnamed = len(names) == 1 and not isinstance(models, Mapping | pd.Series)
+        try:
+            for own, member in _members("" if is_unnamed else label_of(name), model):
+                estimates = _read(own, member, asked)
+                if has_crude and len(estimates.table):
+                    read.append(_crude(estimates, asked, crude_rows))
+                    estimates = replace(estimates, name=f"{own}, adjusted" if own else "Adjusted")
+                read.append(estimates)
+        except Exception as error:
+            error.add_note(f"This is the model `{name}`.")
+            raise
+    return read
+
+
+def _named(models: object) -> dict[Hashable, object]:
+    if isinstance(models, Mapping | pd.Series):
+        named = dict(models.items())
+    else:
+        # Only plain containers hold models: another library's result may itself be a tuple.
+        listed: Any = models if type(models) in (list, tuple) else [models]
+        named = {f"({number})": model for number, model in enumerate(listed, 1)}
+    if not named:
+        raise ValueError('`models` is empty. Pass at least one, as in `{"name": fit}`.')
+    return named
+
+
+def _clusters(cluster: object, names: list[Hashable]) -> list[Any]:
+    """A flat list is what `tidy` takes: several columns at once, or a value for each row."""
+    if isinstance(cluster, list | tuple):
+        is_one_each = len(cluster) == len(names)
+        if is_one_each and len(set(map(str, cluster))) > 1 and set(map(type, cluster)) == {str}:
+            raise ValueError(
+                f"`cluster={cluster!r}` could be one column for each model, or all for every "
+                f"model. Pass `{[[name] for name in cluster]}` or `{[cluster] * len(names)}`."
+            )
+        if not is_one_each and all(
+            isinstance(way, Hashable) and way is not None for way in cluster
+        ):
+            return [cluster] * len(names)
+    if isinstance(cluster, np.ndarray):
+        return [cluster] * len(names)
+    return for_each("cluster", cluster, names, "model")
+
+
+def _tidy_options(options: object, names: list[Hashable]) -> list[Any]:
+    if isinstance(options, Mapping) and not all(isinstance(v, Mapping) for v in options.values()):
+        return [options] * len(names)
+    return for_each("tidy_options", options, names, "model")
+
+
+def _members(name: str, model: object) -> Iterator[tuple[str, object]]:
+    if not isinstance(model, Collection) or isinstance(model, Bootstrap):
+        yield name, model
+        return
+    if len(model) > MOST_GROUPS:
+        raise ValueError(
+            f"There are {len(model):,} groups, and {MOST_GROUPS} at most go side by side. "
+            "Pass `tidy(fits)` to have them one below another."
+        )
+    keys = model.key_frame
+    spelt = [[f"{key} = {text or 'NA'}" for text in labels_of(own)] for key, own in keys.items()]
+    for key, group in zip(model.keys(), zip(*spelt, strict=True), strict=True):
+        try:
+            member = model[key]
+        except ValueError:  # The fitter has warned of this group. Its column stays empty.
+            member = pd.DataFrame({"term": [], "estimate": []})
+        yield ", ".join(filter(None, [name, *group])), member
+
+
+def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
+    options, conf_int, level = asked
+    is_ready = is_table(model) and "estimate" in (table := as_frame(model))
+    if isinstance(model, Bootstrap):
+        table, model = model.conf_int(conf_level=level, **options), model.original
+        conf_int, own_level = conf_int is not False, False
+    else:
+        table = table if is_ready else tidy_table(model, **options)
+        own_level = "conf.low" in table
+    if "estimate" not in table:
+        raise ValueError(
+            f"Its tidy table has no `estimate` column, only {listing(table.columns)}. "
+            "Show it with `kable`."
+        )
+    is_ratio = is_exponentiated(table)
+    if is_ready and len(table) and (unmet := options.keys() - ["exponentiate"] * is_ratio):
+        raise _already_tidy(listing(sorted(unmet)))
+    is_ratio = is_ratio or bool(options.get("exponentiate"))
+
+    lacks_limits = "std.error" in table and "conf.low" not in table
+    if conf_int is None:
+        suits = (is_ratio and not (is_ready and lacks_limits)) or "std.error" not in table
+        conf_int = suits or level != USUAL_LEVEL
+    if conf_int and (lacks_limits or (own_level and level != USUAL_LEVEL)):
+        if is_ready:
+            raise _already_tidy(f"{100 * level:g}% intervals")
+        table, own_level = tidy_table(model, **options, conf_int=True, conf_level=level), False
+
+    table = table if "term" in table else table.assign(term="estimate")
+    design = _design_of(model)
+    structure = structures_of(table["term"].tolist(), parts_of_columns(design) if design else ())
+    factors = compared_levels(design) if design else {}
+    # In a group that has one level of a factor, that factor's coefficient only holds a place.
+    if lone := {name for name, own in factors.items() if len(own.levels) < 2}:
+        kept = [not any(part.variable in lone for part in parts or ()) for parts in structure]
+        table, structure = table[kept], list(itertools.compress(structure, kept))
+        factors = {name: own for name, own in factors.items() if name not in lone}
+    stated = None if own_level else level
+    return ModelEstimates(
+        name, table, structure, factors, model, is_ratio, conf_int, stated, _errors(options)
+    )
+
+
+def _design_of(model: object) -> Design | None:
+    """Return a fit's design, if its coefficients are that design's columns."""
+    if not isinstance(model, Fit):
+        return None
+    inner = model_of(model, "tidy")
+    return inner.design if set(inner.names[0]) >= set(inner.design.names[0]) else None
+
+
+def _already_tidy(wanted: str) -> ValueError:
+    return ValueError(
+        f"A tidy table is shown as it is, so it can't be given {wanted} here. "
+        "Pass the model itself, or give the option to `tidy`."
+    )
+
+
+def _errors(options: Mapping[str, Any]) -> str:
+    vcov, cluster = options.get("vcov"), options.get("cluster")
+    said = [] if vcov is None else [vcov if isinstance(vcov, str) else "given"]
+    if cluster is not None:
+        ways = cluster if isinstance(cluster, list | tuple) else [getattr(cluster, "name", cluster)]
+        is_named = len(ways) < 10 and all(isinstance(way, str) for way in ways)
+        said.append(f"by {' and '.join(ways).lstrip('~ ')}" if is_named else "clustered")
+    return " ".join(said)
+
+
+def _crude(adjusted: ModelEstimates, asked: _Asked, rows: CrudeRows) -> ModelEstimates:
+    """Fit each predictor alone, and gather their coefficients as those of one model."""
+    fit, design = adjusted.model, _design_of(adjusted.model)
+    if not isinstance(fit, Fit) or design is None or not design.has_intercept:
+        raise ValueError(
+            "`crude` refits each predictor of a formula alone, so it needs a fit from broompy "
+            "that has an intercept and terms, such as `lm`'s or `glm`'s."
+        )
+    same = _same_rows(fit) if rows == "same" else {}
+    tables, structure, factors = [], [], {}
+    shown = {parts[0].variable for parts in adjusted.structure if parts}
+    for terms in filter(shown.intersection, _predictors(design)):
+        others = "".join(f" - {term}" for term in design.term_labels if term not in terms)
+        refit = fit.update(f". ~ .{others}", **same)
+        alone = _read("", refit, asked._replace(conf_int=adjusted.conf_int))
+        own = [row for row, parts in enumerate(alone.structure) if parts]
+        tables.append(alone.table.take(own).assign(nobs=refit.nobs))
+        structure += [alone.structure[row] for row in own]
+        factors |= alone.factors
+    if not tables:
+        raise ValueError(f"`crude` fits each predictor alone, and `{fit.formula}` has none.")
+    return replace(
+        adjusted,
+        name=f"{adjusted.name}, crude" if adjusted.name else "Crude",
+        table=pd.concat(tables, ignore_index=True),
+        structure=structure,
+        factors=factors,
+        is_crude=True,
+    )
+
+
+def _predictors(design: Design) -> list[list[str]]:
+    """Group the terms that aren't interactions by what they read, so `x` goes with `I(x^2)`."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for label, ((variable, _), *others) in zip(design.term_labels, design.parts, strict=True):
+        if not others:
+            groups.setdefault(tuple(design.recipe.columns_of([variable])), []).append(label)
+    return list(groups.values())
+
+
+def _same_rows(fit: Fit[Any]) -> dict[str, Any]:
+    """Return the arguments of `update` that hold a smaller model to this one's rows."""
+    sample = model_of(fit, "crude").sample
+    if not sample.dropped.count:
+        return {}
+    try:
+        return {"subset": sample.in_memory("This").kept}
+    except TypeError:
+        raise ValueError(
+            "Crude estimates on the same rows need partitioned data without missing values. "
+            'Drop those rows first, or pass `crude_rows="available"`.'
+        ) from None

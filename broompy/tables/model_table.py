@@ -1,0 +1,422 @@
+"""`model_table`: models side by side."""
+
+import functools
+import itertools
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from broompy.arguments import listing, strict
+from broompy.conditions import quietly
+from broompy.display.cells import FEWEST_DIGITS, NumberFormat, is_p_value, label_of, labels_of
+from broompy.display.grid import Grid, GridColumn
+from broompy.frames.columns import as_numbers
+from broompy.frames.typing import ColumnLike, Floats
+from broompy.tables.estimates import USUAL_LEVEL, CrudeRows, ModelEstimates, read_estimates
+from broompy.tables.options import (
+    CellFormatter,
+    OneOrEach,
+    check_known,
+    formatting_function,
+    lines_of,
+    number_formats,
+    renaming,
+)
+from broompy.tables.structure import column_behind, in_any_order
+from broompy.tables.table import Table, TableFormat
+from broompy.tables.template import CellTemplate, Placeholder
+from broompy.tables.term_rows import REFERENCE, TermRow, context_names, contexts_of, term_rows
+
+USUAL_GLANCE = ("nobs", "r.squared", "adj.r.squared", "AIC", "BIC")
+USUAL_STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
+# An error too small for this many decimals, as in a perfect fit, leaves its estimate alone.
+MOST_DECIMALS = 7
+
+_WITH_ERRORS = CellTemplate(["{estimate}", "({std.error})"])
+_WITH_LIMITS = CellTemplate(["{estimate}", "[{conf.low}, {conf.high}]"])
+_ON_ONE_SCALE = ("estimate", "std.error", "conf.low", "conf.high")
+
+
+class _Footer(NamedTuple):
+    """A row below the terms, with a cell for each model."""
+
+    context: tuple[str, ...]
+    name: str
+    label: str
+    cells: list[str]
+
+
+@strict
+def model_table(
+    models: object,
+    *,
+    conf_int: OneOrEach[bool | None] = None,
+    conf_level: float = USUAL_LEVEL,
+    exponentiate: OneOrEach[bool] = False,
+    vcov: OneOrEach[str | Floats | pd.DataFrame | None] = None,
+    cluster: OneOrEach[str | ColumnLike | None] = None,
+    tidy_options: OneOrEach[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+    crude: OneOrEach[bool] = False,
+    crude_rows: CrudeRows = "same",
+    cell: str | None = None,
+    p_value: bool = False,
+    stars: bool | Mapping[str, float] = False,
+    terms: str | Sequence[str] | Mapping[str, str] | None = None,
+    intercept: bool | None = None,
+    labels: Mapping[str, str] | None = None,
+    reference_rows: bool | None = None,
+    glance: str | Sequence[str] | Mapping[str, str] | None = None,
+    digits: int | Mapping[str, int] | None = None,
+    signif: int | Mapping[str, int] | None = None,
+    big_mark: str | Mapping[str, str] = "",
+    formatters: Mapping[str, CellFormatter] | None = None,
+    highlight: str | Sequence[str] = (),
+    caption: str | None = None,
+    notes: str | Sequence[str] = (),
+    label: str | None = None,
+    format: TableFormat | None = None,
+) -> Table:
+    """Set models side by side: a column each, a row for each term, and fit statistics below.
+
+    `conf_int`, `exponentiate`, `vcov`, `cluster`, `tidy_options` and `crude` take one value for
+    all models, a list with one for each, or a dict by the models' names.
+
+    Parameters
+    ----------
+    models : dict of name to model, list of models, or one model
+        Anything whose `tidy` table has an `estimate` column, or such a table itself. Grouped
+        fits get a column for each group.
+    conf_int : bool, optional
+        Put intervals under the estimates, not standard errors. The default for ratios.
+    conf_level, exponentiate, vcov, cluster
+        As for `tidy`.
+    tidy_options : dict, optional
+        Further options for `tidy`, such as `{"conf_method": "wald"}`.
+    crude : bool
+        Add a column in which each predictor is fitted alone.
+    crude_rows : {"same", "available"}
+        Fit those on the rows of the full model, or on all that each predictor has.
+    cell : str, optional
+        A template of `tidy`'s columns, such as "{estimate} ({conf.low}, {conf.high})". It may
+        have `{stars}`, formats as in `{estimate:.1f}`, and line breaks.
+    p_value : bool
+        Add a column of p-values to each model.
+    stars : bool or dict
+        Mark p-values below 0.05, 0.01 and 0.001, or below each level of `{"*": 0.1, ...}`.
+    terms : list or dict, optional
+        The coefficients or whole variables to show, in order. A dict also renames them.
+    intercept : bool, optional
+        Whether to show it. By default it is shown unless there is a crude column.
+    labels : dict, optional
+        What to call variables, such as `"race"`, and levels, such as `"raceblack"`.
+    reference_rows : bool, optional
+        Indent levels under their variable, with a row for the reference level. The default with
+        `labels` or `crude`, and where the models' reference levels differ.
+    glance : list or dict, optional
+        The `glance` columns to show, like `terms`. By default whichever the models have of
+        `nobs`, `r.squared`, `adj.r.squared`, `AIC` and `BIC`; with `crude`, only `nobs`.
+    digits, signif, big_mark, formatters
+        As for `kable`. A dict names columns of `tidy` and `glance`, and the format of `estimate`
+        is also that of its errors and limits unless they have their own.
+    highlight : str or list
+        The terms or statistics to set in bold.
+    caption, notes, label, format
+        As for `kable`.
+
+    Examples
+    --------
+    >>> from broompy import datasets, lm
+    >>> cars = datasets.mtcars()
+    >>> fits = {"Weight": lm("mpg ~ wt", cars), "Both": lm("mpg ~ wt + hp", cars)}
+    >>> model_table(fits, terms=["wt", "hp"], glance=["nobs", "r.squared"])
+                Weight     Both
+    ---------  -------  -------
+    wt         -5.344   -3.878
+               (0.559)  (0.633)
+    hp                  -0.032
+                        (0.009)
+    ---------  -------  -------
+    nobs           32       32
+    r.squared   0.753    0.827
+    <BLANKLINE>
+    Standard errors in parentheses.
+    """
+    marks, given = _marks(stars), None if cell is None else CellTemplate.read(cell)
+    if given:
+        if conf_int is not None and conf_int is not True:
+            raise ValueError("`cell` says whether intervals are shown. Leave `conf_int` out.")
+        conf_int = not {"conf.low", "conf.high"}.isdisjoint(given.names)
+        marks = marks or _marks("stars" in given.names)
+    read = read_estimates(
+        models,
+        conf_int=conf_int,
+        conf_level=conf_level,
+        exponentiate=exponentiate,
+        vcov=vcov,
+        cluster=cluster,
+        tidy_options=tidy_options,
+        crude=crude,
+        crude_rows=crude_rows,
+    )
+    has_crude = any(model.is_crude for model in read)
+    rows = term_rows(
+        read, terms=terms, labels=labels, reference_rows=reference_rows, intercept=intercept
+    )
+    usual = USUAL_GLANCE[:1] if has_crude else USUAL_GLANCE
+    wanted = renaming(usual if glance is None else glance, "glance")
+    if glance is not None and wanted:
+        check_known("glance", wanted, [n for m in read for n in m.summary], "in none of the models")
+    known = [*_ON_ONE_SCALE, "p.value", *(name for model in read for name in model.table)]
+    if given:
+        extra = ["stars", *(name for model in read for name in model.summary)]
+        check_known("cell", given.names, known + extra, "in none of the models")
+    names = list(dict.fromkeys([*known, *wanted, *(given.names if given else ())]))
+    options = [_following_estimate(option) for option in (digits, signif, big_mark, formatters)]
+    formats = dict(zip(names, number_formats(names, "statistic", *options), strict=True))
+
+    templates = [given or (_WITH_LIMITS if model.conf_int else _WITH_ERRORS) for model in read]
+    cells = [functools.partial(_cells, model, formats, marks) for model in read]
+    filled = [template.filled(own) for template, own in zip(templates, cells, strict=True)]
+    lines = _lines(rows, filled)
+    contexts = context_names(read)
+    footers = _footers(read, contexts, wanted, formats)
+    rules = _rules(lines, bool(footers))
+
+    columns = _label_columns(lines, footers, contexts, rules)
+    for position, model in enumerate(read):
+        name = model.name or ("" if given or p_value else "(1)")
+        spread = functools.partial(_spread, lines, position)
+        starred = marks and "stars" not in templates[position].names
+        tails = spread([cells[position](Placeholder("stars", ""))] if starred else [])
+        body = spread(filled[position], "Ref.")
+        if not given:  # Closing brackets hang beside the stars, which keeps the digits in line.
+            for at in (at for at, (_, line) in enumerate(lines) if line):
+                body[at], tails[at] = body[at][:-1], body[at][-1:]
+        blank, heading = [""] * len(footers), _heading(model, given)
+        body += [footer.cells[position] for footer in footers]
+        columns.append(GridColumn((name, heading), body, "r", tails + blank if any(tails) else ()))
+        if p_value:
+            p_values = spread([cells[position](Placeholder("p.value", ""))])
+            columns.append(GridColumn((name, "p"), p_values + blank, "r"))
+    columns = _with_headers(columns, len(contexts) + 1, bool(given or p_value))
+
+    said = _explanation(read, templates, given is not None, any(n for _, n in lines), marks)
+    bold = _highlighted(highlight, lines, footers)
+    return Table(
+        Grid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
+    )
+
+
+def _marks(stars: object) -> list[tuple[str, float]]:
+    """Each mark and its bound, weakest first."""
+    if isinstance(stars, bool | np.bool_):
+        return list(USUAL_STARS.items()) if stars else []
+    if not isinstance(stars, Mapping) or not all(
+        isinstance(mark, str) and isinstance(bound, float) and 0 < bound < 1
+        for mark, bound in stars.items()
+    ):
+        raise ValueError(
+            f'`stars` must be True, False or a dict like {{"*": 0.1, "**": 0.05}}, not {stars!r}.'
+        )
+    return sorted(stars.items(), key=lambda item: -item[1])
+
+
+def _following_estimate(option: Any) -> Any:
+    if isinstance(option, list | tuple):
+        raise TypeError(f"Give one format for all, or a dict by statistic, not {option!r}.")
+    if isinstance(option, Mapping) and "estimate" in option:
+        return dict.fromkeys(_ON_ONE_SCALE, option["estimate"]) | dict(option)
+    return option
+
+
+def _cells(
+    model: ModelEstimates,
+    formats: Mapping[str, NumberFormat],
+    marks: list[tuple[str, float]],
+    held: Placeholder,
+) -> list[str]:
+    """Spell one statistic for each row of a model's table."""
+    name, size = held.name, len(model.table)
+    if name == "stars":
+        tails, p_values = np.full(size, "", dtype=object), model.numbers("p.value")
+        for mark, bound in marks:
+            tails[p_values < bound] = mark
+        return tails.tolist()
+    form = formats[name]
+    if held.spec:
+        form = replace(form, formatter=formatting_function(held.spec, name))
+    if name == "p.value":
+        return form.p_value_cells(model.numbers(name))
+    if name not in _ON_ONE_SCALE:
+        if name in model.table:
+            return _statistic_cells(model.table[name], form)
+        is_known = name in model.summary and len(model.summary) == 1
+        return (_statistic_cells(model.summary[name], form) if is_known else [""]) * size
+    numbers = model.numbers(name)
+    cells = form.cells(numbers)
+    for decimals, rows in _needing_more(model, form):
+        for row, cell in zip(
+            rows, replace(form, digits=decimals).cells(numbers[rows]), strict=True
+        ):
+            cells[row] = cell
+    return cells
+
+
+@quietly
+def _needing_more(model: ModelEstimates, form: NumberFormat) -> list[tuple[int, Any]]:
+    """Where an error is too small for the usual decimals, its estimate and limits get its own."""
+    errors = model.numbers("std.error")
+    if not form.keeps_small or not (is_small := errors < 10.0**-form.digits).any():
+        return []
+    needed = np.where(is_small, FEWEST_DIGITS - 1 - np.floor(np.log10(errors)), 0)
+    return [(n, np.flatnonzero(needed == n)) for n in range(form.digits + 1, MOST_DECIMALS + 1)]
+
+
+def _statistic_cells(values: pd.Series, form: NumberFormat) -> list[str]:
+    if values.dtype.kind not in "fiu":
+        return labels_of(values)
+    if is_p_value(values.name):
+        return form.p_value_cells(as_numbers(values, values.name))
+    numbers = as_numbers(values, values.name)
+    # Counts and degrees of freedom are often held as doubles, and are never rounded.
+    is_count = values.dtype.kind != "f" or str(values.name).startswith(("n", "df"))
+    if is_count and not np.any(numbers > np.floor(numbers)):
+        whole = [int(number) if np.isfinite(number) else None for number in numbers]
+        return replace(form, digits=0).whole_cells(whole)
+    return form.cells(numbers)
+
+
+def _lines(rows: list[TermRow], filled: list[list[list[str]]]) -> list[tuple[TermRow, int]]:
+    """A term takes a further line only if some model has something to put there."""
+    lines = []
+    for row in rows:
+        lines.append((row, 0))
+        for line in range(1, len(filled[0])):
+            if any(
+                at >= 0 and own[line][at] for own, at in zip(filled, row.positions, strict=False)
+            ):
+                lines.append((row, line))
+    return lines
+
+
+def _spread(
+    lines: list[tuple[TermRow, int]], model: int, texts: list[list[str]], reference: str = ""
+) -> list[str]:
+    """Put one model's text, which has a list for each line of a cell, on the table's lines."""
+    cells = [""] * len(lines)
+    for at, (row, line) in enumerate(lines if texts else ()):
+        if row.positions and line < len(texts):
+            if (position := row.positions[model]) >= 0:
+                cells[at] = texts[line][position]
+            elif position == REFERENCE and not line:
+                cells[at] = reference
+    return cells
+
+
+def _footers(
+    models: list[ModelEstimates],
+    contexts: list[Hashable],
+    wanted: dict[str, str],
+    formats: Mapping[str, NumberFormat],
+) -> list[_Footer]:
+    """A model with several rows of `glance` has a set of these for each."""
+    rows: dict[tuple[tuple[str, ...], str], list[str]] = {}
+    for position, model in enumerate(models if wanted else ()):
+        own = contexts_of(model.summary, contexts)
+        for name in wanted.keys() & set(model.summary.columns):
+            cells = _statistic_cells(model.summary[name], formats[name])
+            for context, cell in zip(own, cells, strict=True):
+                rows.setdefault((context, name), [""] * len(models))[position] = cell
+    footers = [
+        _Footer(context, name, label, rows[context, name])
+        for context in dict.fromkeys(context for context, _ in rows)
+        for name, label in wanted.items()
+        if any(rows.get((context, name), ()))
+    ]
+    if any(errors := [model.errors for model in models]):
+        footers.append(_Footer(("",) * len(contexts), "vcov", "Std. errors", errors))
+    return footers
+
+
+def _rules(lines: list[tuple[TermRow, int]], has_footers: bool) -> list[int]:
+    """Rule off the random effects, and the statistics."""
+    pairs = enumerate(itertools.pairwise(row.is_random for row, _ in lines), 1)
+    return [at for at, (a, b) in pairs if a != b] + [len(lines)] * bool(has_footers and lines)
+
+
+def _label_columns(
+    lines: list[tuple[TermRow, int]],
+    footers: list[_Footer],
+    names: list[Hashable],
+    rules: list[int],
+) -> list[GridColumn]:
+    """A column for each context, which is written only where it changes, and one for the terms."""
+    contexts = [row.context for row, _ in lines] + [footer.context for footer in footers]
+    starts = {at for at, own in enumerate(contexts) if not at or own != contexts[at - 1]}
+    starts.update(rules)
+    columns = [
+        GridColumn((label_of(name),), [c[i] * (at in starts) for at, c in enumerate(contexts)])
+        for i, name in enumerate(names)
+    ]
+    labels = ["" if line else row.label for row, line in lines] + [f.label for f in footers]
+    indented = [at for at, (row, line) in enumerate(lines) if row.is_indented and not line]
+    return [*columns, GridColumn(("term" if names else "",), labels, indented=indented)]
+
+
+def _heading(model: ModelEstimates, template: CellTemplate | None) -> str:
+    level = f"{100 * model.conf_level:g}% " if model.conf_level else ""
+    return template.heading(model.quantity, f"{level}CI") if template else model.quantity
+
+
+def _with_headers(columns: list[GridColumn], first: int, has_headings: bool) -> list[GridColumn]:
+    """Keep the row of models' names, the row that says what the cells hold, or both."""
+    has_names = any(column.header[0] for column in columns[first:])
+    kept = slice(0 if has_names else 1, 2 if has_headings or not has_names else 1)
+    above = ("",) * (kept.stop - kept.start - 1)
+    return [
+        replace(column, header=above + column.header if at < first else column.header[kept])
+        for at, column in enumerate(columns)
+    ]
+
+
+def _explanation(
+    models: list[ModelEstimates],
+    templates: list[CellTemplate],
+    has_headings: bool,
+    has_second_lines: bool,
+    marks: list[tuple[str, float]],
+) -> list[str]:
+    pairs = list(zip(models, templates, strict=True))
+    with_errors = [model for model, own in pairs if "std.error" in own.names]
+    with_limits = [m for m, own in pairs if "conf.low" in own.names and "conf.low" in m.table]
+    logged, said = [model for model in with_errors if model.is_ratio], []
+    ratios = [model.name for model in models if model.is_ratio]
+    if 0 < len(ratios) < len(models) and not has_headings:
+        said.append(f"Estimates are exponentiated in {listing(ratios, most=20, form='{}')}.")
+    scale = "" if len(logged) == len(with_errors) else " for ratios"
+    if has_headings:
+        said += [f"Standard errors are on the log scale{scale}."] * bool(logged)
+    elif has_second_lines:
+        if with_errors:
+            aside = f", on the log scale{scale}," if logged else ""
+            said.append(f"Standard errors{aside} in parentheses.")
+        if with_limits:
+            level, *others = {model.conf_level for model in with_limits}
+            start = "Confidence" if others or not level else f"{100 * level:g}% confidence"
+            said.append(f"{start} intervals in brackets.")
+    said += [", ".join(f"{mark} p < {bound:g}" for mark, bound in marks) + "."] if marks else []
+    return [" ".join(said)] if said else []
+
+
+def _highlighted(
+    wanted: str | Iterable[str], lines: list[tuple[TermRow, int]], footers: list[_Footer]
+) -> list[int]:
+    if not (chosen := set(map(in_any_order, renaming(wanted, "highlight")))):
+        return []
+    names = [{*row.names, *map(column_behind, row.names), row.label} for row, _ in lines]
+    names += [{footer.name, footer.label} for footer in footers]
+    check_known("highlight", chosen, [name for own in names for name in own], "in no row")
+    return [at for at, own in enumerate(names) if own & chosen]

@@ -1,0 +1,276 @@
+"""Match several models' coefficients by their structure, and lay them out as labelled rows."""
+
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pandas as pd
+
+from broompy.display.cells import label_of, labels_of
+from broompy.formula.naming import INTERCEPT
+from broompy.tables.estimates import ModelEstimates
+from broompy.tables.options import check_known, renaming
+from broompy.tables.structure import (
+    TermPart,
+    TermParts,
+    column_behind,
+    in_any_order,
+    spelling,
+    split_name,
+    variable_label,
+)
+
+ABSENT, REFERENCE = -1, -2
+
+_CROSS = " \N{MULTIPLICATION SIGN} "
+_SAYS_NOTHING_NEW = ("term", "null.value")
+
+
+class TermRow(NamedTuple):
+    """A row of a table or a forest plot. A heading has no `positions`.
+
+    `positions` has, for each model, the row of its table, or ABSENT or REFERENCE. `context` has
+    the labels that come before the term, such as `y.level`. `names` are what a user may call it.
+    """
+
+    label: str
+    positions: Sequence[int]
+    context: tuple[str, ...]
+    names: tuple[str, ...]
+    is_indented: bool = False
+    is_random: bool = False
+
+
+@dataclass
+class _Block:
+    """One term in one context. Its rows go by (sorted parts, detail, count of such rows before)."""
+
+    context: tuple[str, ...]
+    parts: TermParts
+    is_random: bool
+    rows: dict[tuple[TermParts, str, int], tuple[TermParts, list[int]]] = field(
+        default_factory=dict
+    )
+
+    @property
+    def variables(self) -> list[str]:
+        return [part.variable for part in self.parts]
+
+    @property
+    def name(self) -> str:
+        return in_any_order(":".join(self.variables))
+
+
+def context_names(models: Iterable[ModelEstimates]) -> list[Hashable]:
+    """Name the columns before `term` that say what a row is of, such as group keys."""
+    each = sorted((_label_names(model.table)[0] for model in models), key=len, reverse=True)
+    return list(dict.fromkeys(name for own in each for name in own))
+
+
+def contexts_of(table: pd.DataFrame, names: Sequence[Hashable]) -> list[tuple[str, ...]]:
+    """Spell each row's values of those columns, which are blank where the table lacks one."""
+    columns = [labels_of(table[name]) if name in table else [""] * len(table) for name in names]
+    return list(zip(*columns, strict=True)) if names else [()] * len(table)
+
+
+def term_rows(
+    models: Sequence[ModelEstimates],
+    *,
+    terms: str | Sequence[str] | Mapping[str, str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    reference_rows: bool | None = None,
+    intercept: bool | None = None,
+) -> list[TermRow]:
+    """Return the rows that show these models. The options are `model_table`'s."""
+    if not isinstance(labels, Mapping | None):
+        raise TypeError(f'`labels` must be a dict, like {{"wt": "Weight"}}, not {labels!r}.')
+    has_crude = any(model.is_crude for model in models)
+    if reference_rows is None:
+        reference_rows = has_crude or labels is not None or _references_differ(models)
+    blocks = _matched(models)
+    if terms is not None:
+        blocks = _chosen(blocks, list(renaming(terms, "terms")))
+    elif intercept is False or (intercept is None and has_crude):
+        blocks = [b for b in blocks if b.is_random or b.variables != [INTERCEPT]]
+    given = {**(labels or {}), **(terms if isinstance(terms, Mapping) else {})}
+    named = {in_any_order(str(name)): label_of(label) for name, label in given.items()}
+    label = functools.cache(functools.partial(variable_label, labels=named))
+
+    contexts = {context: at for at, context in enumerate(dict.fromkeys(b.context for b in blocks))}
+    blocks.sort(key=lambda block: (contexts[block.context], block.is_random))
+    shared = _shared_spellings(blocks)
+    rows: list[TermRow] = []
+    for block in blocks:
+        _order_levels(block, models, reference_rows)
+        rows += _labelled(block, named, label, reference_rows, shared)
+    return rows
+
+
+def _label_names(table: pd.DataFrame) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the label columns that come before `term`, and those between it and the numbers."""
+    names = table.columns.tolist()
+    labels = names[: names.index("estimate")]
+    at = labels.index("term") if "term" in labels else len(labels)
+    own = ("effect", "group") if _is_mixed(table) else ()
+    before = [name for name in labels[:at] if name not in (*_SAYS_NOTHING_NEW, *own)]
+    return before, [n for n in labels[at:] if n not in (*_SAYS_NOTHING_NEW, "variable", "level")]
+
+
+def _is_mixed(table: pd.DataFrame) -> bool:
+    return "effect" in table and bool(table["effect"].isin(["fixed", "ran_pars"]).any())
+
+
+def _references_differ(models: Sequence[ModelEstimates]) -> bool:
+    """Then estimates of one name are different comparisons, which only reference rows show."""
+    pairs = {(name, f.reference) for m in models for name, f in m.factors.items() if f.reference}
+    return len(pairs) > len(dict(pairs))
+
+
+def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
+    names = context_names(models)
+    known: dict[str, TermParts] = {}
+    for parts in (parts for model in models for parts in model.structure if parts):
+        known.setdefault(in_any_order(spelling(parts)), parts)
+
+    @functools.cache
+    def parts_of(name: str) -> TermParts:
+        """A term known only by name takes the structure of another model's term of that name."""
+        return known.get(in_any_order(name)) or tuple(map(TermPart, split_name(name)))
+
+    blocks: dict[Hashable, _Block] = {}
+    for position, model in enumerate(models):
+        table = model.table
+        details = [", ".join(filter(None, d)) for d in contexts_of(table, _label_names(table)[1])]
+        effects = contexts_of(table, ["effect", "group"] if _is_mixed(table) else [])
+        own = labels_of(table["term"]), model.structure, contexts_of(table, names), details, effects
+        for row, (name, given, context, detail, effect) in enumerate(zip(*own, strict=True)):
+            is_random = bool(effect) and effect[0] not in ("fixed", "")
+            parts = (TermPart(name),) if is_random else given or parts_of(name)
+            ordered = tuple(sorted(parts)) if parts[1:] else parts
+            term = (context, is_random and effect[1], *[part.variable for part in ordered])
+            if (block := blocks.get(term)) is None:
+                block = blocks[term] = _Block(context, parts, is_random)
+            key = (ordered, effect[1] if is_random else detail, 0)
+            while key in block.rows and block.rows[key][1][position] != ABSENT:
+                key = (*key[:2], key[2] + 1)
+            if key not in block.rows:
+                block.rows[key] = _in_order_of(block, parts), [ABSENT] * len(models)
+            block.rows[key][1][position] = row
+    return list(blocks.values())
+
+
+def _in_order_of(block: _Block, parts: TermParts) -> TermParts:
+    if len(parts) == 1:
+        return parts
+    return tuple(sorted(parts, key=lambda part: block.variables.index(part.variable)))
+
+
+def _chosen(blocks: list[_Block], wanted: list[str]) -> list[_Block]:
+    """Keep, in the order asked for, whole terms and single coefficients."""
+    found: dict[str, list[tuple[int, Hashable]]] = {}
+    for at, block in enumerate(blocks):
+        whole = [block.name, in_any_order(":".join(map(column_behind, block.variables)))]
+        for key, (parts, _) in block.rows.items():
+            for name in dict.fromkeys([in_any_order(spelling(parts)), *whole]):
+                found.setdefault(name, []).append((at, key))
+    names = list(map(in_any_order, wanted))
+    check_known("terms", names, found, "in none of the models")
+    kept: dict[int, _Block] = {}
+    for at, key in (place for name in names for place in found[name]):
+        block = blocks[at]
+        own = kept.setdefault(at, _Block(block.context, block.parts, block.is_random))
+        own.rows[key] = block.rows[key]  # type: ignore[index]
+    contexts = {context: at for at, context in enumerate(dict.fromkeys(b.context for b in blocks))}
+    return sorted(kept.values(), key=lambda block: contexts[block.context])
+
+
+def _shared_spellings(blocks: list[_Block]) -> set[str]:
+    """Find names such as `gb` that stand both for a column and for a level of another."""
+    levels = {spelling(p) for b in blocks if b.parts[0].is_level for p, _ in b.rows.values()}
+    return (
+        levels.intersection(b.name for b in blocks if not b.parts[0].suffix) if levels else levels
+    )
+
+
+def _order_levels(block: _Block, models: Sequence[ModelEstimates], with_reference: bool) -> None:
+    """Add each model's reference level, and put a factor's rows in the order of its levels."""
+    variable = block.parts[0].variable
+    if len(block.parts) > 1 or not any(variable in model.factors for model in models):
+        return
+    order: list[str] = []
+    for position, model in enumerate(models):
+        if variable not in model.factors:
+            continue
+        levels, reference = model.factors[variable]
+        if not order or not set(order).issuperset(levels):
+            order = _merged(order, levels)
+        is_shown = any(positions[position] >= 0 for _, positions in block.rows.values())
+        # A logical variable reads better as one row, which says what holds where it is true.
+        if with_reference and is_shown and reference is not None and not _is_logical(levels):
+            parts = (TermPart(variable, reference, True),)
+            row = block.rows.setdefault((parts, "", 0), (parts, [ABSENT] * len(models)))
+            row[1][position] = REFERENCE
+    if with_reference or len(block.rows) >= len(order) - 1:
+        rank = {level: at for at, level in enumerate(order)}
+        block.rows = dict(sorted(block.rows.items(), key=lambda r: rank.get(r[0][0][0].suffix, -1)))
+
+
+def _merged(order: list[str], levels: Sequence[str]) -> list[str]:
+    """Put each new level before the next of its model's levels that is already in the order."""
+    merged, present, at = list(order), set(order), len(order)
+    for level in reversed(levels):
+        if level in present:
+            at = merged.index(level)
+        else:
+            merged.insert(at, level)
+    return merged
+
+
+def _is_logical(levels: Iterable[str]) -> bool:
+    return tuple(levels) == ("FALSE", "TRUE")
+
+
+def _labelled(
+    block: _Block,
+    labels: Mapping[str, str],
+    label: Callable[[str], str],
+    is_nested: bool,
+    shared: set[str],
+) -> list[TermRow]:
+    name, variables = block.name, block.variables
+    title = labels.get(name) if name in labels else _CROSS.join(map(label, variables))
+    is_labelled = title != _CROSS.join(variables)
+    rows = []
+    for (_, detail, _), (parts, positions) in block.rows.items():
+        spelt = spelling(parts)
+        own = in_any_order(spelt)
+        coded = (part for part in parts if part.suffix or part.is_level)
+        suffixes = [labels.get(p.variable + p.suffix, p.suffix or '""') for p in coded]
+        is_whole = not suffixes or (len(block.rows) == 1 and set(suffixes) == {"TRUE"})
+        level = ", ".join(filter(None, ["" if is_whole else _CROSS.join(suffixes), detail]))
+        is_indented = is_nested and bool(level) and not block.is_random
+        if block.is_random:
+            text = labels.get(own) or _random_label(spelt, detail)
+        elif own in labels and not detail and (is_indented or own != name):
+            text = labels[own]
+        elif is_indented:
+            text = level
+        elif is_nested or is_labelled:
+            text = ": ".join(filter(None, [title, level]))
+        elif parts[0].is_level and spelt in shared:
+            text = f"{spelt} ({variables[0]} = {level})"
+        else:
+            text = f"{spelt}: {detail}" if detail else spelt
+        rows.append(
+            TermRow(text, positions, block.context, (own, name), is_indented, block.is_random)
+        )
+    if any(row.is_indented for row in rows):
+        rows.insert(0, TermRow(str(title), (), block.context, (name,)))
+    return rows
+
+
+def _random_label(term: str, group: str) -> str:
+    if term == "sd__Observation":
+        return "Residual SD"
+    return ": ".join(filter(None, [group, term.replace("sd__", "SD ").replace("cor__", "Cor ")]))
