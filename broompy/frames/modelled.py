@@ -16,6 +16,6 @@ def with_modelled(frame: pd.DataFrame, levels: Mapping[str, str]) -> pd.DataFram
     return frame
 
 
-def modelled_levels(frame: pd.DataFrame) -> Mapping[str, str]:
-    """Return what `with_modelled` noted."""
+def modelled_levels(frame: pd.DataFrame | pd.Series) -> Mapping[str, str]:
+    """Return what `with_modelled` noted, which a frame hands on to its columns."""
     return frame.attrs.get(KEY, {})

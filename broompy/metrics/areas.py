@@ -1,41 +1,41 @@
 """Areas under curves. They use only the order of the scores, so log-odds serve as well."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from broompy.frames.typing import Floats
-from broompy.metrics.metric import planned
-from broompy.metrics.ranking import Steps, steps_of
-from broompy.metrics.recipes import (
+from broompy.metrics.engine.arithmetic import (
     NEVER_TRUE,
     ONE_SIDED,
+    Arithmetic,
     ByClass,
-    Recipe,
     Task,
     average_classes,
     of_event,
 )
-from broompy.metrics.rows import Rows
-from broompy.metrics.summaries import Statistic, class_weights
+from broompy.metrics.engine.mergeable import Statistic, class_weights
+from broompy.metrics.engine.ranking import Steps, steps_of
+from broompy.metrics.engine.scored_rows import ScoredRows
+from broompy.metrics.engine.signatures import planned
 from broompy.parallel import in_threads
 
 T = TypeVar("T")
 Area = Callable[[Steps], Floats]
+AreaEstimator = Literal["binary", "macro", "macro_weighted", "per_class"]
 
-_AVERAGES = ("macro", "macro_weighted", "per_class")
 _ROWS_WORTH_THREADS = 20_000
 
 
-def steps_for(rows: Rows, event: int) -> Steps:
+def steps_for(rows: ScoredRows, event: int) -> Steps:
     """Step through the scores of one class, with that class as the event."""
     scores = rows.scores[event if len(rows.scores) > 1 else 0]
     return steps_of(rows, np.ascontiguousarray(scores), rows.truth == event)
 
 
-def for_each_class(rows: Rows, use: Callable[[Steps], T]) -> list[T]:
+def for_each_class(rows: ScoredRows, use: Callable[[Steps], T]) -> list[T]:
     """Apply `use` to the steps of each class against the rest."""
 
     def one(event: int) -> T:
@@ -46,11 +46,11 @@ def for_each_class(rows: Rows, use: Callable[[Steps], T]) -> list[T]:
     return list(run(one, range(rows.n_classes)))
 
 
-def _counted_steps(rows: Rows, event: int) -> Steps:
+def _counted_steps(rows: ScoredRows, event: int) -> Steps:
     return steps_for(rows.counted(), event)
 
 
-def _areas_by_class(rows: Rows, area: Area, balanced: bool) -> tuple[Floats, Floats]:
+def _areas_by_class(rows: ScoredRows, area: Area, balanced: bool) -> tuple[Floats, Floats]:
     rows = rows.counted()
     support = class_weights(rows)
     if balanced:
@@ -62,16 +62,14 @@ def _areas_by_class(rows: Rows, area: Area, balanced: bool) -> tuple[Floats, Flo
     return np.transpose(for_each_class(rows, area)), support
 
 
-def _area_recipe(
-    task: Task, area: Area, estimator: str | None, averages: Collection[str] = _AVERAGES
-) -> Recipe:
-    chosen = task.choose_estimator(estimator, averages)
+def _area(task: Task, area: Area, estimator: str | None, average: str = "macro") -> Arithmetic:
+    chosen = task.choose_estimator(estimator, average)
     # Given both columns, the ROC curve of one class mirrors that of the other.
     mirrored = bool(task.classes.columns) and area in (_roc_area, _gain_area)
     event = task.event_position(matters=chosen == "binary" and not mirrored)
     if chosen == "binary":
         steps = Statistic(_counted_steps, settings=(event,))
-        return Recipe([steps], lambda steps: of_event(area(steps), event), chosen)
+        return Arithmetic([steps], lambda steps: of_event(area(steps), event), chosen)
     if not task.classes.columns:
         raise ValueError(f"The {chosen} estimator needs a probability column for each class.")
     pairwise = chosen == "hand_till"
@@ -79,7 +77,7 @@ def _area_recipe(
     def finish(by_class: tuple[Floats, Floats]) -> ByClass:
         return average_classes(*by_class, chosen, skip_undefined=pairwise)
 
-    return Recipe([Statistic(_areas_by_class, settings=(area, pairwise))], finish, chosen)
+    return Arithmetic([Statistic(_areas_by_class, settings=(area, pairwise))], finish, chosen)
 
 
 def _roc_area(steps: Steps) -> Floats:
@@ -102,7 +100,9 @@ def _mean_precision(steps: Steps) -> Floats:
 
 
 @planned("probability", "maximize", undefined=ONE_SIDED, needs_memory=True)
-def roc_auc(task: Task, *, estimator: str | None = None) -> Recipe:
+def roc_auc(
+    task: Task, *, estimator: Literal[AreaEstimator, "hand_till"] | None = None
+) -> Arithmetic:
     """Area under the ROC curve: the chance that an event scores higher than a non-event.
 
     For many classes the default `estimator` is "hand_till", the mean over pairs of classes, or
@@ -114,12 +114,11 @@ def roc_auc(task: Task, *, estimator: str | None = None) -> Recipe:
        .metric .estimator  .estimate
     0  roc_auc     binary       0.75
     """
-    averages = [*_AVERAGES, "hand_till"] if task.weighted else ["hand_till", *_AVERAGES]
-    return _area_recipe(task, _roc_area, estimator, averages)
+    return _area(task, _roc_area, estimator, "macro" if task.weighted else "hand_till")
 
 
 @planned("probability", "maximize", undefined=ONE_SIDED, needs_memory=True)
-def roc_aunu(task: Task) -> Recipe:
+def roc_aunu(task: Task) -> Arithmetic:
     """The mean ROC AUC of each class against the rest.
 
     Examples
@@ -128,12 +127,11 @@ def roc_aunu(task: Task) -> Recipe:
         .metric .estimator  .estimate
     0  roc_aunu      macro   0.833333
     """
-    recipe = _area_recipe(task, _roc_area, "macro")
-    return recipe._replace(estimator=task.choose_estimator(None, ["macro"]))
+    return _area(task, _roc_area, "macro")._replace(estimator=task.choose_estimator(None))
 
 
 @planned("probability", "maximize", undefined=ONE_SIDED, needs_memory=True)
-def roc_aunp(task: Task) -> Recipe:
+def roc_aunp(task: Task) -> Arithmetic:
     """The ROC AUC of each class against the rest, weighted by how common the class is.
 
     As in yardstick, `.estimator` reads "macro" all the same.
@@ -144,12 +142,11 @@ def roc_aunp(task: Task) -> Recipe:
         .metric .estimator  .estimate
     0  roc_aunp      macro   0.833333
     """
-    recipe = _area_recipe(task, _roc_area, "macro_weighted")
-    return recipe._replace(estimator=task.choose_estimator(None, ["macro"]))
+    return _area(task, _roc_area, "macro_weighted")._replace(estimator=task.choose_estimator(None))
 
 
 @planned("probability", "maximize", undefined=NEVER_TRUE, needs_memory=True)
-def pr_auc(task: Task, *, estimator: str | None = None) -> Recipe:
+def pr_auc(task: Task, *, estimator: AreaEstimator | None = None) -> Arithmetic:
     """Area under the precision-recall curve, with straight lines between its points.
 
     Examples
@@ -158,11 +155,11 @@ def pr_auc(task: Task, *, estimator: str | None = None) -> Recipe:
       .metric .estimator  .estimate
     0  pr_auc     binary   0.791667
     """
-    return _area_recipe(task, _pr_area, estimator)
+    return _area(task, _pr_area, estimator)
 
 
 @planned("probability", "maximize", undefined=NEVER_TRUE, needs_memory=True)
-def average_precision(task: Task, *, estimator: str | None = None) -> Recipe:
+def average_precision(task: Task, *, estimator: AreaEstimator | None = None) -> Arithmetic:
     """The precision at each threshold, weighted by the recall gained there.
 
     Examples
@@ -171,11 +168,11 @@ def average_precision(task: Task, *, estimator: str | None = None) -> Recipe:
                  .metric .estimator  .estimate
     0  average_precision     binary   0.833333
     """
-    return _area_recipe(task, _mean_precision, estimator)
+    return _area(task, _mean_precision, estimator)
 
 
 @planned("probability", "maximize", undefined=ONE_SIDED, needs_memory=True)
-def gain_capture(task: Task, *, estimator: str | None = None) -> Recipe:
+def gain_capture(task: Task, *, estimator: AreaEstimator | None = None) -> Arithmetic:
     """The area between the gain curve and the diagonal, as a share of a perfect model's.
 
     Examples
@@ -184,4 +181,4 @@ def gain_capture(task: Task, *, estimator: str | None = None) -> Recipe:
             .metric .estimator  .estimate
     0  gain_capture     binary        0.5
     """
-    return _area_recipe(task, _gain_area, estimator)
+    return _area(task, _gain_area, estimator)

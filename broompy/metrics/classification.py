@@ -1,33 +1,35 @@
 """Metrics for predicted classes, all of which are functions of the confusion matrix."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from broompy.arguments import check_choice, listing
+from broompy.arguments import listing
 from broompy.frames.typing import Floats
-from broompy.metrics.metric import Metric, options_of, planned
-from broompy.metrics.recipes import (
+from broompy.metrics.engine.arithmetic import (
     ALWAYS_TRUE,
     NEVER_TRUE,
     ONE_SIDED,
+    Arithmetic,
     ByClass,
-    Recipe,
     Task,
     average_classes,
     check_number,
     of_event,
 )
-from broompy.metrics.rows import Rows
-from broompy.metrics.summaries import confusion_margins, sum_of
+from broompy.metrics.engine.labels import check_table_size
+from broompy.metrics.engine.mergeable import confusion_margins, sum_of
+from broompy.metrics.engine.scored_rows import ScoredRows
+from broompy.metrics.engine.signatures import planned
 
-_AVERAGES = ("macro", "macro_weighted", "micro", "per_class")
+ClassEstimator = Literal["binary", "macro", "macro_weighted", "micro", "per_class"]
+
 # How far SEDI keeps a rate from 0 and 1, where its logarithms are infinite.
 _SEDI_MARGIN = 1e-9
 
 
-class Counts(NamedTuple):
+class Outcomes(NamedTuple):
     """True and false positives and negatives, with each class in turn as the event."""
 
     tp: Floats
@@ -36,7 +38,7 @@ class Counts(NamedTuple):
     tn: Floats
 
     @classmethod
-    def of(cls, margins: Floats) -> "Counts":
+    def of(cls, margins: Floats) -> "Outcomes":
         """Add the true negatives to the other three."""
         tp, fp, fn = margins
         if tp.shape[1] == 2:
@@ -75,49 +77,43 @@ def _of_others(by_class: Floats) -> Floats:
     return by_class.sum(axis=1, keepdims=True) - by_class
 
 
-def one_against_rest(
-    direction: str, undefined: str, *, symmetric: bool = False, skip_undefined: bool = True
-) -> Callable[[Callable[..., Floats]], Metric]:
-    """Decorate a formula in `Counts`, giving it every estimator.
+def _each_class(
+    task: Task,
+    estimator: str | None,
+    formula: Callable[[Outcomes], Floats],
+    *,
+    symmetric: bool = False,
+    skip_undefined: bool = True,
+) -> Arithmetic:
+    """Apply a formula to the event, or to each class against the rest.
 
     A `symmetric` metric is the same whichever of two classes is the event. `skip_undefined`
     leaves undefined classes out of an average, which yardstick does for most metrics.
     """
+    chosen = task.choose_estimator(estimator)
+    event = task.event_position(matters=chosen == "binary" and not symmetric)
 
-    def define(formula: Callable[..., Floats]) -> Metric:
-        def plan(task: Task, *, estimator: str | None = None, **options: Any) -> Recipe:
-            chosen = task.choose_estimator(estimator, _AVERAGES)
-            event = task.event_position(matters=chosen == "binary" and not symmetric)
+    def finish(margins: Floats) -> Floats | ByClass:
+        counts = Outcomes.of(margins)
+        if chosen == "binary":
+            return of_event(formula(Outcomes(*(c[:, event, None] for c in counts)))[:, 0], event)
+        if chosen == "micro":
+            return formula(Outcomes(*(c.sum(axis=1, keepdims=True) for c in counts)))[:, 0]
+        support = counts.tp + counts.fn
+        return average_classes(formula(counts), support, chosen, skip_undefined=skip_undefined)
 
-            def finish(margins: Floats) -> Floats | ByClass:
-                counts = Counts.of(margins)
-                if chosen == "binary":
-                    counts = Counts(*(count[:, event, None] for count in counts))
-                    return of_event(formula(counts, **options)[:, 0], event)
-                if chosen == "micro":
-                    counts = Counts(*(count.sum(axis=1, keepdims=True) for count in counts))
-                    return formula(counts, **options)[:, 0]
-                values, support = formula(counts, **options), counts.tp + counts.fn
-                return average_classes(values, support, chosen, skip_undefined=skip_undefined)
-
-            return Recipe([confusion_margins(len(task.classes))], finish, chosen)
-
-        options = options_of(formula) | options_of(plan)
-        metric = Metric(formula.__name__, "class", direction, plan, options, undefined=undefined)
-        return metric.documented_by(formula)
-
-    return define
+    return Arithmetic([confusion_margins(len(task.classes))], finish, chosen)
 
 
-def _pooled(task: Task, finish: Callable[..., Floats], *statistics: Any) -> Recipe:
+def _pooled(task: Task, finish: Callable[..., Floats], *statistics: Any) -> Arithmetic:
     """A metric of the whole table, for which no class is special."""
     task.event_position(matters=False)
     margins = confusion_margins(len(task.classes))
-    return Recipe([margins, *statistics], finish, task.pooled_estimator)
+    return Arithmetic([margins, *statistics], finish, task.pooled_estimator)
 
 
 @planned("class", "maximize")
-def accuracy(task: Task) -> Recipe:
+def accuracy(task: Task) -> Arithmetic:
     """The share of rows whose class is predicted correctly.
 
     Examples
@@ -129,12 +125,12 @@ def accuracy(task: Task) -> Recipe:
     return _pooled(task, lambda m: m[0].sum(axis=1) / (m[0] + m[1]).sum(axis=1))
 
 
-def _distance(rows: Rows, power: int) -> Floats:
+def _distance(rows: ScoredRows, power: int) -> Floats:
     return rows.total(np.abs(rows.truth.astype(np.float64) - rows.estimate) ** power)
 
 
 @planned("class", "maximize", undefined="truth and estimate show just one class between them")
-def kap(task: Task, *, weighting: str = "none") -> Recipe:
+def kap(task: Task, *, weighting: Literal["none", "linear", "quadratic"] = "none") -> Arithmetic:
     """Cohen's kappa: accuracy beyond what chance agreement would give.
 
     With `weighting="linear"` or `"quadratic"`, a mistake costs more the further apart the two
@@ -146,14 +142,16 @@ def kap(task: Task, *, weighting: str = "none") -> Recipe:
       .metric  .estimator  .estimate
     0     kap  multiclass   0.636364
     """
-    weightings = ["none", "linear", "quadratic"]
-    power = weightings.index(check_choice("weighting", weighting, weightings))
+    power = ["none", "linear", "quadratic"].index(weighting)
     classes = task.classes
     if power and len(classes) > 2 and not (classes.declared or classes.numeric):
         raise ValueError(
             f"A weighted kappa needs classes in order, and {listing(classes.labels)} have none. "
             "Make `truth` a Categorical with its categories in order."
         )
+    if power:
+        check_table_size(len(classes))
+    places = np.arange(len(classes), dtype=np.float64)
 
     def finish(margins: Floats, distance: Floats | None = None) -> Floats:
         tp, fp, fn = margins
@@ -161,7 +159,6 @@ def kap(task: Task, *, weighting: str = "none") -> Recipe:
         if distance is None:
             distance, chance = fp.sum(axis=1), _of_others(predicted)
         else:
-            places = np.arange(len(classes), dtype=np.float64)
             chance = predicted @ np.abs(places[:, None] - places) ** power
         return 1 - distance * actual.sum(axis=1) / (actual * chance).sum(axis=1)
 
@@ -169,7 +166,7 @@ def kap(task: Task, *, weighting: str = "none") -> Recipe:
 
 
 @planned("class", "maximize", undefined="the truth or the estimate shows just one class")
-def mcc(task: Task) -> Recipe:
+def mcc(task: Task) -> Arithmetic:
     """Matthews' correlation between the true and the predicted classes.
 
     Examples
@@ -180,7 +177,7 @@ def mcc(task: Task) -> Recipe:
     """
 
     def finish(margins: Floats) -> Floats:
-        tp, fp, fn, tn = Counts.of(margins)
+        tp, fp, fn, tn = Outcomes.of(margins)
         covariance = (tp * tn - fp * fn).sum(axis=1)
         spreads = ((tp + fn) * (tn + fp)).sum(axis=1) * ((tp + fp) * (tn + fn)).sum(axis=1)
         return covariance / np.sqrt(spreads)
@@ -188,8 +185,8 @@ def mcc(task: Task) -> Recipe:
     return _pooled(task, finish)
 
 
-@one_against_rest("maximize", NEVER_TRUE)
-def sens(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=NEVER_TRUE)
+def sens(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """Sensitivity: the share of events that are predicted as events.
 
     Examples
@@ -198,11 +195,11 @@ def sens(counts: Counts) -> Floats:
       .metric .estimator  .estimate
     0    sens     binary        0.5
     """
-    return counts.sensitivity
+    return _each_class(task, estimator, lambda c: c.sensitivity)
 
 
-@one_against_rest("maximize", NEVER_TRUE)
-def sensitivity(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=NEVER_TRUE)
+def sensitivity(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The same as `sens`.
 
     Examples
@@ -211,11 +208,11 @@ def sensitivity(counts: Counts) -> Floats:
            .metric .estimator  .estimate
     0  sensitivity     binary   0.666667
     """
-    return counts.sensitivity
+    return _each_class(task, estimator, lambda c: c.sensitivity)
 
 
-@one_against_rest("maximize", NEVER_TRUE)
-def recall(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=NEVER_TRUE)
+def recall(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The same as `sens`, under the name that goes with `precision`.
 
     Examples
@@ -226,11 +223,11 @@ def recall(counts: Counts) -> Floats:
     1      b  recall  per_class        1.0
     2      c  recall  per_class        1.0
     """
-    return counts.sensitivity
+    return _each_class(task, estimator, lambda c: c.sensitivity)
 
 
-@one_against_rest("maximize", ALWAYS_TRUE)
-def spec(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=ALWAYS_TRUE)
+def spec(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """Specificity: the share of non-events that are predicted as non-events.
 
     Examples
@@ -239,11 +236,11 @@ def spec(counts: Counts) -> Floats:
       .metric .estimator  .estimate
     0    spec     binary        0.5
     """
-    return counts.specificity
+    return _each_class(task, estimator, lambda c: c.specificity)
 
 
-@one_against_rest("maximize", ALWAYS_TRUE)
-def specificity(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=ALWAYS_TRUE)
+def specificity(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The same as `spec`.
 
     Examples
@@ -252,11 +249,11 @@ def specificity(counts: Counts) -> Floats:
            .metric .estimator  .estimate
     0  specificity     binary        0.5
     """
-    return counts.specificity
+    return _each_class(task, estimator, lambda c: c.specificity)
 
 
-@one_against_rest("maximize", "no row is predicted to be in the class")
-def precision(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined="no row is predicted to be in the class")
+def precision(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The share of predicted events that are events.
 
     Examples
@@ -265,11 +262,11 @@ def precision(counts: Counts) -> Floats:
          .metric .estimator  .estimate
     0  precision     binary   0.666667
     """
-    return counts.precision
+    return _each_class(task, estimator, lambda c: c.precision)
 
 
-@one_against_rest("maximize", "the class is never predicted, or never true")
-def f_meas(counts: Counts, *, beta: float = 1) -> Floats:
+@planned("class", "maximize", undefined="the class is never predicted, or never true")
+def f_meas(task: Task, *, estimator: ClassEstimator | None = None, beta: float = 1) -> Arithmetic:
     """The F measure: a harmonic mean in which recall counts `beta` times as much as precision.
 
     Examples
@@ -278,14 +275,23 @@ def f_meas(counts: Counts, *, beta: float = 1) -> Floats:
       .metric .estimator  .estimate
     0  f_meas     binary   0.666667
     """
-    share = 1 / (1 + check_number("beta", beta) ** 2)
-    tp, fp, fn, _ = counts
-    score = tp / (tp + share * fp + (1 - share) * fn)
-    return np.where((tp + fp > 0) & (tp + fn > 0), score, np.nan)
+
+    def formula(counts: Outcomes) -> Floats:
+        share = 1 / (1 + check_number("beta", beta) ** 2)
+        tp, fp, fn, _ = counts
+        score = tp / (tp + share * fp + (1 - share) * fn)
+        return np.where((tp + fp > 0) & (tp + fn > 0), score, np.nan)
+
+    return _each_class(task, estimator, formula)
 
 
-@one_against_rest("maximize", f"{ONE_SIDED}, or it is never predicted", skip_undefined=False)
-def ppv(counts: Counts, *, prevalence: float | None = None) -> Floats:
+@planned("class", "maximize", undefined=f"{ONE_SIDED}, or it is never predicted")
+def ppv(
+    task: Task,
+    *,
+    estimator: ClassEstimator | None = None,
+    prevalence: float | Sequence[float] | None = None,
+) -> Arithmetic:
     """Positive predictive value: precision, where events have the given `prevalence`.
 
     Examples
@@ -294,13 +300,22 @@ def ppv(counts: Counts, *, prevalence: float | None = None) -> Floats:
       .metric .estimator  .estimate
     0     ppv     binary   0.129032
     """
-    share = counts.prevalence(prevalence)
-    found = counts.sensitivity * share
-    return found / (found + counts.fp / (counts.fp + counts.tn) * (1 - share))
+
+    def formula(counts: Outcomes) -> Floats:
+        share = counts.prevalence(prevalence)
+        found = counts.sensitivity * share
+        return found / (found + counts.fp / (counts.fp + counts.tn) * (1 - share))
+
+    return _each_class(task, estimator, formula, skip_undefined=False)
 
 
-@one_against_rest("maximize", f"{ONE_SIDED}, or it is always predicted", skip_undefined=False)
-def npv(counts: Counts, *, prevalence: float | None = None) -> Floats:
+@planned("class", "maximize", undefined=f"{ONE_SIDED}, or it is always predicted")
+def npv(
+    task: Task,
+    *,
+    estimator: ClassEstimator | None = None,
+    prevalence: float | Sequence[float] | None = None,
+) -> Arithmetic:
     """Negative predictive value: the share of predicted non-events that are non-events.
 
     `prevalence` is the share of events in the population, if that differs from the data's.
@@ -311,13 +326,17 @@ def npv(counts: Counts, *, prevalence: float | None = None) -> Floats:
       .metric .estimator  .estimate
     0     npv     binary        0.5
     """
-    share = counts.prevalence(prevalence)
-    cleared = counts.specificity * (1 - share)
-    return cleared / (cleared + counts.fn / (counts.fn + counts.tp) * share)
+
+    def formula(counts: Outcomes) -> Floats:
+        share = counts.prevalence(prevalence)
+        cleared = counts.specificity * (1 - share)
+        return cleared / (cleared + counts.fn / (counts.fn + counts.tp) * share)
+
+    return _each_class(task, estimator, formula, skip_undefined=False)
 
 
-@one_against_rest("maximize", ONE_SIDED, symmetric=True, skip_undefined=False)
-def bal_accuracy(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=ONE_SIDED)
+def bal_accuracy(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The mean of sensitivity and specificity. For many classes, scikit-learn's is `recall`.
 
     Examples
@@ -326,11 +345,17 @@ def bal_accuracy(counts: Counts) -> Floats:
             .metric .estimator  .estimate
     0  bal_accuracy     binary   0.583333
     """
-    return (counts.sensitivity + counts.specificity) / 2
+    return _each_class(
+        task,
+        estimator,
+        lambda c: (c.sensitivity + c.specificity) / 2,
+        symmetric=True,
+        skip_undefined=False,
+    )
 
 
-@one_against_rest("maximize", ONE_SIDED, symmetric=True)
-def j_index(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=ONE_SIDED)
+def j_index(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """Youden's J: sensitivity plus specificity, less 1.
 
     Examples
@@ -339,11 +364,11 @@ def j_index(counts: Counts) -> Floats:
        .metric .estimator  .estimate
     0  j_index     binary   0.166667
     """
-    return counts.sensitivity + counts.specificity - 1
+    return _each_class(task, estimator, lambda c: c.sensitivity + c.specificity - 1, symmetric=True)
 
 
-@one_against_rest("maximize", "there are no complete rows", skip_undefined=False)
-def detection_prevalence(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined="there are no complete rows")
+def detection_prevalence(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The share of rows that are predicted as events.
 
     Examples
@@ -352,11 +377,11 @@ def detection_prevalence(counts: Counts) -> Floats:
                     .metric .estimator  .estimate
     0  detection_prevalence     binary        0.6
     """
-    return (counts.tp + counts.fp) / sum(counts)
+    return _each_class(task, estimator, lambda c: (c.tp + c.fp) / sum(c), skip_undefined=False)
 
 
-@one_against_rest("minimize", ALWAYS_TRUE)
-def fall_out(counts: Counts) -> Floats:
+@planned("class", "minimize", undefined=ALWAYS_TRUE)
+def fall_out(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The false positive rate: the share of non-events that are predicted as events.
 
     Examples
@@ -365,11 +390,11 @@ def fall_out(counts: Counts) -> Floats:
         .metric .estimator  .estimate
     0  fall_out     binary        0.5
     """
-    return counts.fp / (counts.fp + counts.tn)
+    return _each_class(task, estimator, lambda c: c.fp / (c.fp + c.tn))
 
 
-@one_against_rest("minimize", NEVER_TRUE)
-def miss_rate(counts: Counts) -> Floats:
+@planned("class", "minimize", undefined=NEVER_TRUE)
+def miss_rate(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The false negative rate: the share of events that are predicted as non-events.
 
     Examples
@@ -378,11 +403,11 @@ def miss_rate(counts: Counts) -> Floats:
          .metric .estimator  .estimate
     0  miss_rate     binary   0.333333
     """
-    return counts.fn / (counts.fn + counts.tp)
+    return _each_class(task, estimator, lambda c: c.fn / (c.fn + c.tp))
 
 
-@one_against_rest("maximize", "the class is never or always predicted", symmetric=True)
-def markedness(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined="the class is never or always predicted")
+def markedness(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The precision for events plus that for non-events, less 1.
 
     Examples
@@ -391,11 +416,13 @@ def markedness(counts: Counts) -> Floats:
           .metric .estimator  .estimate
     0  markedness     binary   0.166667
     """
-    return counts.precision + counts.tn / (counts.tn + counts.fn) - 1
+    return _each_class(
+        task, estimator, lambda c: c.precision + c.tn / (c.tn + c.fn) - 1, symmetric=True
+    )
 
 
-@one_against_rest("minimize", ONE_SIDED, symmetric=True)
-def roc_dist(counts: Counts) -> Floats:
+@planned("class", "minimize", undefined=ONE_SIDED)
+def roc_dist(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """The distance from (sensitivity, specificity) to the perfect corner, (1, 1).
 
     Examples
@@ -404,11 +431,13 @@ def roc_dist(counts: Counts) -> Floats:
         .metric .estimator  .estimate
     0  roc_dist     binary   0.600925
     """
-    return np.hypot(1 - counts.sensitivity, 1 - counts.specificity)
+    return _each_class(
+        task, estimator, lambda c: np.hypot(1 - c.sensitivity, 1 - c.specificity), symmetric=True
+    )
 
 
-@one_against_rest("maximize", ONE_SIDED, symmetric=True)
-def sedi(counts: Counts) -> Floats:
+@planned("class", "maximize", undefined=ONE_SIDED)
+def sedi(task: Task, *, estimator: ClassEstimator | None = None) -> Arithmetic:
     """Ferro and Stephenson's symmetric extremal dependence index, made for rare events.
 
     Examples
@@ -417,7 +446,11 @@ def sedi(counts: Counts) -> Floats:
       .metric .estimator  .estimate
     0    sedi     binary   0.239812
     """
-    tp, fp, fn, tn = counts
-    rates = np.array([fp / (fp + tn), fn / (fn + tp), tp / (tp + fn), tn / (tn + fp)])
-    logs = np.log(rates.clip(_SEDI_MARGIN, 1 - _SEDI_MARGIN))
-    return (logs[0] + logs[1] - logs[2] - logs[3]) / logs.sum(axis=0)
+
+    def formula(counts: Outcomes) -> Floats:
+        tp, fp, fn, tn = counts
+        rates = np.array([fp / (fp + tn), fn / (fn + tp), tp / (tp + fn), tn / (tn + fp)])
+        logs = np.log(rates.clip(_SEDI_MARGIN, 1 - _SEDI_MARGIN))
+        return (logs[0] + logs[1] - logs[2] - logs[3]) / logs.sum(axis=0)
+
+    return _each_class(task, estimator, formula, symmetric=True)

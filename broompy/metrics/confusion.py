@@ -1,7 +1,8 @@
 """The confusion matrix."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import overload
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,16 @@ from broompy.arguments import strict
 from broompy.display import Column, Grid, as_html, as_text, label_of, number_cells
 from broompy.frames.groups import with_keys
 from broompy.frames.tables import table
-from broompy.frames.typing import Floats
-from broompy.generics import Chainable, tidy
+from broompy.frames.typing import ColumnLike, Data, Grouped
 from broompy.metrics import classification
-from broompy.metrics.classes import Classes
-from broompy.metrics.inputs import Request
-from broompy.metrics.metric import split_arguments
-from broompy.metrics.rows import Rows
+from broompy.metrics.engine.accumulation import open_source
+from broompy.metrics.engine.classes import EventLevel
+from broompy.metrics.engine.counts import ClassCounts
+from broompy.metrics.engine.labels import check_table_size
+from broompy.metrics.engine.mergeable import Statistic, confusion_table
+from broompy.metrics.engine.request import MetricData, NameOrValues, request_of
 from broompy.metrics.sets import metric_set
-from broompy.metrics.sources import InMemory, Source, Tabulated, open_source
-from broompy.metrics.summaries import Statistic, confusion_table
+from broompy.results import Result
 
 MOST_CLASSES_SHOWN = 30
 
@@ -41,12 +42,13 @@ _SUMMARY = metric_set(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ConfusionMatrix(Tabulated, Chainable):
+class ConfusionMatrix(ClassCounts, Result):
     """Counts with predictions in rows and the truth in columns. Any class metric accepts one."""
 
-    _counts: Floats
-    _classes: Classes
     _names: tuple[str, str]
+
+    def __post_init__(self) -> None:
+        self._counts.flags.writeable = False
 
     @property
     def table(self) -> pd.DataFrame:
@@ -58,21 +60,28 @@ class ConfusionMatrix(Tabulated, Chainable):
     def summary(
         self,
         *,
-        prevalence: float | None = None,
+        prevalence: float | Sequence[float] | None = None,
         beta: float = 1,
-        estimator: str | None = None,
-        event: Any = None,
-        event_level: str | None = None,
+        estimator: classification.ClassEstimator | None = None,
+        event: Hashable = None,
+        event_level: EventLevel | None = None,
     ) -> pd.DataFrame:
         """Return yardstick's thirteen usual class metrics, a row each."""
-        events = {"event": event, "event_level": event_level}
-        return _SUMMARY(self, prevalence=prevalence, beta=beta, estimator=estimator, **events)
+        return _SUMMARY(
+            self,
+            prevalence=prevalence,
+            beta=beta,
+            estimator=estimator,
+            event=event,
+            event_level=event_level,
+        )
 
-    def _source(self) -> Source:
-        estimate, truth = np.nonzero(self._counts)
-        weights = self._counts[estimate, truth].astype(np.float64)
-        rows = Rows(truth, estimate, weights=weights, n_classes=len(self._classes))
-        return InMemory(rows, self._classes)
+    @strict
+    def tidy(self) -> pd.DataFrame:
+        """Return a row per cell, going down each column. `cell_2_1` is row 2 of column 1."""
+        places = range(1, len(self._counts) + 1)
+        names = [f"cell_{row}_{column}" for column in places for row in places]
+        return table({"name": names, "value": self._counts.flatten(order="F")})
 
     def _grid(self) -> Grid:
         labels = [label_of(label) for label in self._classes.labels[:MOST_CLASSES_SHOWN]]
@@ -103,20 +112,31 @@ class _InFrame(ConfusionMatrix):
         return f"<conf_mat {len(self._classes)} x {len(self._classes)}>"
 
 
+@overload
+def conf_mat(
+    data: Data | ColumnLike | ClassCounts | None = None, truth: NameOrValues = None,
+    estimate: NameOrValues = None, *, dnn: tuple[str, str] = ..., case_weights: NameOrValues = None,
+) -> ConfusionMatrix: ...  # fmt: skip
+@overload
+def conf_mat(
+    data: Grouped, truth: NameOrValues, estimate: NameOrValues,
+    *, dnn: tuple[str, str] = ..., case_weights: NameOrValues = None,
+) -> pd.DataFrame: ...  # fmt: skip
 @strict
 def conf_mat(
-    data: Any = None,
-    truth: Any = None,
-    estimate: Any = None,
+    data: MetricData = None,
+    truth: NameOrValues = None,
+    estimate: NameOrValues = None,
     *,
     dnn: tuple[str, str] = ("Prediction", "Truth"),
-    case_weights: Any = None,
-) -> Any:
+    case_weights: NameOrValues = None,
+) -> ConfusionMatrix | pd.DataFrame:
     """Cross-tabulate predicted classes, in rows, against true ones, in columns.
 
     This is the transpose of scikit-learn's matrix. The result has `.table`, `.tidy()` and
     `.summary()`, and `dnn` names its two axes. Rows with a missing value are left out. For
-    grouped data the result is a frame of the keys and a `conf_mat` column.
+    grouped data the result is a frame of the keys and a `conf_mat` column. The data may also be
+    a table of counts in this layout, such as `pd.crosstab(estimate, truth)`.
 
     Examples
     --------
@@ -127,26 +147,17 @@ def conf_mat(
     a               1  0
     b               1  2
     """
-    data, truth, rest = split_arguments(data, truth, () if estimate is None else (estimate,))
-    if truth is None or len(rest) != 1:
-        raise TypeError("Give `truth` and `estimate`, as column names or as values.")
     if isinstance(dnn, str) or len(dnn) != 2:
         raise ValueError(f"`dnn` must be two names, for the rows and the columns, not {dnn!r}.")
-    source = open_source(data, Request(truth, rest[0], weights=case_weights, has_classes=True))
+    data, request = request_of({"class"}, [data, truth], estimate, weights=case_weights)
+    source = open_source(data, request)
     classes, names = source.classes, (str(dnn[0]), str(dnn[1]))
     assert classes
+    check_table_size(len(classes))
     ((counts, _),) = source.summarise([Statistic(confusion_table, np.add, cells=len(classes) ** 2)])
-    counts = counts if source.weighted else counts.astype(np.int64)
+    if not source.weighted or (case_weights is None and (counts % 1 == 0).all()):
+        counts = counts.astype(np.int64)
     if source.keys is None:
         return ConfusionMatrix(counts[0], classes, names)
     matrices = np.fromiter((_InFrame(each, classes, names) for each in counts), dtype=object)
     return with_keys(source.keys, np.arange(len(counts)), {"conf_mat": matrices})
-
-
-@tidy.register(ConfusionMatrix)
-@strict
-def _tidy(x: ConfusionMatrix) -> pd.DataFrame:
-    """A row per cell, going down each column. `cell_2_1` is row 2 of column 1."""
-    places = range(1, len(x._counts) + 1)
-    names = [f"cell_{row}_{column}" for column in places for row in places]
-    return table({"name": names, "value": x._counts.flatten(order="F")})

@@ -1,25 +1,24 @@
 """Curves: a row for each threshold at which the predictions change."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from broompy.arguments import check_choice, strict
-from broompy.frames.groups import with_keys
-from broompy.frames.tables import table
+from broompy.arguments import strict
+from broompy.frames.groups import keyed_table
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.metrics.areas import for_each_class, steps_for
-from broompy.metrics.inputs import Request, score_columns
-from broompy.metrics.metric import split_arguments
-from broompy.metrics.ranking import Runs, Steps
-from broompy.metrics.recipes import NEVER_TRUE, ONE_SIDED, Task
-from broompy.metrics.results import Result, class_column, warn_if_undefined
-from broompy.metrics.rows import Rows
-from broompy.metrics.sources import open_source
-from broompy.metrics.summaries import Statistic
+from broompy.metrics.engine.accumulation import open_source
+from broompy.metrics.engine.arithmetic import NEVER_TRUE, ONE_SIDED
+from broompy.metrics.engine.classes import EventLevel
+from broompy.metrics.engine.mergeable import Statistic
+from broompy.metrics.engine.output import Estimates, class_column, warn_if_undefined
+from broompy.metrics.engine.ranking import Runs, Steps
+from broompy.metrics.engine.request import MetricData, NameOrValues, request_of
+from broompy.metrics.engine.scored_rows import ScoredRows
 
 
 class Curve(NamedTuple):
@@ -30,47 +29,60 @@ class Curve(NamedTuple):
     undefined: Booleans
 
 
+class CurveFunction(Protocol):
+    """The call of a curve, which is that of a probability metric."""
+
+    def __call__(
+        self, data: MetricData = None, truth: NameOrValues = None, *columns: NameOrValues,
+        estimate: NameOrValues = None, event: Hashable = None,
+        event_level: EventLevel | None = None, na_rm: bool = True,
+        case_weights: NameOrValues = None,
+    ) -> pd.DataFrame: ...  # fmt: skip
+
+
 def _curve(
     undefined: str, *, skips_zero_weights: bool
-) -> Callable[[Callable[[Steps], Curve]], Callable[..., pd.DataFrame]]:
+) -> Callable[[Callable[[Steps], Curve]], CurveFunction]:
     """Decorate a function of one class's steps, giving it the call of a probability metric."""
 
-    def define(draw: Callable[[Steps], Curve]) -> Callable[..., pd.DataFrame]:
+    def define(draw: Callable[[Steps], Curve]) -> CurveFunction:
         name = draw.__name__
 
-        def draw_all(rows: Rows, event: int) -> list[Curve]:
+        def draw_all(rows: ScoredRows, event: int) -> list[Curve]:
             rows = rows.counted() if skips_zero_weights else rows
             if rows.n_classes == 2:
                 return [draw(steps_for(rows, event))]
             return for_each_class(rows, draw)
 
         def curve(
-            data: Any = None,
-            truth: Any = None,
-            *columns: Any,
-            estimate: Any = None,
-            event: Any = None,
-            event_level: str | None = None,
+            data: MetricData = None,
+            truth: NameOrValues = None,
+            *columns: NameOrValues,
+            estimate: NameOrValues = None,
+            event: Hashable = None,
+            event_level: EventLevel | None = None,
             na_rm: bool = True,
-            case_weights: Any = None,
+            case_weights: NameOrValues = None,
         ) -> pd.DataFrame:
-            data, truth, columns = split_arguments(data, truth, columns)
-            if truth is None or bool(columns) == (estimate is not None):
-                raise TypeError("Give `truth`, and then the probability columns.")
-            scores = score_columns(columns or [estimate])
-            request = Request(truth, None, scores, case_weights, has_classes=True, event=event)
+            data, request = request_of(
+                {"probability"},
+                [data, truth, *columns],
+                estimate,
+                weights=case_weights,
+                event=event,
+            )
             source = open_source(data, request, [name])
             assert source.classes
-            position = Task(source.classes, event=event, event_level=event_level).event_position()
+            position = source.task(event, event_level, of_scores=True).event_position()
             ((curves, incomplete),) = source.summarise([Statistic(draw_all, None, (position,))])
-            if not check_choice("na_rm", na_rm, [True, False]) and incomplete.any():
+            if not na_rm and incomplete.any():
                 raise ValueError("A curve can't include missing values. Pass `na_rm=True`.")
             flags = np.zeros((len(incomplete), len(source.classes)), dtype=bool)
             flags[:, position : position + len(curves)] = np.transpose(
                 [c.undefined for c in curves]
             )
             values = np.where(flags.any(axis=1), np.nan, 0)
-            warn_if_undefined([Result(name, "", values, flags, undefined)], source)
+            warn_if_undefined([Estimates(name, "", values, flags, undefined)], source)
             return _curve_table(curves, source)
 
         curve.__name__ = curve.__qualname__ = name
@@ -93,9 +105,7 @@ def _curve_table(curves: list[Curve], source: Any) -> pd.DataFrame:
             columns = {name: values.take(order) for name, values in columns.items()}
         levels = np.tile(np.arange(len(curves)), sizes.shape[1]).repeat(sizes.T.ravel())
         columns = {".level": class_column(source.classes, levels), **columns}
-    if source.keys is None:
-        return table(columns)
-    return with_keys(source.keys, np.arange(sizes.shape[1]).repeat(sizes.sum(axis=0)), columns)
+    return keyed_table(source.keys, np.arange(sizes.shape[1]).repeat(sizes.sum(axis=0)), columns)
 
 
 def _framed(runs: Runs, values: Any, first: float, last: float | None = None) -> Floats:

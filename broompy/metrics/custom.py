@@ -11,21 +11,24 @@ import pandas as pd
 
 from broompy.arguments import strict
 from broompy.frames.typing import Floats
-from broompy.metrics.metric import Kind, Metric
-from broompy.metrics.ranking import Runs, group_order
-from broompy.metrics.recipes import Recipe, Task
-from broompy.metrics.rows import Rows
-from broompy.metrics.summaries import Statistic
+from broompy.metrics.engine.arithmetic import Arithmetic, Task
+from broompy.metrics.engine.mergeable import Statistic
+from broompy.metrics.engine.metric import Direction, Metric, MetricKind
+from broompy.metrics.engine.ranking import Runs, group_order
+from broompy.metrics.engine.scored_rows import ScoredRows
+from broompy.metrics.engine.signatures import ClassMetric, NumericMetric
 
-Function = Callable[..., float]
-Arguments = Callable[[Rows], tuple[Any, Any]]
+PlainFunction = Callable[..., float]
+Arguments = Callable[[ScoredRows], tuple[Any, Any]]
 
 # yardstick's name, and scikit-learn's.
 _WEIGHT_NAMES = ("case_weights", "sample_weight")
 
 
 @strict
-def new_numeric_metric(function: Function, *, direction: str, name: str | None = None) -> Metric:
+def new_numeric_metric(
+    function: PlainFunction, *, direction: Direction, name: str | None = None
+) -> NumericMetric[...]:
     """Make a metric from `function(truth, estimate)`, which gets arrays and returns a number.
 
     The metric handles columns, missing values and groups, and can join a `metric_set`.
@@ -44,7 +47,9 @@ def new_numeric_metric(function: Function, *, direction: str, name: str | None =
 
 
 @strict
-def new_class_metric(function: Function, *, direction: str, name: str | None = None) -> Metric:
+def new_class_metric(
+    function: PlainFunction, *, direction: Direction, name: str | None = None
+) -> ClassMetric[...]:
     """Like `new_numeric_metric`, for a function of two arrays of labels.
 
     A parameter called `event` receives the label of the event.
@@ -61,7 +66,9 @@ def new_class_metric(function: Function, *, direction: str, name: str | None = N
 
 
 @strict
-def new_prob_metric(function: Function, *, direction: str, name: str | None = None) -> Metric:
+def new_prob_metric(
+    function: PlainFunction, *, direction: Direction, name: str | None = None
+) -> ClassMetric[...]:
     """Like `new_numeric_metric`, for a function of the truth and the probabilities.
 
     With two classes it gets whether each row is the event, and the event's probability. With
@@ -79,17 +86,21 @@ def new_prob_metric(function: Function, *, direction: str, name: str | None = No
 
 
 def _new_metric(
-    kind: Kind, plan: Callable[..., Recipe], function: Function, direction: str, name: str | None
-) -> Metric:
+    kind: MetricKind,
+    plan: Callable[..., Arithmetic],
+    function: PlainFunction,
+    direction: Direction,
+    name: str | None,
+) -> Any:
     if not callable(function) or isinstance(function, Metric):
         raise TypeError(f"Give a plain function of the truth and the estimate, not {function!r}.")
-    options = {
-        parameter.name: parameter.default
+    options = [
+        inspect.Parameter(parameter.name, parameter.KEYWORD_ONLY, default=parameter.default)
         for parameter in list(inspect.signature(function).parameters.values())[2:]
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         and parameter.name not in _WEIGHT_NAMES
-    }
-    metric = Metric(
+    ]
+    metric = (NumericMetric if kind == "numeric" else ClassMetric)(
         name or str(getattr(function, "__name__", "custom")),
         kind,
         direction,
@@ -102,42 +113,42 @@ def _new_metric(
     return metric
 
 
-def _numeric_plan(function: Function, /, **options: Any) -> Recipe:
-    return _recipe(function, lambda rows: (rows.truth, rows.estimate), options, "standard")
+def _numeric_plan(function: PlainFunction, /, **options: Any) -> Arithmetic:
+    return _arithmetic(function, lambda rows: (rows.truth, rows.estimate), options, "standard")
 
 
-def _class_plan(function: Function, task: Task, /, **options: Any) -> Recipe:
+def _class_plan(function: PlainFunction, task: Task, /, **options: Any) -> Arithmetic:
     labels = pd.Series(task.classes.labels).to_numpy()
     wants_event = "event" in inspect.signature(function).parameters
     event = task.event_position(matters=wants_event)
     if wants_event:
-        task.choose_estimator("binary", ())
+        task.choose_estimator("binary")
         options["event"] = labels[event]
 
-    def arguments(rows: Rows) -> tuple[Any, Any]:
+    def arguments(rows: ScoredRows) -> tuple[Any, Any]:
         return labels[rows.truth], labels[rows.estimate]
 
-    return _recipe(function, arguments, options, task.pooled_estimator)
+    return _arithmetic(function, arguments, options, task.pooled_estimator)
 
 
-def _probability_plan(function: Function, task: Task, /, **options: Any) -> Recipe:
+def _probability_plan(function: PlainFunction, task: Task, /, **options: Any) -> Arithmetic:
     event = task.event_position()
 
-    def arguments(rows: Rows) -> tuple[Any, Any]:
+    def arguments(rows: ScoredRows) -> tuple[Any, Any]:
         if rows.n_classes > 2:
             return rows.truth.astype(np.intp), np.transpose(rows.scores)
         return rows.truth == event, rows.scores[event if task.classes.columns else 0]
 
-    return _recipe(function, arguments, options, task.pooled_estimator)
+    return _arithmetic(function, arguments, options, task.pooled_estimator)
 
 
-def _recipe(
-    function: Function, arguments: Arguments, options: dict[str, Any], estimator: str
-) -> Recipe:
+def _arithmetic(
+    function: PlainFunction, arguments: Arguments, options: dict[str, Any], estimator: str
+) -> Arithmetic:
     parameters = inspect.signature(function).parameters
     weight_name = next((name for name in _WEIGHT_NAMES if name in parameters), None)
 
-    def apply(rows: Rows) -> Floats:
+    def apply(rows: ScoredRows) -> Floats:
         if rows.weights is not None and weight_name is None:
             raise TypeError("To use case weights, give the function a `case_weights` parameter.")
         runs = Runs.of_groups(rows)
@@ -153,4 +164,4 @@ def _recipe(
             values[group] = value
         return values
 
-    return Recipe([Statistic(apply)], np.asarray, estimator)
+    return Arithmetic([Statistic(apply)], np.asarray, estimator)

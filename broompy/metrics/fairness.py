@@ -7,29 +7,30 @@ from typing import Any
 import numpy as np
 
 from broompy.frames.typing import Floats
-from broompy.metrics.classification import detection_prevalence, sens, spec
-from broompy.metrics.metric import Metric
-from broompy.metrics.recipes import ByClass, Recipe, Task
-from broompy.metrics.rows import Rows
-from broompy.metrics.summaries import Statistic
+from broompy.metrics.classification import ClassEstimator, detection_prevalence, sens, spec
+from broompy.metrics.engine.arithmetic import Arithmetic, ByClass, Task
+from broompy.metrics.engine.mergeable import Statistic
+from broompy.metrics.engine.metric import Metric, options_of
+from broompy.metrics.engine.scored_rows import ScoredRows
+from broompy.metrics.engine.signatures import ClassMetric
 
 
-def _within(rows: Rows, statistic: Statistic, place: int, count: int) -> Any:
+def _within(rows: ScoredRows, statistic: Statistic, place: int, count: int) -> Any:
     return statistic.of(rows.divided(rows.subgroups[place], count))
 
 
 def _plan(
-    compared: Sequence[Metric], by: str, task: Task, *, estimator: str | None = None
-) -> Recipe:
-    recipes = [metric.run_plan(task, estimator=estimator) for metric in compared]
-    (margins,) = recipes[0].statistics
+    compared: Sequence[Metric], by: str, task: Task, *, estimator: ClassEstimator | None = None
+) -> Arithmetic:
+    plans = [metric._run_plan(task, estimator=estimator) for metric in compared]
+    (margins,) = plans[0].statistics
     place, count = task.subgroups[by]
 
     def finish(summary: Floats) -> ByClass:
         occupied = summary.any(axis=(0, 2)).reshape(-1, count, 1)
         gaps, undefined = [], np.zeros((len(occupied), len(task.classes)), dtype=bool)
-        for recipe in recipes:
-            values = recipe.finish(summary)
+        for plan in plans:
+            values = plan.finish(summary)
             if isinstance(values, ByClass):
                 flags = values.undefined.reshape(-1, count, len(task.classes))
                 values, undefined = values.values, undefined | (flags & occupied).any(axis=1)
@@ -41,10 +42,10 @@ def _plan(
         return ByClass(np.where(np.isfinite(widest), widest, np.nan), undefined)
 
     within = Statistic(_within, margins.merge, (margins, place, count), margins.cells * count)
-    return Recipe([within], finish, recipes[0].estimator)
+    return Arithmetic([within], finish, plans[0].estimator)
 
 
-def _widest_gap(name: str, by: str, *compared: Metric) -> Metric:
+def _widest_gap(name: str, by: str, *compared: Metric) -> ClassMetric[...]:
     if not isinstance(by, str):
         raise TypeError(
             f"`{name}` takes a column name and returns a metric: "
@@ -53,10 +54,12 @@ def _widest_gap(name: str, by: str, *compared: Metric) -> Metric:
     reasons = " or ".join(metric.undefined for metric in compared)
     plan = functools.partial(_plan, compared, by)
     undefined = f"for some value of `{by}`, {reasons}"
-    return Metric(name, "class", "minimize", plan, {"estimator": None}, undefined=undefined, by=by)
+    return ClassMetric(
+        name, "class", "minimize", plan, options_of(_plan), undefined=undefined, by=by
+    )
 
 
-def demographic_parity(by: str) -> Metric:
+def demographic_parity(by: str) -> ClassMetric[...]:
     """Make a metric: the widest gap in the share predicted as events, between values of `by`.
 
     Examples
@@ -70,7 +73,7 @@ def demographic_parity(by: str) -> Metric:
     return _widest_gap("demographic_parity", by, detection_prevalence)
 
 
-def equal_opportunity(by: str) -> Metric:
+def equal_opportunity(by: str) -> ClassMetric[...]:
     """Make a metric: the widest gap in sensitivity between values of `by`.
 
     Examples
@@ -84,7 +87,7 @@ def equal_opportunity(by: str) -> Metric:
     return _widest_gap("equal_opportunity", by, sens)
 
 
-def equalized_odds(by: str) -> Metric:
+def equalized_odds(by: str) -> ClassMetric[...]:
     """Make a metric: the widest gap in sensitivity or in specificity between values of `by`.
 
     Examples

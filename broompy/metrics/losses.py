@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from broompy.arguments import check_choice, listing
+from broompy.arguments import listing
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import match_levels
 from broompy.frames.sources import as_frame, column
-from broompy.frames.typing import Floats
-from broompy.metrics.classes import Classes
-from broompy.metrics.metric import planned
-from broompy.metrics.recipes import Recipe, Task, mean_of
-from broompy.metrics.rows import Rows
-from broompy.metrics.summaries import Statistic, sum_of
+from broompy.frames.typing import Floats, FrameLike
+from broompy.metrics.engine.arithmetic import Arithmetic, Task, mean_of
+from broompy.metrics.engine.classes import ClassSet
+from broompy.metrics.engine.mergeable import Statistic, sum_of
+from broompy.metrics.engine.scored_rows import ScoredRows
+from broompy.metrics.engine.signatures import planned
 
 _EPSILON = np.finfo(np.float64).eps
 # Probabilities computed in single precision can overshoot by this much.
 _SLACK = 1e-6
 
 
-def _checked_total(rows: Rows, total: Callable[..., Floats], *settings: Any) -> Floats:
+def _checked_total(rows: ScoredRows, total: Callable[..., Floats], *settings: Any) -> Floats:
     scores = rows.scores[0] if len(rows.scores) == 1 else rows.scores
     for extreme in (scores.min(initial=0), scores.max(initial=0)):
         if not -_SLACK <= extreme <= 1 + _SLACK:
@@ -38,11 +38,11 @@ def _loss(task: Task, total: Callable[..., Floats], *settings: Any) -> Statistic
     return sum_of(_checked_total, total, event, *settings)
 
 
-def _true_cells(rows: Rows) -> tuple[Any, Any]:
+def _true_cells(rows: ScoredRows) -> tuple[Any, Any]:
     return rows.truth, np.arange(len(rows))
 
 
-def _log_loss(rows: Rows, event: int) -> Floats:
+def _log_loss(rows: ScoredRows, event: int) -> Floats:
     if len(rows.scores) == 1:
         chance = rows.scores[0] - (rows.truth != event)
         np.abs(chance, out=chance)
@@ -52,7 +52,7 @@ def _log_loss(rows: Rows, event: int) -> Floats:
 
 
 @planned("probability", "minimize")
-def mn_log_loss(task: Task, *, sum: bool = False) -> Recipe:
+def mn_log_loss(task: Task, *, sum: bool = False) -> Arithmetic:
     """Mean negative log of the probability given to the true class, or with `sum` the total.
 
     Examples
@@ -62,12 +62,12 @@ def mn_log_loss(task: Task, *, sum: bool = False) -> Recipe:
     0  mn_log_loss     binary   0.540271
     """
     total = _loss(task, _log_loss)
-    if check_choice("sum", sum, [True, False]):
-        return Recipe([total], np.asarray, task.pooled_estimator)
+    if sum:
+        return Arithmetic([total], np.asarray, task.pooled_estimator)
     return mean_of(total, estimator=task.pooled_estimator)
 
 
-def _brier(rows: Rows, event: int) -> Floats:
+def _brier(rows: ScoredRows, event: int) -> Floats:
     if len(rows.scores) == 1:
         error = (rows.truth == event).astype(np.float64)
         error -= rows.scores[0]
@@ -78,7 +78,7 @@ def _brier(rows: Rows, event: int) -> Floats:
 
 
 @planned("probability", "minimize")
-def brier_class(task: Task) -> Recipe:
+def brier_class(task: Task) -> Arithmetic:
     """Brier's score: half the mean squared distance from the probabilities to the true class.
 
     Unlike yardstick 1.3, this honours the event, and case weights give a plain weighted mean.
@@ -92,7 +92,7 @@ def brier_class(task: Task) -> Recipe:
     return mean_of(_loss(task, _brier), estimator=task.pooled_estimator)
 
 
-def _ranked_brier(rows: Rows, event: int) -> Floats:
+def _ranked_brier(rows: ScoredRows, event: int) -> Floats:
     if len(rows.scores) == 1:
         return _brier(rows, event)
     reached, squares = np.zeros((2, len(rows)))
@@ -103,7 +103,7 @@ def _ranked_brier(rows: Rows, event: int) -> Floats:
 
 
 @planned("probability", "minimize")
-def ranked_prob_score(task: Task) -> Recipe:
+def ranked_prob_score(task: Task) -> Arithmetic:
     """Brier's score for ordered classes: it compares cumulative probabilities, from 0 to 1.
 
     The truth must be an ordered Categorical, or numbers.
@@ -123,7 +123,7 @@ def ranked_prob_score(task: Task) -> Recipe:
     return mean_of(_loss(task, _ranked_brier), estimator=task.pooled_estimator)
 
 
-def _cost_matrix(costs: Any, classes: Classes) -> Floats:
+def _cost_matrix(costs: FrameLike | None, classes: ClassSet) -> Floats:
     """Return costs by true and predicted class."""
     if costs is None:
         return 1 - np.eye(len(classes))
@@ -150,7 +150,7 @@ def _cost_matrix(costs: Any, classes: Classes) -> Floats:
 
 
 @planned("probability", "minimize", undefined="a cost is missing, or there are no complete rows")
-def classification_cost(task: Task, *, costs: Any = None) -> Recipe:
+def classification_cost(task: Task, *, costs: FrameLike | None = None) -> Arithmetic:
     """The mean cost to expect from predicting each class with its probability.
 
     `costs` is a frame with the columns `truth`, `estimate` and `cost`; a pair that it leaves out
@@ -164,7 +164,7 @@ def classification_cost(task: Task, *, costs: Any = None) -> Recipe:
     """
     matrix = _cost_matrix(costs, task.classes)
 
-    def total(rows: Rows, event: int) -> Floats:
+    def total(rows: ScoredRows, event: int) -> Floats:
         if len(rows.scores) > 1:
             return rows.total(np.einsum("nk,kn->n", matrix.take(rows.truth, axis=0), rows.scores))
         truth, chance = rows.truth.astype(np.intp), rows.scores[0]

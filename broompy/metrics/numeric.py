@@ -6,15 +6,21 @@ from typing import Any
 import numpy as np
 import scipy
 
-from broompy.arguments import check_choice
 from broompy.conditions import DataWarning, warn
 from broompy.frames.typing import Floats
-from broompy.metrics.metric import planned
-from broompy.metrics.ranking import Runs, falling_order, group_order, quantiles
-from broompy.metrics.recipes import Recipe, check_number, mean_of
-from broompy.metrics.rows import Rows
-from broompy.metrics.sources import in_blocks
-from broompy.metrics.summaries import MOMENTS, TRUTH_BOUNDS, WEIGHT, Moments, Statistic, sum_of
+from broompy.metrics.engine.accumulation import in_blocks
+from broompy.metrics.engine.arithmetic import Arithmetic, check_number, mean_of
+from broompy.metrics.engine.mergeable import (
+    MOMENTS,
+    TRUTH_BOUNDS,
+    WEIGHT,
+    Moments,
+    Statistic,
+    sum_of,
+)
+from broompy.metrics.engine.ranking import Runs, falling_order, group_order, quantiles
+from broompy.metrics.engine.scored_rows import ScoredRows
+from broompy.metrics.engine.signatures import planned
 
 _CONSTANT = "the truth or the estimate is constant, or there are fewer than two complete rows"
 _NO_VARIATION = "the truth is constant and is predicted exactly, or there are too few rows"
@@ -22,15 +28,15 @@ _ZERO_OVER_ZERO = "a true value and its estimate are both 0, or there are no com
 _TABULATED_COUNTS = 1024
 
 
-def _squared_error(rows: Rows) -> Floats:
+def _squared_error(rows: ScoredRows) -> Floats:
     return rows.total(rows.error, rows.error)
 
 
-def _absolute_error(rows: Rows) -> Floats:
+def _absolute_error(rows: ScoredRows) -> Floats:
     return rows.total(np.abs(rows.error))
 
 
-def _squared_weight(rows: Rows) -> Floats:
+def _squared_weight(rows: ScoredRows) -> Floats:
     return rows.weight() if rows.weights is None else rows.total(rows.weights)
 
 
@@ -45,7 +51,7 @@ def _sample_size_less_one(weight: Floats, squared_weight: Floats) -> Floats:
 
 
 @planned("numeric", "minimize")
-def rmse() -> Recipe:
+def rmse() -> Arithmetic:
     """Root mean squared error, in the units of the outcome.
 
     Examples
@@ -58,7 +64,7 @@ def rmse() -> Recipe:
 
 
 @planned("numeric", "minimize")
-def mse() -> Recipe:
+def mse() -> Arithmetic:
     """Mean squared error.
 
     Examples
@@ -71,7 +77,7 @@ def mse() -> Recipe:
 
 
 @planned("numeric", "minimize", undefined=_NO_VARIATION)
-def rmse_relative() -> Recipe:
+def rmse_relative() -> Arithmetic:
     """RMSE divided by the range of the truth.
 
     Examples
@@ -84,11 +90,11 @@ def rmse_relative() -> Recipe:
     def finish(squared_error: Floats, weight: Floats, bounds: Floats) -> Floats:
         return np.sqrt(squared_error / weight) / bounds.sum(axis=0)
 
-    return Recipe([_SQUARED_ERROR, WEIGHT, TRUTH_BOUNDS], finish)
+    return Arithmetic([_SQUARED_ERROR, WEIGHT, TRUTH_BOUNDS], finish)
 
 
 @planned("numeric", "maximize", undefined=_CONSTANT)
-def rsq() -> Recipe:
+def rsq() -> Arithmetic:
     """R squared as the squared correlation. scikit-learn's `r2_score` is `rsq_trad`.
 
     Examples
@@ -97,11 +103,11 @@ def rsq() -> Recipe:
       .metric .estimator  .estimate
     0     rsq   standard   0.107143
     """
-    return Recipe([MOMENTS], lambda moments: moments.correlation() ** 2)
+    return Arithmetic([MOMENTS], lambda moments: moments.correlation() ** 2)
 
 
 @planned("numeric", "maximize", undefined=_NO_VARIATION)
-def rsq_trad() -> Recipe:
+def rsq_trad() -> Arithmetic:
     """R squared as one less the share of variation left in the errors. It can be negative.
 
     Examples
@@ -110,11 +116,13 @@ def rsq_trad() -> Recipe:
         .metric .estimator  .estimate
     0  rsq_trad   standard  -0.071429
     """
-    return Recipe([_SQUARED_ERROR, MOMENTS], lambda error, moments: 1 - error / moments.squares[0])
+    return Arithmetic(
+        [_SQUARED_ERROR, MOMENTS], lambda error, moments: 1 - error / moments.squares[0]
+    )
 
 
 @planned("numeric", "minimize")
-def mae() -> Recipe:
+def mae() -> Arithmetic:
     """Mean absolute error.
 
     Examples
@@ -127,7 +135,7 @@ def mae() -> Recipe:
 
 
 @planned("numeric", "zero")
-def msd() -> Recipe:
+def msd() -> Arithmetic:
     """Mean signed deviation, which is positive when the estimates are too low.
 
     Examples
@@ -139,13 +147,13 @@ def msd() -> Recipe:
     return mean_of(sum_of(lambda rows: rows.total(rows.error)))
 
 
-def _percent_error(rows: Rows, absolute: bool) -> Floats:
+def _percent_error(rows: ScoredRows, absolute: bool) -> Floats:
     error = rows.error / rows.truth
     return 100 * rows.total(np.abs(error, out=error) if absolute else error)
 
 
 @planned("numeric", "minimize", undefined=_ZERO_OVER_ZERO)
-def mape() -> Recipe:
+def mape() -> Arithmetic:
     """Mean absolute error in percent of the truth. A true 0 makes it infinite.
 
     Examples
@@ -158,7 +166,7 @@ def mape() -> Recipe:
 
 
 @planned("numeric", "zero", undefined="some true values are 0, or there are no complete rows")
-def mpe() -> Recipe:
+def mpe() -> Arithmetic:
     """Mean signed error in percent of the truth.
 
     Examples
@@ -171,7 +179,7 @@ def mpe() -> Recipe:
 
 
 @planned("numeric", "minimize", undefined=_ZERO_OVER_ZERO)
-def smape() -> Recipe:
+def smape() -> Arithmetic:
     """Mean absolute error in percent of the average size of the truth and the estimate.
 
     Examples
@@ -181,21 +189,21 @@ def smape() -> Recipe:
     0   smape   standard  35.555556
     """
 
-    def total(rows: Rows) -> Floats:
+    def total(rows: ScoredRows) -> Floats:
         size = np.abs(rows.truth) + np.abs(rows.estimate)
         return 200 * rows.total(np.abs(rows.error) / size)
 
     return mean_of(sum_of(total))
 
 
-def _naive_error(rows: Rows, lag: int) -> Floats:
+def _naive_error(rows: ScoredRows, lag: int) -> Floats:
     """The mean absolute error of predicting each value by the one `lag` rows before it."""
     truth, groups = rows.truth, rows.groups
     if groups is not None:
         order = group_order(rows)
         truth, groups = truth.take(order), groups.take(order)
         groups = np.where(groups[lag:] == groups[:-lag], groups[lag:], -1)
-    forecasts = Rows(truth[lag:], truth[:-lag], groups=groups, n_groups=rows.n_groups)
+    forecasts = ScoredRows(truth[lag:], truth[:-lag], groups=groups, n_groups=rows.n_groups)
     error, count = in_blocks(forecasts, [_ABSOLUTE_ERROR, WEIGHT])
     return error.value / count.value
 
@@ -206,7 +214,7 @@ def _naive_error(rows: Rows, lag: int) -> Floats:
     undefined="there are no more than `m` complete rows, or a constant truth is predicted exactly",
     needs_memory=lambda options: options.get("mae_train") is None,
 )
-def mase(*, m: int = 1, mae_train: float | None = None) -> Recipe:
+def mase(*, m: int = 1, mae_train: float | None = None) -> Arithmetic:
     """Mean absolute error, scaled by that of a naive forecast. Rows must be in time order.
 
     The naive forecast is the truth `m` rows earlier, and is never weighted. Pass `mae_train` to
@@ -224,11 +232,11 @@ def mase(*, m: int = 1, mae_train: float | None = None) -> Recipe:
         scale = check_number("mae_train", mae_train)
         return mean_of(_ABSOLUTE_ERROR, lambda error: error / scale)
     naive = Statistic(_naive_error, settings=(int(m),))
-    return Recipe([_ABSOLUTE_ERROR, WEIGHT, naive], lambda error, n, naive: error / n / naive)
+    return Arithmetic([_ABSOLUTE_ERROR, WEIGHT, naive], lambda error, n, naive: error / n / naive)
 
 
 @planned("numeric", "maximize", undefined=_NO_VARIATION)
-def ccc(*, bias: bool = False) -> Recipe:
+def ccc(*, bias: bool = False) -> Arithmetic:
     """Lin's concordance correlation, which also penalises a shift or a change of scale.
 
     With `bias=True`, variances are divided by n rather than n - 1.
@@ -239,7 +247,6 @@ def ccc(*, bias: bool = False) -> Recipe:
       .metric .estimator  .estimate
     0     ccc   standard   0.290323
     """
-    check_choice("bias", bias, [True, False])
 
     def finish(moments: Moments, squared_weight: Floats) -> Floats:
         scale = 1 / _sample_size_less_one(moments.weight, squared_weight)
@@ -248,11 +255,11 @@ def ccc(*, bias: bool = False) -> Recipe:
         spread = moments.squares.sum(axis=0) * scale + moments.mean_difference() ** 2
         return 2 * moments.products * scale / spread
 
-    return Recipe([MOMENTS, _SQUARED_WEIGHT], finish)
+    return Arithmetic([MOMENTS, _SQUARED_WEIGHT], finish)
 
 
 @planned("numeric", "maximize", undefined=_NO_VARIATION)
-def rpd() -> Recipe:
+def rpd() -> Arithmetic:
     """Ratio of performance to deviation: the standard deviation of the truth over the RMSE.
 
     Examples
@@ -266,11 +273,11 @@ def rpd() -> Recipe:
         variance = moments.squares[0] / _sample_size_less_one(moments.weight, squared_weight)
         return np.sqrt(variance / (squared_error / moments.weight))
 
-    return Recipe([MOMENTS, _SQUARED_WEIGHT, _SQUARED_ERROR], finish)
+    return Arithmetic([MOMENTS, _SQUARED_WEIGHT, _SQUARED_ERROR], finish)
 
 
 @planned("numeric", "maximize", undefined=_NO_VARIATION, needs_memory=True)
-def rpiq() -> Recipe:
+def rpiq() -> Arithmetic:
     """Ratio of performance to inter-quartile range: the IQR of the truth over the RMSE.
 
     Examples
@@ -284,11 +291,11 @@ def rpiq() -> Recipe:
         return (quartiles[1] - quartiles[0]) / np.sqrt(squared_error / weight)
 
     quartiles = Statistic(lambda rows: quantiles(rows, rows.truth, [0.25, 0.75]))
-    return Recipe([quartiles, _SQUARED_ERROR, WEIGHT], finish)
+    return Arithmetic([quartiles, _SQUARED_ERROR, WEIGHT], finish)
 
 
 @planned("numeric", "minimize")
-def huber_loss(*, delta: float = 1) -> Recipe:
+def huber_loss(*, delta: float = 1) -> Arithmetic:
     """Huber's loss: half the squared error up to `delta`, and linear beyond it.
 
     Examples
@@ -299,7 +306,7 @@ def huber_loss(*, delta: float = 1) -> Recipe:
     """
     delta = check_number("delta", delta)
 
-    def total(rows: Rows) -> Floats:
+    def total(rows: ScoredRows) -> Floats:
         error = np.abs(rows.error)
         capped = np.minimum(error, delta)
         error -= capped / 2
@@ -309,7 +316,7 @@ def huber_loss(*, delta: float = 1) -> Recipe:
 
 
 @planned("numeric", "minimize")
-def huber_loss_pseudo(*, delta: float = 1) -> Recipe:
+def huber_loss_pseudo(*, delta: float = 1) -> Arithmetic:
     """A smooth form of Huber's loss: `delta**2 * (sqrt(1 + (error / delta)**2) - 1)`.
 
     Examples
@@ -320,7 +327,7 @@ def huber_loss_pseudo(*, delta: float = 1) -> Recipe:
     """
     delta = check_number("delta", delta)
 
-    def total(rows: Rows) -> Floats:
+    def total(rows: ScoredRows) -> Floats:
         error = np.abs(rows.error)
         # This form doesn't cancel for small errors. The bound is its value for infinite ones.
         loss = error**2 / (np.sqrt(1 + (error / delta) ** 2) + 1)
@@ -330,7 +337,7 @@ def huber_loss_pseudo(*, delta: float = 1) -> Recipe:
 
 
 @planned("numeric", "maximize", undefined=f"all the errors have one sign, {_CONSTANT}")
-def iic() -> Recipe:
+def iic() -> Arithmetic:
     """Index of ideality of correlation: the correlation, shrunk if errors are larger on one side.
 
     Examples
@@ -340,7 +347,7 @@ def iic() -> Recipe:
     0     iic   standard    0.81422
     """
 
-    def by_sign(rows: Rows) -> Floats:
+    def by_sign(rows: ScoredRows) -> Floats:
         error = rows.error
         sides = [np.maximum(error, 0), -np.minimum(error, 0), error >= 0, error < 0]
         return np.array([rows.total(side) for side in sides])
@@ -349,7 +356,7 @@ def iic() -> Recipe:
         errors = totals[:2] / totals[2:]
         return moments.correlation() * errors.min(axis=0) / errors.max(axis=0)
 
-    return Recipe([MOMENTS, sum_of(by_sign)], finish)
+    return Arithmetic([MOMENTS, sum_of(by_sign)], finish)
 
 
 @functools.cache
@@ -379,7 +386,7 @@ def _poisson_losses(count: Floats, mean: Floats) -> Floats:
     undefined="there are no complete rows, or an estimate is negative, as it can be without "
     '`type_predict="response"`',
 )
-def poisson_log_loss() -> Recipe:
+def poisson_log_loss() -> Arithmetic:
     """Mean negative log-likelihood of counts, given their estimated means.
 
     As in yardstick, a fractional count loses its fraction. Here that also gives a warning.
@@ -391,7 +398,7 @@ def poisson_log_loss() -> Recipe:
     0  poisson_log_loss   standard   1.633796
     """
 
-    def totals(rows: Rows) -> Floats:
+    def totals(rows: ScoredRows) -> Floats:
         count = np.trunc(rows.truth)
         losses = _poisson_losses(count, rows.estimate)
         return np.array([rows.total(losses), np.full(rows.n_groups, (count != rows.truth).any())])
@@ -401,10 +408,10 @@ def poisson_log_loss() -> Recipe:
             warn("`poisson_log_loss` is for counts, so `truth` lost its fractions.", DataWarning)
         return totals[0] / weight
 
-    return Recipe([sum_of(totals), WEIGHT], finish)
+    return Arithmetic([sum_of(totals), WEIGHT], finish)
 
 
-def _lorenz_area(rows: Rows, ranking: Floats, centred: Floats) -> Floats:
+def _lorenz_area(rows: ScoredRows, ranking: Floats, centred: Floats) -> Floats:
     """Twice the area between the Lorenz curve and the diagonal, before any scaling."""
     order, ordered = falling_order(ranking, rows)
     runs = Runs.of_groups(rows)
@@ -421,7 +428,7 @@ def _lorenz_area(rows: Rows, ranking: Floats, centred: Floats) -> Floats:
     undefined="the truth is constant or sums to 0, or there are too few rows",
     needs_memory=True,
 )
-def gini_coef() -> Recipe:
+def gini_coef() -> Arithmetic:
     """Normalised Gini coefficient: how well the estimates rank the truth, with 1 for perfectly.
 
     Tied estimates share a straight stretch of the Lorenz curve, so a constant estimate scores 0.
@@ -433,7 +440,7 @@ def gini_coef() -> Recipe:
     0  gini_coef   standard   0.333333
     """
 
-    def ratio(rows: Rows) -> Floats:
+    def ratio(rows: ScoredRows) -> Floats:
         rows = rows.counted()
         moments = Moments.of(rows)
         centred = rows.truth - rows.spread(moments.origin[0]) - rows.spread(moments.offset[0])
@@ -442,4 +449,4 @@ def gini_coef() -> Recipe:
         centred = np.where(rows.spread(usable), centred, 0)
         return _lorenz_area(rows, rows.estimate, centred) / _lorenz_area(rows, rows.truth, centred)
 
-    return Recipe([Statistic(ratio)], np.asarray)
+    return Arithmetic([Statistic(ratio)], np.asarray)

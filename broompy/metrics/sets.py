@@ -1,7 +1,8 @@
 """Combine metrics into one call, and make variants of them."""
 
-from collections.abc import Sequence
-from typing import Any
+import inspect
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeVar
 
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
@@ -12,21 +13,33 @@ from broompy.frames.partitions import as_partitions
 from broompy.frames.sources import as_frame
 from broompy.metrics.areas import roc_auc
 from broompy.metrics.classification import accuracy, kap
-from broompy.metrics.inputs import Finder, is_name, score_columns
+from broompy.metrics.engine.classes import EventLevel
+from broompy.metrics.engine.metric import Metric, Scorer
+from broompy.metrics.engine.request import (
+    Finder,
+    MetricData,
+    NameOrValues,
+    is_name,
+    score_columns,
+    split_arguments,
+)
 from broompy.metrics.losses import mn_log_loss
-from broompy.metrics.metric import Metric, Scorer, check_options, split_arguments
 from broompy.metrics.numeric import mae, rmse, rsq
+
+M = TypeVar("M", bound=Metric)
+
+# In a set, each metric checks an estimator for itself, and one that has none ignores it.
+_ESTIMATOR = inspect.Parameter("estimator", inspect.Parameter.KEYWORD_ONLY, default=None)
 
 
 class MetricSet(Scorer):
     """Metrics that are computed together. Make one with `metric_set`."""
 
     def __init__(self, metrics: Sequence[Metric]) -> None:
-        self.metrics = tuple(metrics)
+        self.metrics, self.__name__ = tuple(metrics), "metric_set"
         self.options = {k: v for metric in metrics for k, v in metric.options.items()}
-        # An option that means nothing to these metrics does no harm in a set, as in yardstick.
         if metrics[0].kind != "numeric":
-            self.options = {"estimator": None, **self.options}
+            self.options = {**self.options, "estimator": _ESTIMATOR}
 
     def __repr__(self) -> str:
         return f"metric_set({', '.join(metric.name for metric in self.metrics)})"
@@ -67,7 +80,7 @@ def metric_set(*metrics: Scorer) -> MetricSet:
     return MetricSet(sorted(members, key=lambda metric: metric.kind == "probability"))
 
 
-def metric_tweak(name: str, metric: Metric, /, **options: Any) -> Metric:
+def metric_tweak(name: str, metric: M, /, **options: object) -> M:
     """Return a metric with a new name and some of its options fixed.
 
     Examples
@@ -80,22 +93,19 @@ def metric_tweak(name: str, metric: Metric, /, **options: Any) -> Metric:
     """
     if not isinstance(name, str) or not isinstance(metric, Metric):
         raise TypeError('Give a name and then a metric: `metric_tweak("f2", f_meas, beta=2)`.')
-    check_options(options, metric.options)
-    if shared := {"na_rm", "case_weights"} & set(options):
-        raise TypeError(f"{listing(shared)} belongs to a call, so pass it with the data.")
-    return metric.tweaked(name, options)
+    return metric._tweaked(name, options)
 
 
 @strict
 def metrics(
-    data: Any = None,
-    truth: Any = None,
-    *columns: Any,
-    estimate: Any = None,
-    event: Any = None,
-    event_level: str | None = None,
+    data: MetricData = None,
+    truth: NameOrValues = None,
+    *columns: NameOrValues,
+    estimate: NameOrValues = None,
+    event: Hashable = None,
+    event_level: EventLevel | None = None,
     na_rm: bool = True,
-    case_weights: Any = None,
+    case_weights: NameOrValues = None,
 ) -> pd.DataFrame:
     """Return the usual metrics for the kind of outcome.
 
@@ -112,22 +122,22 @@ def metrics(
     1     rsq   standard   0.107143
     2     mae   standard   1.000000
     """
-    data, truth, columns = split_arguments(data, truth, columns)
-    if estimate is None and columns:
-        estimate, columns = columns[0], columns[1:]
+    data, truth, later = split_arguments(data, truth, *columns)
+    if estimate is None and later:
+        estimate, *later = later
     if truth is None or estimate is None:
         raise TypeError("Give `truth` and `estimate`, as column names or as values.")
-    data, frame = _with_template(data, [truth, estimate, *score_columns(columns), case_weights])
-    options = {"event": event, "event_level": event_level}
-    options = {name: value for name, value in options.items() if value is not None}
-    if columns:
+    data, frame = _with_template(data, [truth, estimate, *score_columns(later), case_weights])
+    events = {"event": event, "event_level": event_level}
+    options: dict[str, Any] = {name: value for name, value in events.items() if value is not None}
+    if later:
         chosen = metric_set(accuracy, kap, mn_log_loss, roc_auc)
     elif options or _holds_classes(frame, truth, estimate):
         chosen = metric_set(accuracy, kap)
     else:
         chosen = metric_set(rmse, rsq, mae)
     options |= {"estimate": estimate, "na_rm": na_rm, "case_weights": case_weights}
-    return chosen(data, truth, *columns, **options)
+    return chosen(data, truth, *later, **options)
 
 
 def _with_template(data: Any, wanted: list[Any]) -> tuple[Any, pd.DataFrame | None]:

@@ -110,7 +110,7 @@ def _of_fit(fit: Any, compute: Callable[..., pd.DataFrame]) -> pd.DataFrame:
     if not is_binary:
         rows = pd.concat([rows.assign(**{".event": flag}) for flag in (True, False)])
         weights = np.concatenate([events, trials - events])
-    return compute(_grouped(rows, keys), ".event", ".fitted", case_weights=weights)
+    return compute(_grouped(rows, keys), ".event", ".fitted", event=True, case_weights=weights)
 
 
 def _grouped(rows: pd.DataFrame, keys: list[Any]) -> Any:

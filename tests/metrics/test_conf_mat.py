@@ -3,6 +3,7 @@
 import pickle
 
 import pandas as pd
+import pytest
 
 from broompy import metrics
 from tests.metrics.catalogue import assert_same, predictions
@@ -46,3 +47,23 @@ def test_groups_give_a_matrix_each():
     for key, matrix in table.itertuples(index=False):
         alone = metrics.conf_mat(data[data["g"] == key], "won", "called")
         pd.testing.assert_frame_equal(matrix.table, alone.table)
+
+
+@pytest.mark.parametrize("dtype", ["category", object])
+def test_a_crosstab_is_matched_by_label_even_if_a_class_is_never_predicted(dtype):
+    data = predictions().query("graded != 'mid'").astype({"grade": dtype, "graded": dtype})
+    counts = pd.crosstab(data["graded"], data["grade"], dropna=False)[::-1]
+    scorer = metrics.metric_set(metrics.accuracy, metrics.recall, metrics.mcc)
+    assert_same(scorer(counts), scorer(data, "grade", "graded"))
+    assert_same(metrics.conf_mat(counts).table, metrics.conf_mat(data, "grade", "graded").table)
+
+
+def test_a_matrix_cannot_be_edited():
+    counts = pd.DataFrame([[3, 1], [2, 4]], list("ba"), list("ba"))
+    matrix = metrics.conf_mat(counts)
+    counts.iloc[0, 0] = 99
+    table = matrix.table
+    table.iloc[0, 0] = 99
+    assert matrix.tidy()["value"].tolist() == [3, 2, 1, 4]
+    with pytest.raises(AttributeError):
+        matrix._counts = None

@@ -2,13 +2,14 @@
 
 import inspect
 import pickle
+import pydoc
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from broompy import metrics
-from broompy.metrics import summaries
+from broompy.metrics.engine import mergeable
 from tests.metrics.catalogue import CLASSES, assert_same, predictions
 
 data = predictions()
@@ -45,8 +46,8 @@ def test_a_metric_in_a_set_loses_only_its_own_missing_rows():
 
 
 def test_a_set_counts_the_classes_once(monkeypatch):
-    counted, count = [], summaries.confusion_table
-    monkeypatch.setattr(summaries, "confusion_table", lambda rows: counted.append(1) or count(rows))
+    counted, count = [], mergeable.confusion_table
+    monkeypatch.setattr(mergeable, "confusion_table", lambda rows: counted.append(1) or count(rows))
     metrics.metric_set(metrics.sens, metrics.spec, metrics.mcc)(data, "won", "called")
     assert len(counted) == 1
 
@@ -77,6 +78,8 @@ def test_metrics_describe_themselves():
     assert metrics.rmse.direction == "minimize"
     assert inspect.signature(metrics.f_meas).parameters["beta"].default == 1
     assert list(inspect.signature(metrics.mae_vec).parameters)[:2] == ["truth", "estimate"]
+    for shown in (metrics.kap, metrics.kap_vec, metrics.metric_set(metrics.kap)):
+        assert "Literal['none', 'linear', 'quadratic']" in pydoc.render_doc(shown)
 
 
 def test_a_plain_numeric_function():

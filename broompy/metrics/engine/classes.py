@@ -4,30 +4,30 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from broompy.arguments import check_choice, listing, plural, suggest
+from broompy.arguments import listing, plural, suggest
 from broompy.conditions import DataWarning, warn
-from broompy.frames.columns import as_factor, as_numbers, kind_of
-from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor, Levels, level_label, match_levels, sort_key
 from broompy.frames.typing import Integers
-from broompy.metrics.rows import BLOCK_ROWS
 
-PREFIX = ".pred_"
+EventLevel = Literal["first", "second"]
+
+PREFIX, FITTED = ".pred_", ".fitted"
 # Stands for the second class of data that shows only one.
 UNSEEN = "(other)"
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassSet:
     """`labels` in order. `declared` and `ordered` say whether the truth is such a Categorical.
 
     `columns` gives the position of each class's probability column, if each has one.
-    `named_event` is the class that a lone probability column is named for.
+    `named_event` is the class that a lone probability column is named for. For `.fitted`,
+    `basis` says how that is known: `augment` "marked" the frame, or it is "presumed" to be the
+    second class, as it is by "convention" with zeros and ones.
     """
 
     labels: Levels
@@ -35,6 +35,7 @@ class Classes:
     ordered: bool = False
     columns: tuple[int, ...] = ()
     named_event: int | None = None
+    basis: Literal["name", "marked", "presumed", "convention"] = "name"
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -62,23 +63,41 @@ class Classes:
         chosen = self._chosen_event(event, event_level)
         if chosen is not None:
             if self.named_event not in (None, chosen):
-                warn(
-                    f"The probability column is named for `{self.labels[1 - chosen]}`, but is "
-                    f"read as the probability of your chosen event, `{self.labels[chosen]}`.",
-                    DataWarning,
-                )
+                self._object_to(self.labels[chosen], self.labels[1 - chosen])
             return chosen
         if self.named_event is not None:
             return self.named_event
-        if set(self.labels) == {0, 1}:
+        if set(self.labels) == {0, 1} and not self.declared:
             return self.labels.index(1)
-        if self.declared or not matters:
+        reason = f"the labels {listing(self.labels)} don't say"
+        if self.declared and _is_zero_then_one(self.labels):
+            reason = "R would take the first category, `{}`, where Python users expect `{}`"
+            reason = reason.format(*self.labels)
+        elif self.declared:
             return 0
-        choices = " or ".join(f"`event={label!r}`" for label in self.labels if label != UNSEEN)
+        if not matters:
+            return 0
         raise ValueError(
-            f"This metric depends on which class is the event, and the labels "
-            f"{listing(self.labels)} don't say. Pass {choices}."
+            f"This metric depends on which class is the event, and {reason}. Pass {self.events()}."
         )
+
+    def events(self) -> str:
+        """Spell the arguments that would name the event."""
+        return " or ".join(f"`event={label!r}`" for label in self.labels if label != UNSEEN)
+
+    def _object_to(self, chosen: Any, named: Any) -> None:
+        if self.basis == "marked":
+            raise ValueError(
+                f"The model's `.fitted` is about `{named}`, but your event is `{chosen}`. Pass "
+                f"`event={named!r}`, or score a column of another name that is about `{chosen}`, "
+                "such as 1 less the fitted probability."
+            )
+        if self.basis == "name":
+            warn(
+                f"The probability column is named for `{named}`, but is read as the probability "
+                f"of your chosen event, `{chosen}`.",
+                DataWarning,
+            )
 
     def _chosen_event(self, event: Any, event_level: str | None) -> int | None:
         if event is not None and event_level is not None:
@@ -98,72 +117,28 @@ class Classes:
                 f"Only the class `{self.labels[0]}` occurs, so `event_level` can't tell the "
                 "event. Name it with `event=`, or make `truth` a Categorical of both classes."
             )
-        return ["first", "second"].index(
-            check_choice("event_level", event_level, ["first", "second"])
-        )
-
-
-def read_labels(values: pd.Series, name: object) -> Factor:
-    """Read a column of classes, refusing measurements and probabilities."""
-    kind = kind_of(values)
-    if kind not in ("number", "logical"):
-        return as_factor(values)
-    gaps = None
-    if values.dtype.kind in "iub" and (isinstance(values.dtype, np.dtype) or not values.hasnans):
-        whole = values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", None))
-    else:
-        whole, gaps = _whole_numbers(as_numbers(values, name), name)
-        whole = whole.astype(bool) if kind == "logical" else whole
-    if not len(values) or (gaps is not None and gaps.all()):
-        return Factor(np.full(len(values), -1, dtype=np.int8), ())
-    if whole.dtype == bool:
-        codes, levels = whole.view(np.int8), [False, True]
-    else:
-        codes, distinct = code_integers(_as_bytes(whole), narrow=True)
-        levels = distinct.tolist()
-    return Factor(codes if gaps is None else codes | -gaps.view(np.int8), tuple(levels))
-
-
-def _as_bytes(whole: Integers) -> Integers:
-    """Return labels from 0 to 127 as bytes, which makes all later work quick. Leave others be."""
-    narrow, unsigned = np.empty(len(whole), np.int8), whole.view(f"u{whole.itemsize}")
-    # A block is still in the processor's cache when it is read for the second time.
-    for start in range(0, len(whole), BLOCK_ROWS):
-        block = slice(start, start + BLOCK_ROWS)
-        if unsigned[block].max() > np.iinfo(np.int8).max:
-            return whole
-        narrow[block] = whole[block]
-    return narrow
-
-
-def _whole_numbers(numbers: Any, name: object) -> tuple[Integers, Any]:
-    """Return integers, with some present value in each gap, and where the gaps are."""
-    gaps = np.isnan(numbers)
-    if gaps.any():
-        numbers = np.fmax(numbers, 0 if gaps.all() else np.fmin.reduce(numbers))
-    with np.errstate(invalid="ignore"):
-        whole = numbers.astype(np.int64)
-    if (fractional := whole != numbers).any():
-        raise ValueError(
-            f"`{name}` must hold classes, but has continuous values such as "
-            f"{numbers[fractional.argmax()]:.4g}. Turn probabilities into classes with a "
-            "threshold, or use a probability or numeric metric. If these are labels, convert "
-            'them with `.astype("category")`.'
-        )
-    return whole, gaps
+        return ["first", "second"].index(event_level)
 
 
 def learn_classes(
-    truth: Factor, estimate: Factor | None, score_names: Sequence[Hashable], event: Any = None
-) -> Classes:
-    """Work out the classes from the levels of the two columns and the probabilities' names."""
+    truth: Factor,
+    estimate: Factor | None,
+    score_names: Sequence[Hashable],
+    event: Any = None,
+    modelled: str | None = None,
+) -> ClassSet:
+    """Work out the classes from the levels of the two columns and the probabilities' names.
+
+    `modelled` is the level of the truth that `.fitted` rises with. It is "" if `augment` marked
+    only other columns, and None if there is no mark.
+    """
     labels = truth.levels
     if estimate is not None and not truth.declared:
         labels = _united(labels, estimate)
     if len(score_names) > 1:
         labels, columns = _match_columns(labels, score_names, truth.declared)
-        return Classes(labels, truth.declared, truth.ordered, columns)
-    classes = Classes(_at_least_two(labels, score_names, event), truth.declared, truth.ordered)
+        return ClassSet(labels, truth.declared, truth.ordered, columns)
+    classes = ClassSet(_at_least_two(labels, score_names, event), truth.declared, truth.ordered)
     if not score_names:
         return classes
     if len(classes) > 2:
@@ -172,10 +147,23 @@ def learn_classes(
             "of that many probability columns, not one column. If some classes are unused "
             "categories, drop them with `.cat.remove_unused_categories()`."
         )
-    if score_names[0] == ".fitted" and len(truth.levels) == 2:
-        # The model saw only the truth's order, which the classes may have lost to the estimate's.
-        return replace(classes, named_event=classes.labels.index(truth.levels[1]))
-    return replace(classes, named_event=_named_event(score_names[0], classes.labels))
+    if score_names[0] != FITTED:
+        return replace(classes, named_event=_named_event(score_names[0], classes.labels))
+    if modelled:
+        (position,) = _positions([modelled], classes.labels)
+        if position >= 0 or UNSEEN in classes.labels:
+            return replace(classes, named_event=position % 2, basis="marked")
+    # A model saw only the truth's order, which the classes may have lost to the estimate's.
+    order = truth.levels if len(truth.levels) == 2 else classes.labels
+    second = classes.labels.index(order[1])
+    if modelled is None and _is_zero_then_one(order):
+        return replace(classes, named_event=second, basis="convention")
+    return replace(classes, named_event=second, basis="presumed")
+
+
+def _is_zero_then_one(labels: Levels) -> bool:
+    spelt = [str(label).lower().removesuffix(".0") for label in labels]
+    return spelt in (["0", "1"], ["false", "true"])
 
 
 def _united(labels: Levels, estimate: Factor) -> Levels:
@@ -187,11 +175,19 @@ def _united(labels: Levels, estimate: Factor) -> Levels:
     if not extra or not labels:
         return labels or estimate.levels
     united = [*labels, *extra]
-    spelt = set(map(_loosely, labels))
+    # Two classes against another two, or a numbering that starts elsewhere.
+    is_recoded = len(labels) == len(found) > 1 and (
+        len(labels) == 2
+        or (
+            _are_numbers((*labels, *estimate.levels))
+            and len(set(np.subtract(labels, sorted(estimate.levels)))) == 1
+        )
+    )
     if (
-        (len(extra) == len(found) and len(united) > 2)
+        is_recoded
+        or (len(extra) == len(found) and len(united) > 2)
         or len({isinstance(label, str) for label in united}) > 1
-        or not spelt.isdisjoint(map(_loosely, extra))
+        or not set(map(_loosely, labels)).isdisjoint(map(_loosely, extra))
     ):
         raise ValueError(
             f"`truth` has the labels {listing(labels)} but `estimate` has "
@@ -215,8 +211,6 @@ def _at_least_two(labels: Levels, score_names: Sequence[Hashable], event: Any) -
 
 
 def _named_event(name: Hashable, labels: Levels) -> int | None:
-    if name == ".fitted":
-        return None if UNSEEN in labels else 1
     # A column labelled 0 is just the first of a frame made from an array.
     if name is None or name == 0:
         return None
@@ -274,11 +268,11 @@ def _match_columns(
                 f"The probability columns {listing(names)} don't match the classes "
                 f"{listing(labels)} one for one. Name each column for its class."
             )
-    if not declared and list(labels) != sorted(labels):
+    if list(labels) != sorted(labels, key=str if len(set(map(type, labels))) > 1 else None):
         raise ValueError(
-            f"R and Python sort the classes {listing(labels)} differently, so the order of the "
-            "probability columns is unclear. Name the columns for the classes, or make `truth` "
-            "a Categorical in their order."
+            f"The order of the probability columns is unclear: R would take the classes as "
+            f"{listing(labels)}, but scikit-learn sorts them in another order. Name each column "
+            "for its class, as in `pd.DataFrame(probabilities, columns=model.classes_)`."
         )
     return labels, in_order
 

@@ -1,15 +1,15 @@
 """A metric's arithmetic: the statistics that it needs, and the step that finishes them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from broompy.arguments import check_choice, listing
+from broompy.arguments import listing
 from broompy.frames.typing import Booleans, Floats
-from broompy.metrics.classes import Classes
-from broompy.metrics.summaries import WEIGHT, Statistic
+from broompy.metrics.engine.classes import ClassSet
+from broompy.metrics.engine.mergeable import WEIGHT, Statistic
 
 # Why a metric may be undefined for a class.
 NEVER_TRUE = "no row is truly in the class"
@@ -24,7 +24,7 @@ class ByClass(NamedTuple):
     undefined: Booleans
 
 
-class Recipe(NamedTuple):
+class Arithmetic(NamedTuple):
     """`finish` takes a summary per statistic, and gives values by group, or by group and class."""
 
     statistics: Sequence[Statistic]
@@ -34,13 +34,13 @@ class Recipe(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """What the recipe of a class or probability metric depends on, besides its own options."""
+    """What the arithmetic of a class or probability metric depends on, besides its own options."""
 
-    classes: Classes
+    classes: ClassSet
     weighted: bool = False
     event: Any = None
     event_level: str | None = None
-    # For each column that a fairness metric compares: its place in `Rows.subgroups` and its size.
+    # For each column that a fairness metric compares: its place in `subgroups` and its size.
     subgroups: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     @property
@@ -52,7 +52,6 @@ class Task:
         """Return the event's position. With more than two classes there is none, and this is 0."""
         if len(self.classes) == 2:
             return self.classes.event(self.event, self.event_level, matters=matters)
-        check_choice("event_level", self.event_level, [None, "first", "second"])
         if self.event is not None:
             raise ValueError(
                 f"`event` is for two classes, but there are {len(self.classes)}: "
@@ -60,11 +59,10 @@ class Task:
             )
         return 0
 
-    def choose_estimator(self, estimator: str | None, averages: Collection[str]) -> str:
-        """Check an estimator. The default is binary, or else the first of `averages`."""
+    def choose_estimator(self, estimator: str | None, average: str = "macro") -> str:
+        """Check an estimator. The default is binary, or else `average`."""
         if estimator is None:
-            return "binary" if len(self.classes) == 2 else next(iter(averages))
-        check_choice("estimator", estimator, ["binary", *averages])
+            return "binary" if len(self.classes) == 2 else average
         if estimator == "binary" and len(self.classes) != 2:
             raise ValueError(
                 f'`estimator="binary"` needs two classes, but there are {len(self.classes)}: '
@@ -75,9 +73,9 @@ class Task:
 
 def mean_of(
     total: Statistic, then: Callable[[Floats], Floats] = np.asarray, estimator: str = "standard"
-) -> Recipe:
+) -> Arithmetic:
     """Divide a sum by the total weight, and then apply `then`."""
-    return Recipe([total, WEIGHT], lambda total, weight: then(total / weight), estimator)
+    return Arithmetic([total, WEIGHT], lambda total, weight: then(total / weight), estimator)
 
 
 def of_event(values: Floats, event: int) -> ByClass:

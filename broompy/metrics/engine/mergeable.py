@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from broompy.frames.typing import Floats
-from broompy.metrics.rows import Rows
+from broompy.metrics.engine.scored_rows import ScoredRows
 
 
 class Statistic(NamedTuple):
@@ -16,7 +16,7 @@ class Statistic(NamedTuple):
     Without `merge`, it must see all the rows at once. Equal statistics are computed once, which
     is how the metrics of a set share their work. One `of_scores` ignores the predicted classes
     and their missing values; the others ignore the scores. One that merges can have
-    `Rows.error`, and `uses_error=False` saves working that out.
+    `ScoredRows.error`, and `uses_error=False` saves working that out.
     """
 
     summarise: Callable[..., Any]
@@ -26,7 +26,7 @@ class Statistic(NamedTuple):
     of_scores: bool = False
     uses_error: bool = True
 
-    def of(self, rows: Rows) -> Any:
+    def of(self, rows: ScoredRows) -> Any:
         """Summarise complete rows."""
         return self.summarise(rows, *self.settings)
 
@@ -52,7 +52,7 @@ class Moments:
     products: Floats
 
     @classmethod
-    def of(cls, rows: Rows) -> "Moments":
+    def of(cls, rows: ScoredRows) -> "Moments":
         """Summarise complete rows."""
         weight = rows.weight()
         origin, offset = np.zeros((2, 2, rows.n_groups))
@@ -92,7 +92,7 @@ class Moments:
         return (self.origin[0] - self.origin[1]) + (self.offset[0] - self.offset[1])
 
 
-def _truth_bounds(rows: Rows) -> Floats:
+def _truth_bounds(rows: ScoredRows) -> Floats:
     """The largest value and minus the smallest, so that both merge by their maximum."""
     if rows.groups is None:
         return np.array([[rows.truth.max(initial=-np.inf)], [-rows.truth.min(initial=np.inf)]])
@@ -102,7 +102,7 @@ def _truth_bounds(rows: Rows) -> Floats:
     return bounds
 
 
-def confusion_table(rows: Rows) -> Floats:
+def confusion_table(rows: ScoredRows) -> Floats:
     """Return weights by group, predicted class and true class."""
     classes = rows.n_classes
     if classes == 2 and rows.groups is None and rows.weights is None:
@@ -117,7 +117,7 @@ def confusion_table(rows: Rows) -> Floats:
     return rows.divided(cell, classes * classes).weight().reshape(-1, classes, classes)
 
 
-def _confusion_margins(rows: Rows) -> Floats:
+def _confusion_margins(rows: ScoredRows) -> Floats:
     """Each class's hits, false alarms and misses, which is all that most metrics need."""
     classes = rows.n_classes
     if rows.n_groups * classes * classes <= max(len(rows), 1000):
@@ -135,11 +135,11 @@ def confusion_margins(classes: int) -> Statistic:
     return Statistic(_confusion_margins, np.add, cells=3 * classes)
 
 
-def class_weights(rows: Rows) -> Floats:
+def class_weights(rows: ScoredRows) -> Floats:
     """Return the weight of each true class, by group and class."""
     return rows.divided(rows.truth, rows.n_classes).weight().reshape(-1, rows.n_classes)
 
 
-WEIGHT = sum_of(Rows.weight)
+WEIGHT = sum_of(ScoredRows.weight)
 MOMENTS = Statistic(Moments.of, Moments.merge, cells=2, uses_error=False)
 TRUTH_BOUNDS = Statistic(_truth_bounds, np.maximum)

@@ -1,6 +1,5 @@
 """Lay estimates out as yardstick's table, and say which of them are undefined."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,16 +9,13 @@ import pandas as pd
 
 from broompy.arguments import listing
 from broompy.conditions import UndefinedMetricWarning, warn
-from broompy.frames.groups import name_groups, with_keys
-from broompy.frames.tables import table
+from broompy.frames.groups import keyed_table, name_groups
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.metrics.classes import Classes
-from broompy.metrics.sources import Source
-
-Labels = tuple[str, str, str | None]
+from broompy.metrics.engine.accumulation import RowSource
+from broompy.metrics.engine.classes import ClassSet
 
 
-class Result(NamedTuple):
+class Estimates(NamedTuple):
     """One metric's `values`, by group or by group and class.
 
     `reason` explains a NaN, except in the `excused` groups, where `na_rm=False` asked for one.
@@ -34,12 +30,9 @@ class Result(NamedTuple):
     excused: Booleans | None = None
 
 
-def result_table(results: Sequence[Result], source: Source) -> pd.DataFrame:
+def result_table(results: Sequence[Estimates], source: RowSource) -> pd.DataFrame:
     """Stack the results, with a row per metric, group and (if asked for) class."""
     estimates = np.concatenate([result.values.ravel() for result in results])
-    labels = tuple((result.name, result.estimator, result.by) for result in results)
-    if source.keys is None and len(estimates) == len(results):
-        return _blank_table(labels).assign(**{".estimate": estimates})
     which = np.arange(len(results)).repeat([result.values.size for result in results])
     columns: dict[str, Any] = {}
     if source.classes and any(result.values.ndim == 2 for result in results):
@@ -50,16 +43,19 @@ def result_table(results: Sequence[Result], source: Source) -> pd.DataFrame:
             for r in results
         ]
         columns[".level"] = class_column(source.classes, np.concatenate(positions))
-    for name, blank in _blank_columns(labels).items():
-        columns[name] = estimates if name == ".estimate" else blank.take(which)
-    if source.keys is None:
-        return table(columns)
-    groups = np.arange(len(source.keys))
+    names, estimators, by = zip(*((r.name, r.estimator, r.by) for r in results), strict=True)
+    # As when R binds the metrics' tables together, the first one sets the order of the columns.
+    labels = {".metric": names, **({".by": by} if by[0] else {}), ".estimator": estimators}
+    columns |= {name: pd.Index(texts).take(which).values for name, texts in labels.items()}
+    columns[".estimate"] = estimates
+    if any(by):
+        columns.setdefault(".by", pd.Index(by).take(which).values)
+    groups = np.arange(len(results[0].values))
     owners = np.concatenate([groups.repeat(math.prod(r.values.shape[1:])) for r in results])
-    return with_keys(source.keys, owners, columns)
+    return keyed_table(source.keys, owners, columns)
 
 
-def class_column(classes: Classes, positions: Integers) -> Any:
+def class_column(classes: ClassSet, positions: Integers) -> Any:
     """Return the labels at `positions` in their own type, with -1 giving a missing value."""
     labels = pd.Series(classes.labels)
     return (labels.convert_dtypes() if -1 in positions else labels).array.take(
@@ -67,30 +63,14 @@ def class_column(classes: Classes, positions: Integers) -> Any:
     )
 
 
-# These two are cached because pandas takes longer over a new table than a small metric takes.
-@functools.lru_cache(maxsize=256)
-def _blank_table(labels: tuple[Labels, ...]) -> pd.DataFrame:
-    names, estimators, by = zip(*labels, strict=True)
-    columns = {".metric": names, ".by": by, ".estimator": estimators, ".estimate": np.nan}
-    # As when R binds the metrics' tables together, the first one sets the order of the columns.
-    if not by[0]:
-        del columns[".by"]
-    return pd.DataFrame(columns | ({".by": by} if any(by) else {}))
-
-
-@functools.lru_cache(maxsize=256)
-def _blank_columns(labels: tuple[Labels, ...]) -> dict[str, Any]:
-    return {name: column.values for name, column in _blank_table(labels).items()}
-
-
-def warn_if_undefined(results: Sequence[Result], source: Source) -> None:
+def warn_if_undefined(results: Sequence[Estimates], source: RowSource) -> None:
     """Give one warning for all that is undefined."""
     notes = [note for result in results if (note := _note(result, source))]
     if notes:
         warn("\n".join(notes), UndefinedMetricWarning)
 
 
-def _note(result: Result, source: Source) -> str:
+def _note(result: Estimates, source: RowSource) -> str:
     is_nan: Any = np.isnan(result.values)
     classes = result.undefined_classes
     if not is_nan.any() and (classes is None or not classes.any()):

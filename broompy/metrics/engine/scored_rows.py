@@ -12,16 +12,10 @@ from broompy.frames.typing import Booleans, Floats, Integers
 
 # A block's temporary arrays stay in the processor's cache.
 BLOCK_ROWS = 2**18
-# OpenBLAS shares a longer product out among threads, which on a busy machine stalls for
-# milliseconds at a time.
-_LONGEST_DOT = 8192
-# Pieces this short round little, and are so many that NumPy lets other threads run meanwhile.
-_PIECE = 256
-_ONES = np.ones((_PIECE, 1))
 
 
 @dataclass(slots=True)
-class Rows:
+class ScoredRows:
     """One entry per observation. Classes are codes, with -1 for a missing one.
 
     `scores` holds a column of probabilities per class, or just the event's. `subgroups` holds
@@ -42,7 +36,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def select(self, chosen: slice | Integers) -> "Rows":
+    def select(self, chosen: slice | Integers) -> "ScoredRows":
         """Return a slice of the rows, or those at the given positions."""
 
         def part(values: Any) -> Any:
@@ -51,7 +45,7 @@ class Rows:
             return values[..., chosen] if is_slice else values.take(chosen, -1)
 
         is_slice, is_matrix = isinstance(chosen, slice), isinstance(self.scores, np.ndarray)
-        return Rows(
+        return ScoredRows(
             part(self.truth),
             part(self.estimate),
             part(self.scores) if is_matrix else tuple(map(part, self.scores)),
@@ -63,13 +57,15 @@ class Rows:
             part(self.error),
         )
 
-    def complete(self, *, with_error: bool) -> tuple["Rows", Booleans]:
+    def complete(self, *, with_error: bool) -> tuple["ScoredRows", Booleans]:
         """Keep the rows that have a group and no missing value. Flag the groups that lost any."""
         rows, flagged = self, np.zeros(self.n_groups, dtype=bool)
         if self.groups is not None and self.groups.min(initial=0) < 0:
             rows = self.select(np.flatnonzero(self.groups >= 0))
         if with_error and not self.n_classes:
-            rows = Rows(rows.truth, rows.estimate, (), rows.weights, rows.groups, rows.n_groups)
+            rows = ScoredRows(
+                rows.truth, rows.estimate, (), rows.weights, rows.groups, rows.n_groups
+            )
             rows.error = rows.truth - rows.estimate
         missing = rows._missing()
         if missing is None:
@@ -93,13 +89,13 @@ class Rows:
                 gaps.append(np.isnan(values) if values.ndim == 1 else np.isnan(values).any(axis=0))
         return functools.reduce(np.logical_or, gaps) if gaps else None
 
-    def counted(self) -> "Rows":
+    def counted(self) -> "ScoredRows":
         """Drop the rows of zero weight, whose losses may be infinite."""
         if self.weights is None or self.weights.min(initial=1) > 0:
             return self
         return self.select(np.flatnonzero(self.weights > 0))
 
-    def divided(self, codes: Integers, count: int) -> "Rows":
+    def divided(self, codes: Integers, count: int) -> "ScoredRows":
         """Divide each group into `count` consecutive groups, according to `codes`."""
         groups = codes.astype(np.intp) if self.groups is None else self.groups * count + codes
         return replace(self, groups=groups, n_groups=self.n_groups * count)
@@ -116,7 +112,9 @@ class Rows:
             times = self.weights if times is None else times * self.weights
         if self.groups is not None:
             return self._add_up(values if times is None else values * times)
-        return np.array([_sum(values, times)], dtype=np.float64)
+        # A dot product would wake BLAS's threads, which on a busy machine stalls.
+        total = values.sum() if times is None else np.einsum("i,i", values, times)
+        return np.array([total], dtype=np.float64)
 
     def spread(self, per_group: NDArray[Any]) -> NDArray[Any]:
         """Give each row its group's value, in a form that broadcasts against the rows."""
@@ -127,13 +125,3 @@ class Rows:
         # About half the time of `bincount`, provided that the values need no cast.
         np.add.at(totals, self.groups, np.asarray(values, dtype=np.float64))  # type: ignore[arg-type]
         return totals
-
-
-def _sum(values: NDArray[Any], times: NDArray[Any] | None) -> float:
-    """Add up `values`, or `values * times`, as dot products, which are quicker than `sum`."""
-    if len(values) <= _LONGEST_DOT:
-        return values.sum() if times is None else values @ times
-    rest = len(values) % _PIECE
-    factors = _ONES if times is None else times[rest:].reshape(-1, _PIECE, 1)
-    total = (values[rest:].reshape(-1, 1, _PIECE) @ factors).sum()
-    return total + _sum(values[:rest], None if times is None else times[:rest]) if rest else total

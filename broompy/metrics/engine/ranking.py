@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broompy.frames.typing import Floats, Integers
-from broompy.metrics.rows import Rows
+from broompy.metrics.engine.scored_rows import ScoredRows
 
 # Below this, the set-up of `_packed_order` costs more than it saves.
 _FEW_ROWS = 1000
@@ -27,7 +27,7 @@ class Runs:
         return cls(sizes, sizes.cumsum() - sizes)
 
     @classmethod
-    def of_groups(cls, rows: Rows) -> "Runs":
+    def of_groups(cls, rows: ScoredRows) -> "Runs":
         """Return the stretches that `rows` fill once they are in order of group."""
         if rows.groups is None:
             return cls.of([len(rows)])
@@ -88,7 +88,7 @@ class Runs:
         )
 
 
-def group_order(rows: Rows) -> Integers:
+def group_order(rows: ScoredRows) -> Integers:
     """Return the positions that bring each group's rows together, in their own order."""
     if rows.groups is None:
         return np.arange(len(rows))
@@ -96,7 +96,7 @@ def group_order(rows: Rows) -> Integers:
     return rows.groups.astype(np.min_scalar_type(rows.n_groups)).argsort(kind="stable")
 
 
-def falling_order(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
+def falling_order(values: Floats, rows: ScoredRows) -> tuple[Integers, Floats]:
     """Order by group, then from the highest value down, keeping the order of ties.
 
     Returns the positions, and the values in that order.
@@ -107,7 +107,7 @@ def falling_order(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
     return order, values[order]
 
 
-def _packed_order(values: Floats, rows: Rows) -> tuple[Integers, Floats]:
+def _packed_order(values: Floats, rows: ScoredRows) -> tuple[Integers, Floats]:
     """Sort integers made of the group, the leading bits of the value, and the position.
 
     NumPy sorts values several times faster than it finds their order. The few rows whose
@@ -160,7 +160,7 @@ class Steps:
         return self.runs.total(width * height) / 2
 
 
-def steps_of(rows: Rows, scores: Floats, is_event: NDArray[Any]) -> Steps:
+def steps_of(rows: ScoredRows, scores: Floats, is_event: NDArray[Any]) -> Steps:
     """Lower a threshold through `scores`, counting the events and the other rows that pass it."""
     order, ordered = falling_order(scores, rows)
     runs = Runs.of_groups(rows)
@@ -176,7 +176,7 @@ def steps_of(rows: Rows, scores: Floats, is_event: NDArray[Any]) -> Steps:
     return Steps(ordered[ends], events, others, step_runs)
 
 
-def quantiles(rows: Rows, values: Floats, shares: list[float]) -> Floats:
+def quantiles(rows: ScoredRows, values: Floats, shares: list[float]) -> Floats:
     """Return R's default quantiles by share and group, or with weights yardstick's own kind."""
     if not len(rows):
         return np.full((len(shares), rows.n_groups), np.nan)

@@ -1,0 +1,1 @@
+"""What the metrics share: reading their input, accumulating rows, and laying out the result."""
