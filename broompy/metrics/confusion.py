@@ -1,14 +1,14 @@
 """The confusion matrix."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import overload
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
-from broompy.display import Column, Grid, as_html, as_text, label_of, number_cells
+from broompy.display import Display
 from broompy.frames.groups import with_keys
 from broompy.frames.tables import table
 from broompy.frames.typing import ColumnLike, Data, Grouped
@@ -83,26 +83,11 @@ class ConfusionMatrix(ClassCounts, Result):
         names = [f"cell_{row}_{column}" for column in places for row in places]
         return table({"name": names, "value": self._counts.flatten(order="F")})
 
-    def _grid(self) -> Grid:
-        labels = [label_of(label) for label in self._classes.labels[:MOST_CLASSES_SHOWN]]
-        shown = self._counts[: len(labels), : len(labels)]
-        cells = number_cells(shown.T.ravel().astype(np.float64))
-        predicted, true = self._names
-        columns = [Column(("", predicted), labels)] + [
-            Column((true, label), cells[i * len(labels) : (i + 1) * len(labels)], "r")
-            for i, label in enumerate(labels)
-        ]
-        note = f"{len(labels)} of {len(self._classes):,} classes shown. `.table` has them all."
-        return Grid(columns, notes=[note] * (len(labels) < len(self._classes)))
-
-    def __repr__(self) -> str:
-        grid = self._grid()
-        # Text can't span columns, so the truth's heading goes above the first alone.
-        later = [replace(c, header=("", c.header[1])) for c in grid.columns[2:]]
-        return as_text(replace(grid, columns=[*grid.columns[:2], *later]))
-
-    def _repr_html_(self) -> str:
-        return as_html(self._grid())
+    def _display(self) -> Display:
+        shown = self.table.iloc[:MOST_CLASSES_SHOWN, :MOST_CLASSES_SHOWN]
+        note = f"{len(shown)} of {len(self._classes):,} classes shown. `.table` has them all."
+        notes = [note] * (len(shown) < len(self._classes))
+        return Display("", pd.concat({self._names[1]: shown}, axis=1), notes)
 
 
 class _InFrame(ConfusionMatrix):

@@ -1,6 +1,5 @@
 """Metrics for a numeric outcome. An error is the truth less the estimate."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -359,14 +358,10 @@ def iic() -> Arithmetic:
     return Arithmetic([MOMENTS, sum_of(by_sign)], finish)
 
 
-@functools.cache
-def _log_factorials() -> Floats:
-    return scipy.special.gammaln(np.arange(_TABULATED_COUNTS) + 1)
-
-
 def _poisson_losses(count: Floats, mean: Floats) -> Floats:
     """Minus the log of each Poisson probability."""
-    loss = mean - count * np.log(mean) + _log_factorials().take(count.astype(np.intp), mode="clip")
+    log_factorials = scipy.special.gammaln(np.arange(_TABULATED_COUNTS) + 1)
+    loss = mean - count * np.log(mean) + log_factorials.take(count.astype(np.intp), mode="clip")
     if count.max(initial=0) >= _TABULATED_COUNTS:
         # The terms above would cancel, so expand about the count with Stirling's series.
         large = np.flatnonzero(count >= _TABULATED_COUNTS)

@@ -43,3 +43,10 @@ def test_a_multinomial_fit_is_scored_with_its_columns_in_any_order():
     ]
     found = metrics.metrics(scored, "species", ".pred_class", names[::-1])
     np.testing.assert_allclose(found[".estimate"], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("response", ["sex", "I(sex == 'female')", "relevel(sex, 'male')"])
+def test_fitted_is_scored_as_the_level_that_was_modelled(response):
+    fit = bp.glm(f"{response} ~ body_mass_g + bill_depth_mm", birds, family="binomial")
+    scored = fit.augment(data=birds)
+    assert metrics.roc_auc_vec(scored["sex"], scored[".fitted"]) == pytest.approx(0.9627886)

@@ -192,6 +192,7 @@ def test_thousands_of_classes_must_be_declared():
         metrics.conf_mat(declared, declared)
 
 
+@pytest.mark.filterwarnings("ignore::broompy.DataWarning")
 @pytest.mark.parametrize(
     "labels",
     [["no", "yes"], ["", "é", "twelve bytes", "twelve bytez"], ["a", "thirteen byte"], list("abcdefghij")],

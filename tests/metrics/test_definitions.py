@@ -47,7 +47,7 @@ def test_newer_numeric_metrics():
 def test_ranked_prob_score():
     truth = pd.Categorical(["mid", "hi"], ["lo", "mid", "hi"], ordered=True)
     by_row = [(0.2**2 + 0.3**2) / 2, (0.1**2 + 0.4**2) / 2]
-    chances = [[0.2, 0.5, 0.3], [0.1, 0.3, 0.6]]
+    chances = pd.DataFrame([[0.2, 0.5, 0.3], [0.1, 0.3, 0.6]], columns=truth.categories)
     assert metrics.ranked_prob_score_vec(truth, chances) == pytest.approx(np.mean(by_row))
 
 

@@ -62,8 +62,7 @@ def test_the_ways_for_large_data_change_nothing(metric, columns, monkeypatch):
     inputs = [(data, {}), (data.groupby("g"), {"case_weights": "w"})]
     expected = [metric(given, *columns, **options) for given, options in inputs]
     monkeypatch.setattr(accumulation, "BLOCK_ROWS", 9)
-    monkeypatch.setattr(accumulation, "ROWS_PER_THREAD", 50)
-    monkeypatch.setattr(ranking, "_FEW_ROWS", 0)
+    monkeypatch.setattr(accumulation, "THREADED_ROWS", 50)
     for (given, options), table in zip(inputs, expected, strict=True):
         assert_same(metric(given, *columns, **options), table)
 

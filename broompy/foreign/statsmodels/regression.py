@@ -12,6 +12,7 @@ from broompy.foreign.statsmodels.adopted.regression import GENERALIZED, Regressi
 from broompy.foreign.statsmodels.adopted.sample import bind
 from broompy.foreign.statsmodels.library import STATSMODELS
 from broompy.foreign.statsmodels.shared import augmented, new_rows, standard_errors
+from broompy.frames.modelled import with_modelled
 from broompy.frames.tables import table
 from broompy.models.base import Request
 from broompy.models.batch import Batch
@@ -104,10 +105,8 @@ def augment_generalized(
     result = augmented(regression.observations, data, new, added, regression.weights)
     response = regression.observations.response_label.strip("`")
     if (modelled := regression.modelled_level) and response in result:
-        # Metrics read `.fitted` as the chance of the second level, so that must be this one.
-        classes = result[response].astype("category")
-        order = sorted(classes.cat.categories, key=lambda c: modelled.endswith(f"[{c}]"))
-        result[response] = classes.cat.reorder_categories(order)
+        level = modelled.removeprefix(f"{regression.observations.response_label}[")[:-1]
+        return with_modelled(result, {response: level})
     return result
 
 

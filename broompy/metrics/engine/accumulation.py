@@ -12,6 +12,7 @@ import pyarrow as pa
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from broompy.arguments import listing
+from broompy.conditions import quietly
 from broompy.frames.groups import Groups, find_groups, split_groupby
 from broompy.frames.levels import Factor, Levels, merge_levels
 from broompy.frames.partitions import Partitions, as_partitions
@@ -24,10 +25,10 @@ from broompy.metrics.engine.labels import check_class_count, short_labels
 from broompy.metrics.engine.mergeable import Moments, Statistic
 from broompy.metrics.engine.request import MetricRequest, is_name, read_columns
 from broompy.metrics.engine.scored_rows import BLOCK_ROWS, ScoredRows
-from broompy.parallel import in_threads
+from broompy.parallel import in_threads, over_columns
 
 BLOCK_SCORES = 2**19
-ROWS_PER_THREAD = 2**19
+THREADED_ROWS = 2**20
 MOST_CELLS = 200_000_000
 # The z-scores, for `.fitted` rising with the second class, below which we don't believe it does.
 _LEAST_EVIDENCE = {"presumed": 3, "convention": -2}
@@ -71,14 +72,14 @@ class RowSource(ABC):
         return Task(classes, self.weighted, event, event_level, subgroups)
 
     @functools.cached_property
+    @quietly
     def _bears_out_fitted(self) -> bool:
         """Whether `.fitted` rises with the class presumed, overall and in each group."""
         assert self.classes
         moments = Statistic(_event_moments, Moments.merge, (self.classes.named_event,), 2, True)
         count = Statistic(_row_counts, np.add, of_scores=True)
         (found, _), (rows, _) = self.summarise([moments, count])
-        with np.errstate(all="ignore"):
-            z = found.correlation() * np.sqrt(rows)
+        z = found.correlation() * np.sqrt(rows)
         z = z[np.isfinite(z)]
         overall = z.sum() / np.sqrt(max(len(z), 1))
         return overall >= _LEAST_EVIDENCE[self.classes.basis] and not (z < _CONTRADICTION).any()
@@ -149,12 +150,10 @@ class InPartitions(RowSource):
             groups = None if keys is None else Groups(find_groups(keys, frame), keys)
             return InMemory(rows, classes, groups).summarise(statistics)
 
-        def merge(first: list[Accumulated], second: list[Accumulated]) -> list[Accumulated]:
-            with np.errstate(all="ignore"):
-                return _merge(statistics, first, second)
-
         columns = [*request.columns(), *self._partitions.keys]
-        return self._partitions.reduce(columns, summarise_partition, merge)
+        return self._partitions.reduce(
+            columns, summarise_partition, functools.partial(_merge, statistics)
+        )
 
 
 def open_source(data: Any, request: MetricRequest, need_memory: Sequence[str] = ()) -> RowSource:
@@ -187,18 +186,19 @@ def _from_table(data: Any, request: MetricRequest) -> tuple[pd.DataFrame, dict[s
     names, coded = [name for name in request.columns() if is_name(name)], {}
     if request.has_classes and is_table(data) and not isinstance(data, pd.DataFrame):
         data = data if isinstance(data, pa.Table) else pa.table(data)
-        for argument, name in [("truth", request.truth), ("estimate", request.estimate)]:
-            is_column = isinstance(name, str) and data.column_names.count(name) == 1
-            if is_column and (labels := short_labels(data[name])) is not None:
-                coded[argument] = labels
-                names.remove(name)
+        given = [("truth", request.truth), ("estimate", request.estimate)]
+        found = {k: v for k, v in given if isinstance(v, str) and data.column_names.count(v) == 1}
+        read = over_columns(short_labels, [data[name] for name in found.values()], len(data))
+        coded = {argument: own for argument, own in zip(found, read, strict=True) if own}
+        for argument in coded:
+            names.remove(found[argument])
     return as_frame(data, only=names if names or coded else None), coded
 
 
+@quietly
 def _at_once(rows: ScoredRows, statistics: Sequence[Statistic]) -> list[Accumulated]:
-    with np.errstate(all="ignore"):
-        rows, incomplete = rows.complete(with_error=False)
-        return [Accumulated(statistic.of(rows), incomplete) for statistic in statistics]
+    rows, incomplete = rows.complete(with_error=False)
+    return [Accumulated(statistic.of(rows), incomplete) for statistic in statistics]
 
 
 def in_blocks(rows: ScoredRows, statistics: Sequence[Statistic]) -> list[Accumulated]:
@@ -214,6 +214,7 @@ def in_blocks(rows: ScoredRows, statistics: Sequence[Statistic]) -> list[Accumul
     size = max(min(BLOCK_ROWS, BLOCK_SCORES // max(len(rows.scores), 1)), 8 * cells)
     with_error = any(statistic.uses_error for statistic in statistics)
 
+    @quietly
     def summarise_block(start: int) -> list[Accumulated]:
         block = rows.select(slice(start, start + size)) if len(rows) > size else rows
         if len(block.scores) > 1:
@@ -222,20 +223,12 @@ def in_blocks(rows: ScoredRows, statistics: Sequence[Statistic]) -> list[Accumul
         block = block.counted()
         return [Accumulated(statistic.of(block), incomplete) for statistic in statistics]
 
-    def summarise_blocks(starts: range) -> list[Accumulated]:
-        with np.errstate(all="ignore"):
-            return functools.reduce(merge, map(summarise_block, starts))
-
-    merge = functools.partial(_merge, statistics)
     starts = range(0, max(len(rows), 1), size)
-    if len(starts) == 1:
-        return summarise_blocks(starts)
-    share = max(ROWS_PER_THREAD // size, 1)
-    shares = [starts[first : first + share] for first in range(0, len(starts), share)]
-    with np.errstate(all="ignore"):
-        return functools.reduce(merge, in_threads(summarise_blocks, shares))
+    run = in_threads if len(rows) > THREADED_ROWS else map
+    return functools.reduce(functools.partial(_merge, statistics), run(summarise_block, starts))
 
 
+@quietly
 def _merge(
     statistics: Sequence[Any], first: list[Accumulated], second: list[Accumulated]
 ) -> list[Accumulated]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from broompy.frames.columns import as_numbers, kind_of, sorted_factor, unsorted_factor
 from broompy.frames.groups import code_integers
-from broompy.frames.levels import Factor
+from broompy.frames.levels import Factor, sort_key
 from broompy.frames.typing import Integers
 
 MOST_CLASSES = 2000
@@ -80,34 +80,36 @@ def _whole_numbers(numbers: Any, name: object) -> tuple[Integers, Any]:
     return whole, gaps
 
 
-def short_labels(column: pa.ChunkedArray) -> Factor | None:
+def short_labels(column: pa.ChunkedArray, known: tuple[str, ...] = ()) -> Factor | None:
     """Code a column of a few short labels, as Polars holds text. Return None for any other.
 
     Arrow's string view is two 64-bit words, which hold a short text itself. Comparing those
-    words is several times quicker than hashing the text.
+    words is several times quicker than hashing the text. Each new label starts it afresh.
     """
     if not pa.types.is_string_view(column.type) or not len(column):
         return None
-    known: list[tuple[Any, Any, str]] = []
-    parts = []
-    for chunk in filter(len, column.chunks):
-        views = np.frombuffer(chunk.buffers()[1], np.uint64, 2 * len(chunk), 16 * chunk.offset)
-        present = chunk.is_valid().to_numpy(zero_copy_only=False) if chunk.null_count else None
+    wanted, parts = _words(pa.array(known, pa.string_view())), []
+    for chunk in column.chunks:
         for start in range(0, len(chunk), _CACHED_ROWS):
-            heads, tails = views.reshape(-1, 2)[start : start + _CACHED_ROWS].T.copy()
-            open_rows = np.ones(len(heads), bool)
-            if present is not None:
-                open_rows &= present[start : start + _CACHED_ROWS]
-            codes, place = np.full(len(heads), -1, np.int8), 0
-            while open_rows[row := int(open_rows.argmax())]:
-                if place == len(known):
-                    label = chunk[start + row].as_py()
-                    if place == _MOST_COMPARED or len(label.encode()) > _LONGEST_INLINE:
-                        return None
-                    known.append((heads[row], tails[row], label))
-                same = open_rows & (heads == known[place][0]) & (tails == known[place][1])
-                open_rows ^= same
-                place += 1
-                codes += same.view(np.int8) * np.int8(place)
+            block = chunk.slice(start, _CACHED_ROWS)
+            heads, tails = _words(block).T.copy()
+            codes = np.full(len(block), -1, np.int8)
+            for code, (head, tail) in enumerate(wanted):
+                codes += ((heads == head) & (tails == tail)).view(np.int8) * np.int8(code + 1)
+            is_new = codes < 0
+            if block.null_count:
+                is_missing = block.is_null().to_numpy(zero_copy_only=False)
+                codes[is_missing], is_new = -1, is_new & ~is_missing
+            if is_new.any():
+                label = block[int(is_new.argmax())].as_py()
+                is_long = len(label.encode()) > _LONGEST_INLINE
+                if is_long or label in known or len(known) == _MOST_COMPARED:
+                    return None
+                return short_labels(column, tuple(sorted({*known, label}, key=sort_key)))
             parts.append(codes)
-    return sorted_factor(np.concatenate(parts), [label for _, _, label in known])
+    return Factor(np.concatenate(parts), known)
+
+
+def _words(texts: pa.Array) -> Integers:
+    views = texts.buffers()[1] or b""
+    return np.frombuffer(views, np.uint64, 2 * len(texts), 16 * texts.offset).reshape(-1, 2)

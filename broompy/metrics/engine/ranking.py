@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 from broompy.frames.typing import Floats, Integers
 from broompy.metrics.engine.scored_rows import ScoredRows
 
-# Below this, the set-up of `_packed_order` costs more than it saves.
-_FEW_ROWS = 1000
-
 
 @dataclass(frozen=True)
 class Runs:
@@ -99,20 +96,12 @@ def group_order(rows: ScoredRows) -> Integers:
 def falling_order(values: Floats, rows: ScoredRows) -> tuple[Integers, Floats]:
     """Order by group, then from the highest value down, keeping the order of ties.
 
-    Returns the positions, and the values in that order.
+    Returns the positions, and the values in that order. NumPy sorts values several times faster
+    than it finds their order, so this sorts integers made of the group, the leading bits of the
+    value, and the position. The few rows whose leading bits agree are put right afterwards.
     """
-    if len(values) > _FEW_ROWS:
-        return _packed_order(values, rows)
-    order = np.lexsort([-values] if rows.groups is None else [-values, rows.groups])
-    return order, values[order]
-
-
-def _packed_order(values: Floats, rows: ScoredRows) -> tuple[Integers, Floats]:
-    """Sort integers made of the group, the leading bits of the value, and the position.
-
-    NumPy sorts values several times faster than it finds their order. The few rows whose
-    leading bits agree are put right afterwards.
-    """
+    if not len(values):
+        return np.arange(0), values
     bits = (values + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
     if bits.min() < 0:
         bits ^= (bits >> 63) & np.iinfo(np.int64).max
