@@ -3,7 +3,8 @@
 syntax -> terms -> recipe (what to evaluate) -> model_frame (values) -> design (columns)
 """
 
+from broompy.formula.contrast_matrices import Contrast
 from broompy.formula.model_frame import variables_of
 from broompy.formula.recipe import formula_and_data
 
-__all__ = ["formula_and_data", "variables_of"]
+__all__ = ["Contrast", "formula_and_data", "variables_of"]

@@ -1,26 +1,36 @@
 """A formula learned into plain data, which can then code any block of rows."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from broompy.arguments import check_choice, listing, suggest
+from broompy.arguments import listing, suggest
 from broompy.conditions import FormulaError
-from broompy.formula.contrasts import (
-    CONTRASTS,
+from broompy.formula.contrast_matrices import (
     DUMMIES,
+    POLY,
+    SCHEMES,
+    TREATMENT,
+    Scheme,
+)
+from broompy.formula.contrasts import (
     MAX_POLY_LEVELS,
     Coding,
+    Descriptions,
     FactorCoding,
     NumericCoding,
+    Parts,
+    Pieces,
+    describe_columns,
 )
 from broompy.formula.learning import Facts, NotLearnedYet
 from broompy.formula.level_tables import LevelTable
-from broompy.formula.model_frame import ModelFrame
-from broompy.formula.naming import Descriptions, Parts, Pieces, describe_columns
+from broompy.formula.model_frame import ModelFrame, missing_in
 from broompy.formula.recipe import Recipe
 from broompy.formula.syntax import Name, names_in, walk
 from broompy.formula.terms import MAX_COLUMNS, Terms
@@ -32,6 +42,8 @@ from broompy.formula.values import (
     Numbers,
     to_labels,
 )
+from broompy.frames.categories import are_intervals
+from broompy.frames.levels import Levels
 from broompy.frames.text_checks import check_numbers_as_text, check_spellings
 from broompy.frames.typing import Integers
 
@@ -105,17 +117,29 @@ class Design:
         parts = self._recoded(lambda coding: coding.take(group))
         return replace(self, facts=facts, levels=levels, parts=parts, group_count=1)
 
-    def has_treatment_contrasts(self, least_degree: int) -> bool:
-        """Whether a term of that many variables or more compares a factor with its baseline."""
-        codings = (c for parts in self.parts if len(parts) >= least_degree for _, c in parts)
-        others = ("sum", "helmert", "poly", DUMMIES)
-        return any(isinstance(c, FactorCoding) and c.contrast not in others for c in codings)
+    @property
+    def polynomial_factors(self) -> list[str]:
+        """The factors that some term codes by polynomial contrasts."""
+        return list(dict.fromkeys(name for name, c in self._factors() if c.is_polynomial))
 
-    def with_contrast(self, contrast: str) -> "Design":
-        """Return the same model with other contrasts for every factor."""
+    def has_treatment_contrasts(self, least_degree: int) -> bool:
+        """Whether a term of that many variables or more has contrasts that don't sum to zero."""
+        return any(coding.has_baseline for _, coding in self._factors(least_degree))
+
+    def _factors(self, least_degree: int = 1) -> list[tuple[str, FactorCoding]]:
+        pairs = (pair for parts in self.parts if len(parts) >= least_degree for pair in parts)
+        return [(name, coding) for name, coding in pairs if isinstance(coding, FactorCoding)]
+
+    def with_contrast(self, contrast: Literal["sum"]) -> "Design":
+        """Return the same model with contrasts that sum to zero for every factor."""
 
         def recode(coding: FactorCoding) -> FactorCoding:
-            return coding if coding.contrast == DUMMIES else replace(coding, contrast=contrast)
+            if coding.contrast == DUMMIES:
+                return coding
+            # Fewer contrasts than usual make another model, so those are only shifted.
+            is_full = coding.contrast.how_many is None
+            scheme = SCHEMES[contrast] if is_full else replace(coding.contrast, centred=True)
+            return replace(coding, contrast=scheme)
 
         return replace(self, parts=self._recoded(recode))
 
@@ -159,20 +183,21 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
     contrasts = _chosen_contrasts(
         recipe, [name for name, v in frame.values.items() if _is_factor(v)]
     )
+    for name, table in levels.items():
+        _check_labels(frame, name, table.levels)
     codings: dict[str, Coding] = {}
     for name in recipe.predictors:
         value = frame.values[name]
         if name in levels:
-            contrast = contrasts.get(name) or _own_contrast(value)
+            contrast = contrasts.get(name) or _own_contrast(value, levels[name])
             codings[name] = coding = FactorCoding(levels[name], contrast)
             _check_factor(frame, name, coding)
         else:
             codings[name] = NumericCoding(value.suffixes if isinstance(value, Matrix) else ("",))
     response, parts = frame.values.get(recipe.response.label), _parts(recipe.terms, codings)
     columns = response.suffixes if isinstance(response, Matrix) else ()
-    design = Design(recipe, scope.facts, levels, parts, scope.group_count, columns)
+    design = Design(recipe, scope.learned, levels, parts, scope.group_count, columns)
     _check_width(design)
-    frame.warn_of_undefined()
     return design
 
 
@@ -180,10 +205,12 @@ def _is_factor(value: Column) -> bool:
     return isinstance(value, Labels) or (isinstance(value, Numbers) and value.logical)
 
 
-def _own_contrast(value: Column) -> str:
+def _own_contrast(value: Column, table: LevelTable) -> Scheme:
     if not isinstance(value, Labels):
-        return "treatment"
-    return value.contrast or ("poly" if value.ordered else "treatment")
+        return TREATMENT
+    # Partitioned data shows that its levels are intervals only once they have been read.
+    is_ordered = value.ordered and not are_intervals(table.levels)
+    return value.contrast or (POLY if is_ordered else TREATMENT)
 
 
 def _parts(terms: Terms, codings: dict[str, Coding]) -> tuple[Parts, ...]:
@@ -201,9 +228,9 @@ def _parts(terms: Terms, codings: dict[str, Coding]) -> tuple[Parts, ...]:
     return tuple(all_parts)
 
 
-def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
+def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, Scheme]:
     """Match `contrasts=` to factors by label, or else by the column inside `factor(x)`."""
-    chosen: dict[str, str] = {}
+    chosen: dict[str, Scheme] = {}
     for key, contrast in recipe.contrasts.items():
         named = [f for f in factors if key in (f, recipe.variables[f].column_name)] or [
             f for f in factors if names_in(recipe.variables[f].node) == [key]
@@ -211,30 +238,59 @@ def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, str]:
         if not named:
             hint = suggest(key, factors) or f" Its factors are {listing(factors) or 'none'}."
             raise ValueError(f"`contrasts` names `{key}`, which is no factor in the formula.{hint}")
-        short = contrast.removeprefix("contr.") if isinstance(contrast, str) else contrast
-        chosen |= dict.fromkeys(named, check_choice(f"contrasts[{key!r}]", short, CONTRASTS))
+        chosen |= dict.fromkeys(named, contrast)
     return chosen
 
 
-def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
-    variable, levels = frame.recipe.variables[name], coding.table.levels
+def _check_labels(frame: ModelFrame, name: str, levels: Levels) -> None:
+    variable = frame.recipe.variables[name]
     # Text that a call made, as `ifelse` does, is meant to be text.
     is_as_stored = all(
         isinstance(n, Name) or getattr(n, "function", "") == "I" for n in walk(variable.node)
     )
     if is_as_stored and getattr(frame.values[name], "is_text", False):
         check_numbers_as_text(variable.label, levels, error=variable.error)
-    check_spellings(variable.label, levels)
+    check_spellings(variable.column_name, levels)
+
+
+def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
+    variable, levels = frame.recipe.variables[name], coding.table.levels
     if frame.scope.groups is None and len(levels) == 1:
         raise variable.error(
             f"`{name}` has only the level {listing(levels)} in the complete rows, and a factor "
-            "needs two. Leave it out of the formula."
+            f"needs two. {_why_one_level(frame, name)}"
         )
-    if coding.contrast == "poly" and coding.width >= MAX_POLY_LEVELS:
+    if coding.is_polynomial and coding.table.counts.max(initial=0) > MAX_POLY_LEVELS:
         raise variable.error(
             f"`{name}` is ordered, and polynomial contrasts take {MAX_POLY_LEVELS} levels at most. "
             f"Pass `contrasts={{{name!r}: 'treatment'}}`."
         )
+    if coding.contrast not in SCHEMES.values():
+        try:
+            _ = coding.matrices
+        except ValueError as error:
+            where = "" if frame.scope.group_count == 1 else ", for one of the groups"
+            raise variable.error(f"In `{name}`{where}: {error}") from None
+
+
+def _why_one_level(frame: ModelFrame, name: str) -> str:
+    """Name the variables that are missing on the rows that have other levels."""
+    if frame.scope.is_partition:
+        return "Leave it out of the formula, or any variable that is missing at its other levels."
+    value = frame.values[name]
+    assert isinstance(value, Labels)
+    others = (value.codes >= 0) & (value.codes != frame.on_kept_rows(value.codes)[0])
+    if frame.chosen is not None:
+        others &= frame.chosen
+    gaps = Counter(
+        {other: int((missing_in(v) & others).sum()) for other, v in frame.values.items()}
+    )
+    if culprits := [frame.recipe.variables[n].column_name for n, _ in (+gaps).most_common()]:
+        return (
+            f"The rows with its other levels lack a value for {listing(culprits)}. Fill those in, "
+            "or leave one of these variables out of the formula."
+        )
+    return "Leave it out of the formula."
 
 
 def _check_width(design: Design) -> None:

@@ -2,14 +2,16 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import listing, suggest
-from broompy.formula.contrasts import CONTRASTS
+from broompy.arguments import listing
+from broompy.formula.contrast_matrices import POLY
 from broompy.formula.learning import Scope
+from broompy.formula.level_tables import LevelCounts
 from broompy.formula.terms import MAX_COLUMNS
 from broompy.formula.values import (
     FALSE,
@@ -17,11 +19,15 @@ from broompy.formula.values import (
     Labels,
     Numbers,
     Value,
+    as_expression_error,
     flag,
     listed,
     numbers,
+    single,
     to_labels,
+    word,
 )
+from broompy.frames.categories import common_levels, unseen_levels, with_first
 from broompy.frames.levels import Levels, level_label, match_levels
 from broompy.frames.typing import Booleans, Integers
 
@@ -34,31 +40,17 @@ def as_factor(scope: Scope, x: Value) -> Labels:
     return replace(to_labels(x if isinstance(x, Labels) else numbers(x)), is_text=False)
 
 
-def categorical(
-    scope: Scope, object: Value, contr: Value = None, *, levels: Value = None, ref: Value = None
-) -> Labels:
-    """R's and patsy's `C`."""
-    made = as_factor(scope, object) if levels is None else factor(scope, object, levels)
-    if ref is not None:
-        made = relevel(scope, replace(made, ordered=False), ref)
-    if contr is None:
-        return made
-    contrast = contr[0].lower().removeprefix("contr.") if isinstance(contr, tuple) else None
-    if contrast not in CONTRASTS:
-        raise ExpressionError(f"The codings are {listing(CONTRASTS)}.")
-    return replace(made, contrast=contrast)
-
-
 def factor(
     scope: Scope, x: Value, levels: Value = None, labels: Value = None, *, ordered: Value = None
 ) -> Labels:
     made = replace(as_factor(scope, x), keeps_unused=levels is not None, contrast=None)
     if ordered is not None:
-        made = replace(made, ordered=flag(ordered, "ordered"))
+        is_ordered = flag(ordered, "ordered")
+        made = replace(made, ordered=is_ordered, contrast=POLY if is_ordered else None)
     if levels is not None:
         made = replace(made.with_levels(_distinct(as_levels(levels, "levels"))), declared=True)
     elif labels is not None:
-        made = _in_learned_order(scope, made, used_only=True)
+        made = in_learned_order(scope, made, used_only=True)
     if labels is None:
         return made
     names = as_levels(labels, "labels")
@@ -92,11 +84,12 @@ def relabelled(made: Labels, labels: Levels) -> Labels:
     return replace(made, levels=labels).with_levels(tuple(dict.fromkeys(labels)))
 
 
-def _in_learned_order(scope: Scope, made: Labels, used_only: bool) -> Labels:
+def in_learned_order(scope: Scope, made: Labels, used_only: bool) -> Labels:
     """Recode to the levels of all the training data, which this block of rows may not show."""
     table = scope.shared_levels(made, used_only)
     recoded = made.with_levels(table.levels)
-    check_seen(made, recoded.codes, table.levels)
+    if not scope.allows_unseen:
+        check_seen(made, recoded.codes, table.levels)
     return replace(recoded, declared=True)
 
 
@@ -106,17 +99,9 @@ def check_seen(
     """Refuse rows that have a label but no place among the learned levels."""
     if ranks.min(initial=0) >= 0:
         return
-    unseen = (ranks < 0) & (labels.codes >= 0 if rows is None else rows)
-    if unseen.any():
-        new = [level_label(labels.levels[code]) for code in np.unique(labels.codes[unseen])[:100]]
-        spelt = list(map(level_label, known))
-        if new[0] in spelt:
-            hint = " Other groups had it, but not this row's group."
-        else:
-            hint = suggest(new[0], spelt) or f" The fit knows {listing(spelt)}."
+    if problem := unseen_levels(labels, ranks < 0 if rows is None else (ranks < 0) & rows, known):
         raise ExpressionError(
-            f"The level {listing(new)} was not in the data that the model was fitted on.{hint} "
-            "Drop or recode these rows."
+            f'{problem} Drop or recode these rows, or pass `new_levels="nan"` to predict NaN.'
         )
 
 
@@ -128,7 +113,7 @@ def relevel(scope: Scope, x: Value, ref: Value) -> Labels:
         raise ExpressionError(
             "An ordered factor has no reference level. Use `factor(x, ordered = FALSE)` inside."
         )
-    made = _in_learned_order(scope, made, used_only=not made.keeps_unused)
+    made = in_learned_order(scope, made, used_only=not made.keeps_unused)
     spelt = [level_label(level) for level in made.levels]
     if not isinstance(ref, tuple):
         position = listed(ref, "ref")
@@ -140,17 +125,40 @@ def relevel(scope: Scope, x: Value, ref: Value) -> Labels:
     (first, *_) = match_levels(ref, made.levels)
     if first < 0 or len(ref) > 1:
         raise ExpressionError(f"`ref` must be one of the levels {listing(spelt)}, not `{ref[0]}`.")
-    return made.with_levels((made.levels[first], *made.levels[:first], *made.levels[first + 1 :]))
+    return with_first(made, [first])
+
+
+def fct_lump(
+    scope: Scope, f: Value, n: Value = None, prop: Value = None, *, other_level: Value = ("Other",)
+) -> Labels:
+    """Pool the levels that were rare in a group's training rows, and with them unseen ones."""
+    made, other = as_factor(scope, f), word(other_level, "other_level")
+    limits = [None if v is None else single(v, name) for name, v in {"n": n, "prop": prop}.items()]
+    seen = scope.fact(lambda: LevelCounts.of(made, scope.groups, scope.group_count))
+    known = [*map(level_label, seen.levels)]
+    order = dict.fromkeys([*known, *map(level_label, made.levels)])
+    levels = (*(level for level in order if level != other), other)
+    places = match_levels(known, levels)
+    kept_cells: list[int] = []
+    has_pool = np.zeros(scope.group_count, bool)
+    for group, (own, counts, rows) in enumerate(seen.by_group()):
+        with as_expression_error():
+            kept = common_levels(counts, rows, *limits)
+        has_pool[group] = counts[~kept].any()
+        kept_cells.extend(group * len(levels) + places[own[kept]])
+    codes = made.with_levels(levels).codes.astype(np.intp)
+    cells = scope.spread(np.arange(scope.group_count)) * len(levels) + codes
+    is_rare = ~np.isin(cells, kept_cells) & (codes >= 0) & scope.spread(has_pool)
+    return Labels(np.where(is_rare, len(levels) - 1, codes), levels, made.ordered, declared=True)
 
 
 def interaction(
     scope: Scope, x: Value, *others: Value, sep: Value = (".",), drop: Value = FALSE
 ) -> Labels:
     """One level for each combination, the first factor varying fastest."""
-    if not isinstance(sep, tuple):
-        raise ExpressionError("`sep` must be text.")
+    between = word(sep, "sep")
     parts = [as_factor(scope, part) for part in (x, *others)]
-    parts = [_in_learned_order(scope, part, used_only=not part.keeps_unused) for part in parts]
+    parts = [in_learned_order(scope, part, used_only=not part.keeps_unused) for part in parts]
     sizes = [len(part.levels) for part in parts]
     if math.prod(sizes) > MAX_COLUMNS:
         raise ExpressionError(f"There are more than {MAX_COLUMNS:,} combinations of levels.")
@@ -158,7 +166,7 @@ def interaction(
     for part in reversed(parts):
         codes = np.where((codes < 0) | (part.codes < 0), -1, codes * len(part.levels) + part.codes)
     combinations = itertools.product(*(map(level_label, part.levels) for part in reversed(parts)))
-    names = tuple(sep[0].join(reversed(combination)) for combination in combinations)
+    names = tuple(between.join(reversed(combination)) for combination in combinations)
     numbered = Labels(codes, tuple(range(len(names))), declared=True)
     return replace(relabelled(numbered, names), keeps_unused=not flag(drop, "drop"))
 
@@ -172,8 +180,29 @@ def as_numeric(scope: Scope, x: Value) -> Numbers:
         return Numbers(read.to_numpy(dtype=float, na_value=np.nan)[x.codes])
     table = scope.shared_levels(x, False) if x.keeps_unused else scope.levels(x).used_only()
     ranks = table.ranks(x, scope.groups)
-    check_seen(x, ranks, table.levels)
+    if not scope.allows_unseen:
+        check_seen(x, ranks, table.levels)
     return Numbers(np.where(ranks < 0, np.nan, ranks + 1.0))
+
+
+def paste(scope: Scope, x: Value, *others: Value, sep: Value = (" ",)) -> Labels:
+    """A missing part makes the whole missing, where R would write "NA"."""
+    whole, between = as_character(scope, x), word(sep, "sep")
+    for part in (as_character(scope, other) for other in others):
+        size = len(part.levels)
+        is_known = (whole.codes >= 0) & (part.codes >= 0)
+        codes = np.full(len(part), -1)
+        codes[is_known], pairs = pd.factorize(
+            (whole.codes.astype(int) * size + part.codes)[is_known]
+        )
+        texts = [whole.levels[pair // size] + between + part.levels[pair % size] for pair in pairs]
+        whole = relabelled(Labels(codes, tuple(texts), is_text=True), tuple(texts))
+    return whole
+
+
+def respelt(scope: Scope, x: Value, change: Callable[[str], str]) -> Labels:
+    text = as_character(scope, x)
+    return relabelled(text, tuple(map(change, text.levels)))
 
 
 def as_character(scope: Scope, x: Value) -> Labels:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.formula import factors, intervals, polynomials, splines, summaries
+from broompy.formula import bases, column_statistics, factors, intervals
+from broompy.formula.contrast_calls import categorical
+from broompy.formula.contrast_matrices import POLY
 from broompy.formula.learning import Scope
-from broompy.formula.operators import elementwise, read_dates, sequence
+from broompy.formula.operators import by_column, elementwise, infix, prefix, read_dates, sequence
 from broompy.formula.values import (
     FALSE,
     TRUE,
@@ -29,14 +31,14 @@ from broompy.formula.values import (
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 
-Function = Callable[..., Value]
+FormulaFunction = Callable[..., Value]
 
 
-def _of_one(ufunc: Callable[[Floats], Any]) -> Function:
-    return lambda scope, x: elementwise(scope, ufunc, x)
+def _of_one(ufunc: Callable[[Floats], Any]) -> FormulaFunction:
+    return lambda scope, x: by_column(scope, functools.partial(elementwise, scope, ufunc), x)
 
 
-def _of_many(skipping: np.ufunc, propagating: np.ufunc) -> Function:
+def _of_many(skipping: np.ufunc, propagating: np.ufunc) -> FormulaFunction:
     def function(scope: Scope, x: Value, *others: Value, na_rm: Value = FALSE) -> Value:
         ufunc = skipping if flag(na_rm, "na.rm") else propagating
         return elementwise(scope, lambda *arrays: functools.reduce(ufunc, arrays), x, *others)
@@ -46,7 +48,7 @@ def _of_many(skipping: np.ufunc, propagating: np.ufunc) -> Function:
 
 def _log(scope: Scope, x: Value, base: Value = None) -> Value:
     if base is None:
-        return elementwise(scope, np.log, x)
+        return _of_one(np.log)(scope, x)
     # These two bases are exact on their own powers, which matters under `floor`.
     exact = {2.0: np.log2, 10.0: np.log10}
     if numbers(base).values.shape == (1, 1) and numbers(base).values.item() in exact:
@@ -133,11 +135,40 @@ def _as_date(scope: Scope, x: Value) -> Value:
     return replace(floored, source=pd.Series((on_calendar * 86400).astype("datetime64[s]")))
 
 
-def cbind(scope: Scope, *columns: Value) -> Matrix:
-    if not columns:
+def cbind(scope: Scope, parts: list[Value], names: list[str]) -> Matrix:
+    """A matrix among the parts brings its own names."""
+    if not parts:
         raise ExpressionError("There are no columns to bind.")
-    scope.reserve(len(columns))
-    return Matrix.numbered(np.array([scope.per_row(column) for column in columns]))
+    scope.reserve(sum(len(part.values) if isinstance(part, Matrix) else 1 for part in parts))
+    blocks = [
+        part if isinstance(part, Matrix) else Matrix(scope.per_row(part)[None], (name,))
+        for part, name in zip(parts, names, strict=True)
+    ]
+    suffixes = tuple(suffix for block in blocks for suffix in block.suffixes)
+    values = np.vstack([block.values for block in blocks])
+    return Matrix(values, suffixes) if any(suffixes) else Matrix.numbered(values)
+
+
+def _across(total: Callable[..., Any]) -> FormulaFunction:
+    def function(scope: Scope, x: Value) -> Value:
+        if not isinstance(x, Matrix):
+            raise ExpressionError("This needs a matrix, such as `cbind(a, b)`.")
+        return Numbers(total(x.values, axis=0))
+
+    return function
+
+
+def _substring(scope: Scope, x: Value, start: Value, stop: Value) -> Value:
+    part = slice(whole(start, "start", 1, 10**6) - 1, whole(stop, "stop", 0, 10**6))
+    return factors.respelt(scope, x, lambda text: text[part])
+
+
+def _is_between(scope: Scope, x: Value, left: Value, right: Value) -> Value:
+    return infix(scope, "&", infix(scope, ">=", x, left), infix(scope, "<=", x, right))
+
+
+def _special(name: str, shift: int = 0) -> FormulaFunction:
+    return _of_one(lambda x: getattr(scipy.special, name)(x + shift))
 
 
 _TRIGONOMETRY = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
@@ -155,13 +186,26 @@ _ALIKE_IN_NUMPY = [
 ]
 _ALIKE_IN_NUMPY += _TRIGONOMETRY
 
-FUNCTIONS: dict[str, Function] = {
+FUNCTIONS: dict[str, FormulaFunction] = {
     **{name: _of_one(getattr(np, name)) for name in _ALIKE_IN_NUMPY},
     **{f"a{f}": _of_one(getattr(np, f"arc{f}")) for f in _TRIGONOMETRY},
     "atan2": lambda scope, y, x: elementwise(scope, np.arctan2, y, x),
     "ceiling": _of_one(np.ceil),
-    "qlogis": _of_one(lambda p: scipy.special.logit(p)),
-    "plogis": _of_one(lambda q: scipy.special.expit(q)),
+    "qlogis": _special("logit"),
+    "plogis": _special("expit"),
+    "qnorm": _special("ndtri"),
+    "pnorm": _special("ndtr"),
+    "gamma": _special("gamma"),
+    "lgamma": _special("gammaln"),
+    "factorial": _special("gamma", 1),
+    "lfactorial": _special("gammaln", 1),
+    "sinpi": _of_one(lambda x: scipy.special.sindg(180 * x)),
+    "cospi": _of_one(lambda x: scipy.special.cosdg(180 * x)),
+    "xor": lambda scope, x, y: infix(scope, "!=", prefix(scope, "!", x), prefix(scope, "!", y)),
+    "between": _is_between,
+    "is.finite": lambda scope, x: elementwise(scope, np.isfinite, x, logical=True),
+    "rowSums": _across(np.sum),
+    "rowMeans": _across(np.mean),
     "log": _log,
     "round": _round,
     "pmin": _of_many(np.fmin, np.minimum),
@@ -173,25 +217,44 @@ FUNCTIONS: dict[str, Function] = {
     "c": _combine,
     "seq": _seq,
     "cbind": cbind,
-    **summaries.SUMMARIES,
-    "scale": summaries.scale,
-    "center": lambda scope, x: summaries.scale(scope, x, scale=FALSE),
-    "poly": polynomials.poly,
-    "bs": splines.bs,
-    "ns": splines.ns,
+    "as.matrix": lambda scope, x: x if isinstance(x, Matrix) else numbers(x),
+    **column_statistics.SUMMARIES,
+    "scale": lambda scope, x, center=TRUE, scale=TRUE: by_column(
+        scope, lambda column: column_statistics.scale(scope, column, center, scale), x
+    ),
+    "standardize": column_statistics.standardize,
+    "center": lambda scope, x: column_statistics.scale(scope, x, scale=FALSE),
+    "poly": bases.poly,
+    "bs": bases.bs,
+    "ns": bases.ns,
+    "polym": bases.poly,
+    "cr": functools.partial(bases.cubic_regression_spline, False),
+    "cc": functools.partial(bases.cubic_regression_spline, True),
     "factor": factors.factor,
     "as.factor": factors.as_factor,
-    "C": factors.categorical,
+    "C": categorical,
     "ordered": functools.partial(factors.factor, ordered=TRUE),
-    "as.ordered": lambda scope, x: replace(factors.as_factor(scope, x), ordered=True),
+    "as.ordered": lambda scope, x: replace(
+        factors.as_factor(scope, x), ordered=True, contrast=POLY
+    ),
+    "droplevels": lambda scope, x: factors.factor(scope, x),
+    "fct_lump": factors.fct_lump,
     "relevel": factors.relevel,
     "interaction": factors.interaction,
     "cut": intervals.cut,
     "as.numeric": factors.as_numeric,
+    "as.double": factors.as_numeric,
+    "unclass": factors.as_numeric,
     "as.integer": lambda scope, x: elementwise(scope, np.trunc, factors.as_numeric(scope, x)),
     "as.logical": lambda scope, x: elementwise(scope, lambda v: abs(np.sign(v)), x, logical=True),
     "as.character": factors.as_character,
     "as.Date": _as_date,
+    "paste": factors.paste,
+    "paste0": lambda scope, x, *others: factors.paste(scope, x, *others, sep=("",)),
+    "substr": _substring,
+    "tolower": lambda scope, x: factors.respelt(scope, x, str.lower),
+    "toupper": lambda scope, x: factors.respelt(scope, x, str.upper),
+    "trimws": lambda scope, x: factors.respelt(scope, x, lambda text: text.strip(" \t\r\n")),
 }
 
 # NumPy's spellings, for functions that mean the same there. Its `std` divides by n, so it isn't.

@@ -11,9 +11,20 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from broompy.formula.column_kinds import ColumnKind
 from broompy.formula.level_tables import LevelTable, SharedLevels, observe_levels
 from broompy.formula.terms import MAX_COLUMNS
-from broompy.formula.values import ExpressionError, Labels, Numbers, Value, infinite_rows, numbers
+from broompy.formula.values import (
+    Column,
+    ExpressionError,
+    Labels,
+    Numbers,
+    Value,
+    from_series,
+    infinite_rows,
+    numbers,
+)
+from broompy.frames.sources import column
 from broompy.frames.typing import Booleans, Floats, Integers
 
 # Bases are held whole, unlike the design. Past WIDE_BASES columns they may fill only 2 GB.
@@ -53,7 +64,8 @@ class Scope:
     """The rows being evaluated, and the facts known so far.
 
     `groups` holds each row's group, or is None for a single model. When the rows are one
-    partition of many, a new fact goes to `wanted` instead of being used at once.
+    partition of many, a new fact goes to `wanted` instead of being used at once. Where it
+    `allows_unseen` levels, they become missing values.
     """
 
     frame: pd.DataFrame
@@ -62,6 +74,9 @@ class Scope:
     groups: Integers | None = None
     group_count: int = 1
     is_partition: bool = False
+    allows_unseen: bool = False
+    takes_env: bool = True
+    _kinds: Facts = field(default_factory=dict)
     wanted: Facts = field(default_factory=dict)
     _basis_widths: dict[str, int] = field(default_factory=dict)
     _subject: str = ""
@@ -80,6 +95,20 @@ class Scope:
                 raise NotLearnedYet
         return self.facts[key]
 
+    def column(self, name: str) -> Column:
+        """Read a column. In new rows it must hold what it held in the fit."""
+        values, key = column(self.frame, name), (f"column: {name}", 0)
+        if key in self.facts:
+            return self.facts[key].read(values)
+        value = from_series(values)
+        self._kinds[key] = ColumnKind.of(value)
+        return value
+
+    @property
+    def learned(self) -> Facts:
+        """The facts, and the kind of each column that was read."""
+        return self.facts | self._kinds
+
     def reserve(self, width: int) -> None:
         """Refuse a basis of `width` columns before it is made, if the formula's are too many."""
         self._basis_widths[self._subject] = width
@@ -96,6 +125,12 @@ class Scope:
         return (
             per_group[0] if self.groups is None or len(per_group) == 1 else per_group[self.groups]
         )
+
+    def members(self) -> dict[Any, Integers]:
+        """Return the positions of each group's rows."""
+        if self.groups is None or not len(self.groups):
+            return {0: np.arange(len(self.frame))}
+        return pd.Series(self.groups).groupby(self.groups).indices
 
     def per_row(self, value: Value) -> Floats:
         """Return numbers with one entry per row, repeating a single constant."""

@@ -1,6 +1,8 @@
 """Which levels of a factor each group has."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -80,6 +82,46 @@ class SharedLevels(LevelTable):
 
     def take(self, group: int) -> LevelTable:
         return self
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """How many rows each group has at each level, indexed by both, with -1 for missing."""
+
+    levels: Levels
+    counts: pd.Series
+    groups: int
+    declared: bool
+
+    @classmethod
+    def of(cls, labels: Labels, groups: Integers | None, count: int) -> "LevelCounts":
+        factor = labels if labels.declared else sorted_factor(labels.codes, list(labels.levels))
+        cells = pd.DataFrame({"group": 0 if groups is None else groups, "level": factor.codes})
+        return cls(factor.levels, cells.value_counts(), count, labels.declared)
+
+    def merge(self, other: "LevelCounts") -> "LevelCounts":
+        levels = merge_levels([self.levels, other.levels])
+
+        def recoded(part: LevelCounts) -> pd.Series:
+            places = dict(enumerate(match_levels(part.levels, levels)))
+            return part.counts.rename(places, level="level")
+
+        counts = pd.concat(map(recoded, [self, other])).groupby(level=["group", "level"]).sum()
+        return replace(self, levels=levels, counts=counts)
+
+    def take(self, group: int) -> "LevelCounts":
+        own = self.counts[self.counts.index.get_level_values("group") == group]
+        return replace(self, counts=own.rename({group: 0}, level="group"), groups=1)
+
+    def by_group(self) -> Iterator[tuple[Integers, Integers, int]]:
+        """Yield each group's levels, their counts, and its rows. Declared levels may count 0."""
+        owners, codes, counts = self.counts.sort_index().reset_index().to_numpy(dtype=int).T
+        for start, stop in itertools.pairwise(np.searchsorted(owners, np.arange(self.groups + 1))):
+            is_known = codes[start:stop] >= 0
+            own, sizes = codes[start:stop][is_known], counts[start:stop][is_known]
+            if self.declared:
+                own, sizes = np.arange(len(self.levels)), np.bincount(own, sizes, len(self.levels))
+            yield own, sizes, counts[start:stop].sum()
 
 
 def observe_levels(

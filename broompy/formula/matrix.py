@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from broompy.formula.contrasts import DUMMIES, Coding, FactorCoding
+from broompy.formula.contrast_matrices import DUMMIES
+from broompy.formula.contrasts import Coding, FactorCoding
 from broompy.formula.design import Design
 from broompy.formula.factors import check_seen
 from broompy.formula.model_frame import ModelFrame
 from broompy.formula.values import ExpressionError, Labels, Matrix, describe, to_labels
 from broompy.frames.typing import Floats, Integers
-
-Positions = slice | Integers
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class DesignMatrix:
                 return slice(start, start + coding.width), codes, replace(self, design=rest)
         return None
 
-    def fill(self, rows: Positions, out: Floats) -> None:
+    def fill(self, rows: slice | Integers, out: Floats) -> None:
         """Write `out`, shaped (columns, groups, rows). Each line of `rows` is in one group."""
         start = int(self.has_intercept)
         out[:start] = 1
@@ -71,7 +70,9 @@ class DesignMatrix:
                     np.multiply(target[:filled], further[i], out=target[i * filled :][:filled])
                 filled *= coding.width
 
-    def _fill_variable(self, name: str, coding: Coding, rows: Positions, out: Floats) -> None:
+    def _fill_variable(
+        self, name: str, coding: Coding, rows: slice | Integers, out: Floats
+    ) -> None:
         values = self.arrays[name]
         if isinstance(coding, FactorCoding):
             ranks = values[None, rows] if isinstance(rows, slice) else values.take(rows)

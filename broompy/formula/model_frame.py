@@ -80,9 +80,6 @@ class ModelFrame:
     def on_kept_rows(self, values: Any) -> Any:
         return values if self.kept is None else values[..., self.kept]
 
-    def warn_of_undefined(self) -> None:
-        """`Sample.report` does this."""
-
     def shown(self) -> dict[str, Any]:
         """The columns that `augment` starts from, for every row. Plain columns are Series."""
         frame, columns = self.scope.frame, {}
@@ -178,7 +175,7 @@ def variables_of(formula: str, data: Any, subset: Any = None) -> dict[str, Float
     """Evaluate a formula's variables, the response first, keeping missing values."""
     frame = as_frame(data)
     recipe, _ = make_recipe(formula, frame)
-    scope, rows = Scope(frame), rows_in(frame, subset)
+    scope, rows = Scope(frame, takes_env=False), rows_in(frame, subset)
     found: dict[str, Floats | Factor] = {}
     for label, variable in recipe.variables.items():
         value = evaluate(variable, scope)
@@ -198,4 +195,5 @@ def rows_in(frame: pd.DataFrame, subset: Any) -> Integers | None:
     recipe, supplied = make_recipe("~ 1", frame, subset=subset)
     if recipe.positions is not None:
         return recipe.positions
-    return evaluate_frame(recipe, Scope(frame.assign(**supplied)), [SUBSET]).kept
+    masked = frame.assign(**{name: values.array for name, values in supplied.items()})
+    return evaluate_frame(recipe, Scope(masked, takes_env=False), [SUBSET]).kept

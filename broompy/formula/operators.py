@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from broompy.formula.factors import in_learned_order
 from broompy.formula.learning import Scope
 from broompy.formula.values import (
     ExpressionError,
     Labels,
+    Matrix,
     Numbers,
     Value,
     constant,
@@ -60,17 +62,31 @@ def elementwise(
     return Numbers(np.asarray(function(*values), dtype=float), logical)
 
 
+def by_column(scope: Scope, function: Callable[..., Value], *operands: Value) -> Value:
+    """Apply a function of columns to each column of the matrices among its operands."""
+    matrices = [operand for operand in operands if isinstance(operand, Matrix)]
+    if not matrices:
+        return function(*operands)
+    if len({len(matrix.values) for matrix in matrices}) > 1:
+        raise ExpressionError("These matrices have different numbers of columns.")
+    results = [
+        function(*(Numbers(x.values[i]) if isinstance(x, Matrix) else x for x in operands))
+        for i in range(len(matrices[0].values))
+    ]
+    return Matrix(np.array([*map(scope.per_row, results)]), matrices[0].suffixes)
+
+
 def prefix(scope: Scope, symbol: str, operand: Value) -> Value:
     if symbol == "!":
         return elementwise(scope, lambda x: 1 - _truth(x), operand, logical=True)
     if symbol == "(":
         return operand
-    return elementwise(scope, np.negative if symbol == "-" else np.positive, operand)
+    return infix(scope, "*", constant(-1 if symbol == "-" else 1), operand)
 
 
 def infix(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
     if symbol in _ARITHMETIC:
-        return elementwise(scope, _ARITHMETIC[symbol], left, right)
+        return by_column(scope, lambda *x: elementwise(scope, _ARITHMETIC[symbol], *x), left, right)
     if symbol in _COMPARISONS:
         return _compare(scope, symbol, left, right)
     if symbol == "%in%":
@@ -96,12 +112,21 @@ def _either(a: Floats, b: Floats) -> Floats:
 def _compare(scope: Scope, symbol: str, left: Value, right: Value) -> Numbers:
     left, right = _dates_read(left, beside=right), _dates_read(right, beside=left)
     if not (isinstance(left, Numbers) and isinstance(right, Numbers)):
+        if symbol not in ("==", "!="):
+            left, right = _in_fitted_order(scope, left), _in_fitted_order(scope, right)
         left, right = _as_ranks(symbol, left, right)
 
     def compare(a: Floats, b: Floats) -> Floats:
         return np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[symbol](a, b))
 
     return elementwise(scope, compare, left, right, logical=True)
+
+
+def _in_fitted_order(scope: Scope, value: Value) -> Value:
+    """New rows may list an ordered factor's levels otherwise, or give them as text."""
+    if isinstance(value, Labels) and value.ordered:
+        return in_learned_order(scope, value, used_only=False)
+    return value
 
 
 def _dates_read(value: Value, beside: Value) -> Value:
@@ -190,7 +215,9 @@ def sequence(start: Value, stop: Value, step: Value) -> Numbers:
     """R's `start:stop`, or `seq` with a step."""
     bounds = [numbers(value).values for value in (start, stop, step) if value is not None]
     if len(bounds) < 2 or any(bound.shape != (1, 1) for bound in bounds):
-        raise ExpressionError("A sequence needs single numbers. Write interactions outside calls.")
+        raise ExpressionError(
+            "A sequence needs single numbers. To cross factors, use `interaction`."
+        )
     first, last = bounds[0][0, 0], bounds[1][0, 0]
     by = bounds[2][0, 0] if step is not None else 1 if last >= first else -1
     steps = (last - first) / by + 1e-10

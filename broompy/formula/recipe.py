@@ -10,9 +10,12 @@ import pandas as pd
 
 from broompy.arguments import plural
 from broompy.conditions import FormulaError
+from broompy.formula.contrast_calls import split_contrast
+from broompy.formula.contrast_matrices import Contrast, Scheme, read_contrast
 from broompy.formula.syntax import Call, Name, names_in, parse_expression, spell, walk
 from broompy.formula.terms import Terms, Variable, read_terms
-from broompy.frames.sources import as_series, column_or_values, no_such_column
+from broompy.formula.values import ExpressionError, Matrix
+from broompy.frames.sources import as_frame, as_series, column_or_values, is_table, no_such_column
 from broompy.frames.typing import Integers
 
 WEIGHTS, OFFSET, SUBSET = "(weights)", "(offset)", "(subset)"
@@ -45,7 +48,7 @@ class Recipe:
     columns: tuple[str, ...]
     supplied: tuple[str, ...] = ()
     env: dict[str, Any] = field(default_factory=dict)
-    contrasts: dict[str, str] = field(default_factory=dict)
+    contrasts: dict[str, Scheme] = field(default_factory=dict)
     classifies: bool = False
     extras: tuple[str, ...] = ()
     positions: Integers | None = None
@@ -82,7 +85,7 @@ def make_recipe(
     weights: Any = None,
     offset: Any = None,
     subset: Any = None,
-    contrasts: Mapping[str, str] | None = None,
+    contrasts: Mapping[str, Contrast] | None = None,
     env: Mapping[str, Any] | None = None,
     keys: Any = (),
     classifies: bool = False,
@@ -113,14 +116,19 @@ def make_recipe(
     nodes = [node for variable in variables.values() for node in walk(variable.node)]
     read = dict.fromkeys(node.name for node in nodes if isinstance(node, Name))
     called = {node.function for node in nodes if isinstance(node, Call)}
-    known, used_env = set(labels), {}
+    chosen = (split_contrast(n)[0] for n in nodes if isinstance(n, Call) and n.function == "C")
+    known, codings, used_env = set(labels), {n.name for n in chosen if isinstance(n, Name)}, {}
     for name, value in (env or {}).items():
-        if name in read and name not in known and _has_value_per_row(value, frame):
-            supplied[name] = column_or_values(frame, value, name)
-        elif name in called or (name in read and name not in known):
+        is_read = name in read and name not in known
+        if name in codings:
+            used_env[name] = read_contrast(value, name, completes=True)
+        elif is_read and (values := _per_row(name, value, frame)) is not None:
+            supplied[name] = column_or_values(frame, values, name)
+        elif is_read or name in called:
             used_env[name] = value if callable(value) or value is None else np.array(value)
+    schemes = {key: read_contrast(c, f"contrasts[{key!r}]") for key, c in (contrasts or {}).items()}
     columns = tuple(name for name in read if name in known or name in supplied)
-    options = used_env, dict(contrasts or {}), classifies, tuple(further), positions
+    options = used_env, schemes, classifies, tuple(further), positions
     return Recipe(terms, variables, columns, tuple(supplied), *options), supplied
 
 
@@ -164,7 +172,17 @@ def _argument(text: str, frame: pd.DataFrame) -> Variable:
     return Variable(node, spell(node), text)
 
 
-def _has_value_per_row(value: Any, frame: pd.DataFrame) -> bool:
+def _per_row(name: str, value: Any, frame: pd.DataFrame) -> Any:
+    """Return a value from `env` as one column, or None if it doesn't have an entry for each row."""
     if isinstance(value, pd.Series | pd.Categorical):
-        return True
-    return not callable(value) and np.shape(value) == (len(frame),)
+        return value
+    if callable(value) or np.shape(value)[:1] != (len(frame),) or np.ndim(value) > 2:
+        return None
+    if np.ndim(value) == 1:
+        return value
+    table = as_frame(value) if is_table(value) else pd.DataFrame(value)
+    try:
+        matrix = Matrix.of(table)
+    except ExpressionError as error:
+        raise ValueError(f"In `{name}` from `env`: {error}") from None
+    return matrix.packed(table.index if isinstance(value, pd.DataFrame) else frame.index)

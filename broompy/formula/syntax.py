@@ -108,7 +108,6 @@ _BACKTICKS = (
     "Join terms with `+`, and put backticks around a name with spaces or symbols: `my column`."
 )
 _HINTS = {
-    "$": "Name the column alone, without its frame.",
     "[": "Indexing isn't supported: filter the frame first, and name the column alone.",
     "%": "The remainder is `%%`. A name with this sign needs backticks: `growth %`.",
     "//": "Whole-number division is `%/%`.",
@@ -135,6 +134,7 @@ _HINTS = {
 
 def located(problem: str, text: str, start: int, end: int) -> FormulaError:
     """Make an error that points at `text[start:end]`."""
+    problem = re.sub(r"``([^`]+)``", r"`\1`", problem)  # A label may bring its own backticks.
     left = max(start - 40, 0)
     end = min(end, start + 80)
     shown = re.sub(r"\s", " ", text[left : end + 40])
@@ -195,6 +195,9 @@ class _Parser:
         self, token: Token, if_ended: str = "The formula ends too early."
     ) -> FormulaError:
         hint = _HINTS.get(token.text, _BACKTICKS)
+        if token.text == "$":
+            named = re.match(f"{_NAME}|`[^`]+`", self.text[token.end :])
+            hint = f"Name the column alone, as `{named[0] if named else 'x'}`, and pass `data`."
         problem = if_ended if token.kind == "end" else f"Unexpected `{token.text[:40]}`. {hint}"
         return located(problem, self.text, token.start, token.end)
 
@@ -279,7 +282,7 @@ def _quote(text: str, mark: str) -> str:
     return mark + escaped.replace(mark, "\\" + mark) + mark
 
 
-_PLAIN_NAME = re.compile(f"(?!_){_NAME}")
+_PLAIN_NAME = re.compile(f"(?!_)((MASS|stats)::)?{_NAME}")
 
 
 def spell(node: Node, *, verbatim: bool = False) -> str:

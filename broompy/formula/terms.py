@@ -71,21 +71,6 @@ class Terms:
 
 def read_terms(text: str, columns: Sequence[Hashable], *, allow_bars: bool = False) -> Terms:
     """Expand a formula. `columns` are what `.` may stand for."""
-    terms, cautions = _expanded(text, tuple(columns))
-    for variable in terms.variables[terms.has_response :]:
-        if is_bar(variable.node) and not allow_bars:
-            raise variable.error(
-                f"`{variable.label}` is a random effect, which `lmer` and `glmer` fit. For a fixed "
-                "effect of each group write `+ factor(group)`, and for a logical or `I(a | b)`."
-            )
-    for caution in cautions:
-        warn(caution, FormulaWarning)
-    return terms
-
-
-@functools.lru_cache(maxsize=32)
-def _expanded(text: str, columns: tuple[Hashable, ...]) -> tuple[Terms, list[str]]:
-    """Cached, as simulations and cross-validation fit one formula many times."""
     left, right = parse_formula(text)
     algebra = _Algebra(text, columns, names_in(left) if left else [])
     response = algebra.variable(left) if left else 0
@@ -95,7 +80,8 @@ def _expanded(text: str, columns: tuple[Hashable, ...]) -> tuple[Terms, list[str
     ordered = sorted((term for term in expanded if not term & offsets), key=int.bit_count)
     if response in ordered:
         algebra.cautions.append(
-            f"The response `{variables[0].label}` is also among the predictors, and was dropped."
+            f"The response `{variables[0].column_name}` is also among the predictors, and was "
+            "dropped."
         )
     terms = tuple(term for bits, term in _coded(ordered, variables) if bits != response)
     if offsets & ~_union(expanded):
@@ -103,9 +89,15 @@ def _expanded(text: str, columns: tuple[Hashable, ...]) -> tuple[Terms, list[str
             "As in R, subtracting an offset doesn't remove it. Write the formula without it."
         )
     formula = spell_formula(left, algebra.without_dot(right) if algebra.dot else right)
-    return Terms(
-        formula, variables, terms, left is not None, algebra.has_intercept
-    ), algebra.cautions
+    for variable in variables[left is not None :]:
+        if is_bar(variable.node) and not allow_bars:
+            raise variable.error(
+                f"`{variable.label}` is a random effect, which `lmer` and `glmer` fit. For a fixed "
+                "effect of each group write `+ factor(group)`, and for a logical or `I(a | b)`."
+            )
+    for caution in algebra.cautions:
+        warn(caution, FormulaWarning)
+    return Terms(formula, variables, terms, left is not None, algebra.has_intercept)
 
 
 def _coded(ordered: list[int], variables: Sequence[Variable]) -> Iterator[tuple[int, Term]]:

@@ -1,12 +1,18 @@
 """What an expression in a formula can evaluate to."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from broompy.arguments import listing, plural
+from broompy.conditions import FormulaError
+from broompy.formula.contrast_matrices import Scheme
+from broompy.frames.categories import are_intervals
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
 from broompy.frames.levels import Factor
 from broompy.frames.typing import Booleans, Floats, Integers
@@ -14,6 +20,17 @@ from broompy.frames.typing import Booleans, Floats, Integers
 
 class ExpressionError(Exception):
     """A fault in one call or operator. The evaluator adds where in the formula it is."""
+
+
+@contextmanager
+def as_expression_error() -> Iterator[None]:
+    """Give a place in the formula to the refusals of code that knows of no formula."""
+    try:
+        yield
+    except FormulaError:
+        raise
+    except ValueError as error:
+        raise ExpressionError(str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -47,7 +64,7 @@ class Labels(Factor):
 
     is_text: bool = False
     keeps_unused: bool = False
-    contrast: str | None = None
+    contrast: Scheme | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,30 @@ class Matrix:
     def numbered(cls, values: Floats) -> "Matrix":
         return cls(values, tuple(str(i + 1) for i in range(len(values))))
 
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Matrix":
+        """Columns that have no labels of their own are numbered from 1, as in R."""
+        try:
+            values = table.to_numpy(dtype=float, na_value=np.nan).T
+        except (TypeError, ValueError):
+            raise ExpressionError("A matrix must hold numbers only.") from None
+        if not len(values):
+            raise ExpressionError("A matrix needs a column.")
+        if table.columns.equals(pd.RangeIndex(len(values))):
+            return cls.numbered(values)
+        return cls(values, tuple(map(str, table.columns)))
+
+    @classmethod
+    def unpacked(cls, values: pd.Series) -> "Matrix":
+        rows = pa.array(values)
+        columns = [part.to_numpy(zero_copy_only=False) for part in rows.flatten()]
+        return cls(np.array(columns), tuple(part.name for part in rows.type))
+
+    def packed(self, index: pd.Index) -> pd.Series:
+        """Return one column that holds the matrix, and so goes wherever the data's rows go."""
+        rows = pa.StructArray.from_arrays([*map(np.array, self.values)], self.suffixes)
+        return pd.Series(pd.arrays.ArrowExtensionArray(rows), index)
+
 
 Words = tuple[str, ...]
 Column = Numbers | Labels | Matrix
@@ -71,12 +112,22 @@ def constant(*values: float, logical: bool = False) -> Numbers:
     return Numbers(np.array([values], dtype=float), logical)
 
 
-def from_series(values: pd.Series) -> Numbers | Labels:
+def from_series(values: pd.Series) -> Column:
+    if is_packed(values):
+        return Matrix.unpacked(values)
     kind = kind_of(values)
     if kind not in ("text", "factor"):
         return Numbers(as_numbers(values, values.name), kind == "logical", values)
     factor = unsorted_factor(values)
-    return Labels(**vars(factor), is_text=kind == "text", keeps_unused=kind == "factor")
+    if are_intervals(factor.levels):
+        factor, kind = replace(factor, ordered=False), "factor"
+    return Labels(**vars(factor), is_text=kind == "text", keeps_unused=factor.declared)
+
+
+def is_packed(values: pd.Series) -> bool:
+    """Whether a column holds a matrix, as `Matrix.packed` makes it."""
+    kind = getattr(values.dtype, "pyarrow_dtype", pa.null())
+    return pa.types.is_struct(kind) and {part.type for part in kind} == {pa.float64()}
 
 
 def to_labels(value: Numbers | Labels) -> Labels:
@@ -117,6 +168,18 @@ def flag(value: Value, option: str) -> bool:
     if not isinstance(value, Numbers) or value.values.shape != (1, 1):
         raise ExpressionError(f"`{option}` must be TRUE or FALSE, not {describe(value)}.")
     return bool(value.values[0, 0])
+
+
+def single(value: Value, option: str) -> float:
+    if listed(value, option).size != 1:
+        raise ExpressionError(f"`{option}` must be one number.")
+    return float(listed(value, option).item())
+
+
+def word(value: Value, option: str) -> str:
+    if not isinstance(value, tuple) or len(value) != 1:
+        raise ExpressionError(f"`{option}` must be one text in quotes, not {describe(value)}.")
+    return value[0]
 
 
 def whole(value: Value, option: str, lowest: int, highest: int) -> int:

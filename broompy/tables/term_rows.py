@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from broompy.display.cells import label_of, labels_of
-from broompy.formula.naming import INTERCEPT
+from broompy.formula.contrasts import INTERCEPT
 from broompy.tables.estimates import ModelEstimates
 from broompy.tables.options import check_known, renaming
 from broompy.tables.structure import (

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import broompy as bp
+from broompy.formula.model_frame import rows_in
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_env_is_copied_and_its_functions_cannot_edit_the_data(trial):
     ("formula", "value", "message"),
     [
         ("y ~ q", [1, 2, 3], "3 values, and a variable needs one for each row"),
-        ("y ~ q", np.ones((60, 2)), "columns of a matrix"),
+        ("y ~ q", np.ones((59, 2)), "a row for each row"),
         ("y ~ I(x * q)", {"a": 1}, "must be a number"),
         ("y ~ q(x)", np.mean, "one value per row"),
     ],
@@ -169,3 +170,8 @@ def test_split_terms_comes_from_the_design_not_the_name(trial):
         ["bn:x", "b:x", "n"],
         ["bm:x", "b:x", "m"],
     ]
+
+
+def test_a_subsets_mask_goes_by_position_under_any_index():
+    frame = pd.DataFrame({"x": [1, 2, 3]}, index=[2, 0, 0])
+    assert rows_in(frame, [True, False, True]).tolist() == [0, 2]

@@ -35,7 +35,7 @@ def test_an_error_points_at_its_place_and_suggests_the_nearest_column(penguins):
         ("y ~ x ~ z", ["one `~`"]),
         ("y ~ x, z", ["Join terms with `+`"]),
         ("y ~ my col", ["backticks"]),
-        ("y ~ d$x", ["without its frame"]),
+        ("y ~ d$x", ["as `x`", "`data`"]),
         ("y ~ x[1]", ["filter the frame"]),
         ("y \u223c x", ["only looks like `~`"]),
         ("y ~ I(a == \u201cp\u201d)", ['only looks like `"`']),
@@ -59,7 +59,17 @@ def test_an_error_points_at_its_place_and_suggests_the_nearest_column(penguins):
         ("y ~ I(b > 'm')", ["isn't ordered"]),
         ("y ~ relevel(a, 'Q')", ["`p`, `q` and `r`, not `Q`"]),
         ("y ~ relevel(k, 2)", ["relevel(factor(x)"]),
-        ("y ~ C(a, Diff)", ["`treatment`, `sum`, `helmert` and `poly`"]),
+        ("y ~ C(a, Simple)", ["'treatment', 'sum', 'helmert', 'poly'"]),
+        ("y ~ C(a, contr.sum(4))", ["for 4 levels", "have 3: `p`, `q` and `r`"]),
+        ("y ~ C(a, c(1, 1, 1))", ["singular"]),
+        ("y ~ C(a, base = 4)", ["from 1 to 3"]),
+        ("y ~ C(o, base = 2)", ["C(x, treatment, base = 2)"]),
+        ("y ~ C(a, Treatment('z'))", ["`z` is none of the levels"]),
+        ("y ~ fct_lump(a, 0.1)", ["use `prop`"]),
+        ("y ~ cr(x)", ["either `df` or `knots`"]),
+        ("y ~ lag(x)", ["`.shift()`"]),
+        ("y ~ ploy(x, 2)", ["Did you mean `poly`?"]),
+        ("y ~ x + (v | k)", ["lmer"]),
         ("y ~ bs(x, knots = 100)", ["strictly between"]),
         ("a ~ x", ["`a` must be numeric", "glm"]),
         ("y ~ log(k - 1)", ["`log(k - 1)` is infinite in", "first at index", "log1p"]),
@@ -91,7 +101,7 @@ def test_formula_errors(trial, formula, fragments):
         (
             "y ~ x + b",
             lambda d: d.assign(x=d.x.where(d.b == "m")),
-            ["`b` has only the level `m` in the complete rows"],
+            ["`b` has only the level `m` in the complete rows", "lack a value for `x`."],
         ),
         (
             "y ~ x",
@@ -249,3 +259,24 @@ def test_rows_that_were_missing_or_made_so_do_not_warn(trial, term):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert bp.lm(f"y ~ {term}", trial).nobs < len(trial)
+
+
+@pytest.mark.parametrize(
+    ("call", "misleading"),
+    [
+        (lambda d: bp.lm("y ~ lug(x)", d), "`log`"),
+        (lambda d: bp.lm("y ~ log(size)", d), "env="),
+        (lambda d: bp.cor_test("~ y + I(x^power)", d), "env="),
+        (lambda d: bp.cor_test("~ y + own(x)", d), "env="),
+        (lambda d: bp.lm("y ~ `a b`", d.assign(**{"a b": "p"})), "``"),
+    ],
+)
+def test_advice_does_not_mislead(trial, call, misleading):
+    with pytest.raises(bp.FormulaError) as error:
+        call(trial)
+    assert misleading not in str(error.value)
+
+
+def test_a_response_gets_the_spelling_checks(trial):
+    with pytest.warns(bp.DataWarning, match="'yes' and 'Yes'"):
+        bp.multinom("u ~ x", trial.assign(u=["yes", "Yes", "no"] * 20))

@@ -9,11 +9,13 @@ from broompy.formula.values import (
     FALSE,
     TRUE,
     ExpressionError,
+    Labels,
     Numbers,
     Value,
     flag,
     listed,
     numbers,
+    whole,
 )
 from broompy.frames.typing import Floats
 
@@ -39,12 +41,12 @@ def _mean(scope: Scope, x: Floats) -> Floats:
     return total / count
 
 
-def _mean_and_variance(scope: Scope, x: Floats) -> tuple[Floats, Floats]:
+def _mean_and_variance(scope: Scope, x: Floats, ddof: int = 1) -> tuple[Floats, Floats]:
     """The second pass also corrects the rounding in the first one's mean."""
     rough = _mean(scope, x)
     offsets = x - scope.spread(rough)
     count, total, squares = scope.sums(~np.isnan(x), offsets, offsets**2)
-    return rough + total / count, (squares - total**2 / count) / (count - 1)
+    return rough + total / count, (squares - total**2 / count) / (count - ddof)
 
 
 def _quantile(scope: Scope, x: Value, probs: Value = None, na_rm: Value = FALSE) -> Value:
@@ -69,7 +71,34 @@ def scale(scope: Scope, x: Value, center: Value = TRUE, scale: Value = TRUE) -> 
     return Numbers(values / scope.spread(np.sqrt(variance)) if flag(scale, "scale") else values)
 
 
+def standardize(
+    scope: Scope, x: Value, center: Value = TRUE, rescale: Value = TRUE, ddof: Value = FALSE
+) -> Value:
+    """Patsy's, which divides the squares by n where `scale` divides by n - 1."""
+    values = scope.finite(x)
+    mean, variance = _mean_and_variance(scope, values, whole(ddof, "ddof", 0, 1))
+    centred = values - scope.spread(mean) if flag(center, "center") else values
+    return Numbers(
+        centred / scope.spread(np.sqrt(variance)) if flag(rescale, "rescale") else centred
+    )
+
+
+def _median(scope: Scope, x: Floats) -> Floats:
+    return scope.quantiles(x, np.array([0.5]))[:, 0]
+
+
+def _length(scope: Scope, x: Value) -> Value:
+    if not isinstance(x, Labels) and numbers(x).is_constant:
+        raise ExpressionError("This needs a column, not constants.")
+    return scope.constants(scope.sums(np.ones(len(scope.frame))))
+
+
 SUMMARIES = {
+    "length": _length,
+    "IQR": _summary(lambda scope, x: np.diff(scope.quantiles(x, np.array([0.25, 0.75])))),
+    "mad": _summary(
+        lambda scope, x: 1.4826 * _median(scope, abs(x - scope.spread(_median(scope, x))))
+    ),
     "mean": _summary(_mean),
     "sum": _summary(lambda scope, x: scope.sums(x)),
     "var": _summary(lambda scope, x: _mean_and_variance(scope, x)[1]),
@@ -77,6 +106,6 @@ SUMMARIES = {
     "min": _summary(lambda scope, x: scope.extremes(x)[0]),
     "max": _summary(lambda scope, x: scope.extremes(x)[1]),
     "range": _summary(lambda scope, x: np.column_stack(scope.extremes(x))),
-    "median": _summary(lambda scope, x: scope.quantiles(x, np.array([0.5]))),
+    "median": _summary(_median),
     "quantile": _quantile,
 }

@@ -1,23 +1,80 @@
-"""R's `bs` and `ns`, with knots per group."""
+"""Curves as several columns: R's `poly`, `bs` and `ns`, and patsy's `cr` and `cc`, per group."""
+
+import itertools
+import math
 
 import numpy as np
+import pandas as pd
 
 from broompy.conditions import DataWarning, warn
 from broompy.formula.learning import Scope
-from broompy.formula.polynomials import MAX_BASIS, MAX_DEGREE
 from broompy.formula.values import (
     FALSE,
     ExpressionError,
     Matrix,
+    Numbers,
     Value,
     flag,
     listed,
     whole,
+    word,
 )
 from broompy.frames.typing import Floats, Integers
 from broompy.parallel import in_threads
 
 ROWS_AT_A_TIME = 2**15
+MAX_DEGREE = 50
+MAX_BASIS = 1000
+MAX_VARIABLES = 7
+
+
+def poly(
+    scope: Scope, x: Value, *others: Value, degree: Value = None, raw: Value = FALSE
+) -> Matrix:
+    if degree is None and others and isinstance(others[-1], Numbers) and others[-1].is_constant:
+        degree, others = others[-1], others[:-1]
+    highest = 1 if degree is None else whole(degree, "degree", 1, MAX_DEGREE)
+    variables = [x, *others]
+    width = math.comb(highest + len(variables), highest) - 1
+    if width > MAX_BASIS or len(variables) > MAX_VARIABLES:
+        raise ExpressionError(
+            f"`poly` takes {MAX_VARIABLES} variables and makes {MAX_BASIS:,} columns at most."
+        )
+    scope.reserve(width)
+    if flag(raw, "raw"):
+        each = [_powers(scope.per_row(variable), highest) for variable in variables]
+    else:
+        each = [_orthogonal_powers(scope, scope.finite(v), highest) for v in variables]
+    if not others:
+        return Matrix.numbered(each[0])
+    exponents = [e[::-1] for e in itertools.product(range(highest + 1), repeat=len(each))]
+    exponents = [e for e in exponents if 0 < sum(e) <= highest]
+    columns = [math.prod(b[k - 1] for b, k in zip(each, e, strict=True) if k) for e in exponents]
+    return Matrix(np.array(columns), tuple(".".join(map(str, e)) for e in exponents))
+
+
+def _powers(x: Floats, degree: int) -> Floats:
+    return np.array([x**power for power in range(1, degree + 1)])
+
+
+def _orthogonal_powers(scope: Scope, x: Floats, degree: int) -> Floats:
+    """The three-term recurrence, whose coefficients are sums and so can be learned in passes."""
+    count, total = scope.sums(~np.isnan(x), x)
+    x = x - scope.spread(total / count)
+    basis = np.empty((degree, len(x)))
+    previous, unit = 0.0, 1 / scope.spread(np.sqrt(count))
+    centre, length = scope.sums(x)[0] / count, np.zeros(len(count))
+    for power in range(degree):
+        current = (x - scope.spread(centre)) * unit - scope.spread(length) * previous
+        squares, moment = scope.sums(current**2, x * current**2)
+        if power == 0:
+            variance = squares
+        enough_points = squares > 1e-18 * variance
+        if scope.groups is None and not enough_points.all() and count[0]:
+            raise ExpressionError("`degree` must be less than the number of distinct values.")
+        length, centre = np.sqrt(np.where(enough_points, squares, np.nan)), moment / squares
+        previous, unit = unit, np.divide(current, scope.spread(length), out=basis[power])
+    return basis
 
 
 def bs(
@@ -65,6 +122,52 @@ def ns(
     return Matrix.numbered(basis)
 
 
+def cubic_regression_spline(
+    cyclic: bool,
+    scope: Scope,
+    x: Value,
+    df: Value = None,
+    knots: Value = None,
+    lower_bound: Value = None,
+    upper_bound: Value = None,
+    constraints: Value = None,
+) -> Matrix:
+    """Patsy's `cr` and `cc`. We learn the knots and the centring, and it evaluates the basis."""
+    import patsy
+
+    is_known = constraints is None or word(constraints, "constraints") == "center"
+    if not is_known or (df is None) == (knots is None):
+        raise ExpressionError('Give either `df` or `knots`. `constraints` can only be "center".')
+    values, centred = scope.finite(x), constraints is not None
+    ends = [
+        scope.extremes(values)[side] if bound is None else listed(bound, "bound")[:, 0]
+        for side, bound in enumerate([lower_bound, upper_bound])
+    ]
+    low, high = (end[:, None] for end in ends)
+    if knots is None:
+        count = whole(df, "df", 3 - centred, MAX_BASIS) - 2 + centred + cyclic
+        repeated = pd.DataFrame({"x": values, "group": scope.groups}).duplicated().to_numpy()
+        inner = _quantiles_within(scope, np.where(repeated, np.nan, values), low, high, count)
+    elif not cyclic < (inner := np.sort(listed(knots, "knots"))).shape[1] <= MAX_BASIS:
+        raise ExpressionError(f"This spline needs from {1 + cyclic} to {MAX_BASIS:,} knots.")
+    scope.reserve(width := inner.shape[1] + 2 - cyclic)
+    all_knots = _clamped(scope, low, inner, high, 1)
+    if (np.diff(all_knots) == 0).any():
+        raise ExpressionError("The knots must be distinct.")
+    all_knots = np.broadcast_to(all_knots, (scope.group_count, all_knots.shape[1]))
+    basis, spline = np.full((width, len(values)), np.nan), patsy.cc if cyclic else patsy.cr
+    for group, rows in scope.members().items():
+        first, *own, last = all_knots[group]
+        for block in np.array_split(rows, len(rows) // ROWS_AT_A_TIME + 1) * bool(first < last):
+            basis[:, block] = spline(values[block], None, own, first, last).T
+    if centred:
+        totals = scope.sums(*basis).T[:, :, None]
+        mixing = np.linalg.qr(totals, mode="complete").Q[:, :, 1:]
+        for group, rows in scope.members().items():
+            basis[1:, rows] = mixing[group].T @ basis[:, rows]
+    return Matrix.numbered(basis[int(centred) :])
+
+
 def _knots(
     scope: Scope, x: Floats, df: Value, knots: Value, boundary: Value, degree: int, least_df: int
 ) -> Floats:
@@ -82,23 +185,30 @@ def _knots(
         raise ExpressionError(f"A spline may have {MAX_BASIS:,} knots at most.")
     scope.reserve(count + least_df)
     if knots is None and count:
-        inner = _knots_at_quantiles(scope, x, low, high, count)
+        inner = _off_the_boundary(_quantiles_within(scope, x, low, high, count), low, high)
+    return _clamped(scope, low, inner, high, degree + 1)
+
+
+def _clamped(scope: Scope, low: Floats, inner: Floats, high: Floats, repeats: int) -> Floats:
     usable = ((inner > low) & (inner < high)).all(axis=1) & (low < high)[:, 0]
-    usable &= np.isfinite(ends).all(axis=1)
+    usable &= np.isfinite(high - low)[:, 0]
     if scope.groups is None and not usable.all():
         raise ExpressionError(
             f"The knots must lie strictly between the boundary knots, {low[0, 0]:g} and "
             f"{high[0, 0]:g}. With few distinct values, give `knots` yourself or use `factor`."
         )
-    parts = [low.repeat(degree + 1, axis=1), inner, high.repeat(degree + 1, axis=1)]
+    parts = [low.repeat(repeats, axis=1), inner, high.repeat(repeats, axis=1)]
     joined = np.hstack([np.broadcast_to(part, (len(usable), part.shape[1])) for part in parts])
     return np.where(usable[:, None], joined, np.nan)
 
 
-def _knots_at_quantiles(scope: Scope, x: Floats, low: Floats, high: Floats, count: int) -> Floats:
+def _quantiles_within(scope: Scope, x: Floats, low: Floats, high: Floats, count: int) -> Floats:
     within = (x >= scope.spread(low[:, 0])) & (x <= scope.spread(high[:, 0]))
-    inner = scope.quantiles(np.where(within, x, np.nan), np.arange(1, count + 1) / (count + 1))
-    # R moves knots that fall on the boundary an eighth of the way to the next one.
+    return scope.quantiles(np.where(within, x, np.nan), np.arange(1, count + 1) / (count + 1))
+
+
+def _off_the_boundary(inner: Floats, low: Floats, high: Floats) -> Floats:
+    """R moves knots that fall on the boundary an eighth of the way to the next one."""
     above = np.where(inner > low, inner, np.inf).min(axis=1, keepdims=True)
     inner = np.where(inner == low, low + (above - low) / 8, inner)
     below = np.where(inner < high, inner, -np.inf).max(axis=1, keepdims=True)
