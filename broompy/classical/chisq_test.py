@@ -9,29 +9,36 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.arguments import listing, plural, strict
-from broompy.classical import samples, tails
-from broompy.classical.counts import Counts, read_counts
+from broompy.arguments import listing, plural
+from broompy.classical.counts import (
+    Counts,
+    CountsInput,
+    read_counts,
+    simulated_p,
+)
+from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.simulation import simulated_p
-from broompy.conditions import ApproximationWarning, DataWarning, warn
-from broompy.frames.typing import Floats
+from broompy.classical.variables import variable
+from broompy.conditions import ApproximationWarning, DataWarning, quietly, warn
+from broompy.frames.levels import match_levels
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 _LEAST_EXPECTED = 5
 
 
-@strict
+@groupable
 def chisq_test(
-    x: Any,
-    y: Any = None,
+    x: CountsInput,
+    y: CountsInput | None = None,
     *,
-    data: Any = None,
+    data: FrameLike | None = None,
+    subset: str | ColumnLike | None = None,
     correct: bool = True,
-    p: Any = None,
+    p: ColumnLike | Mapping[Any, float] | None = None,
     rescale_p: bool = False,
     simulate_p_value: bool = False,
     B: int = 2000,
-    seed: Any = None,
+    seed: int | np.random.Generator | None = None,
 ) -> HypothesisTest:
     """Test a two-way table for independence, or counts against probabilities: R's `chisq.test`.
 
@@ -41,13 +48,12 @@ def chisq_test(
     ----------
     x, y
         A table of counts alone, such as `pd.crosstab` or `value_counts` gives; or two columns
-        of labels; or a formula `~ a + b` and a table in either order.
-    data : table, optional
+        of labels; or a formula `~ a + b` or `~ a` with a table or a groupby, as for `t_test`.
     correct : bool
         Apply Yates' correction to a 2 by 2 table.
     p : list, dict or Series, optional
-        The probabilities for a one-way table, equal by default. A dict, or a Series with
-        labels, is matched to the counts by label.
+        The probabilities for a one-way table, equal by default. A dict or a Series
+        is matched to the counts by label.
     rescale_p : bool
         Scale `p` to sum to 1.
     simulate_p_value : bool
@@ -59,8 +65,7 @@ def chisq_test(
        statistic   p.value  parameter
     0   4.812286  0.028258        1.0
     """
-    tails.check_flags(correct=correct, rescale_p=rescale_p, simulate_p_value=simulate_p_value)
-    counts = _with_shares(read_counts(x, y, data), p, rescale_p)
+    counts = _with_shares(read_counts(x, y, data, subset), p, rescale_p)
     observed = counts.observed
     if not observed.any():
         raise ValueError("Every count in `x` is 0. At least one must be positive.")
@@ -91,9 +96,9 @@ def chisq_test(
     )
 
 
+@quietly
 def pearson_statistic(observed: Floats, expected: Floats, yates: float = 0) -> float:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(((abs(observed - expected) - yates) ** 2 / expected).sum())
+    return float(((abs(observed - expected) - yates) ** 2 / expected).sum())
 
 
 def check_expected(expected: Floats, instead: str) -> None:
@@ -130,23 +135,22 @@ def _with_shares(counts: Counts, p: Any, rescale: bool) -> Counts:
 
 
 def _probabilities(p: Any, labels: Any, size: int, rescale: bool) -> Floats:
-    by_label = isinstance(p, Mapping) or (
-        isinstance(p, pd.Series) and labels is not None and not isinstance(p.index, pd.RangeIndex)
-    )
-    if by_label:
-        given, labels = dict(p), [] if labels is None else list(labels)
-        if set(given) != set(labels):
+    if isinstance(p, Mapping) or (isinstance(p, pd.Series) and labels is not None):
+        given = dict(p)
+        places = match_levels(labels or (), list(given))
+        if sorted(places) != list(range(len(given))):
             raise ValueError(
                 f"`p` is labelled {listing(given)}, but the counts are labelled "
-                f"{listing(labels) or 'by position only'}. Give each category both."
+                f"{listing(labels or ()) or 'by position only'}. Give each category both, or "
+                "pass a list to match by position."
             )
-        p = [given[label] for label in labels]
-    shares = samples.variable(p, "p").numbers().copy()
+        p = np.array(list(given.values()))[places]
+    shares = variable(p, "p").numbers().copy()
     if len(shares) != size:
         raise ValueError(f"`p` has {plural(len(shares), 'value')} for {size:,} counts.")
     total = shares.sum()
     if not (shares.min() >= 0 and 0 < total < math.inf):
-        raise ValueError("`p` must hold probabilities that are at least 0, and not missing.")
+        raise ValueError(f"`p` must hold probabilities, and can't include {shares.min():g}.")
     if abs(total - 1) <= math.sqrt(sys.float_info.epsilon):
         return shares
     if not rescale:

@@ -1,19 +1,26 @@
 """Tests of Pearson's, Kendall's and Spearman's correlations."""
 
 import math
-from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level, strict
+from broompy.arguments import check_level
 from broompy.classical import exact as exact_distribution
-from broompy.classical import samples, tails
-from broompy.classical.ranks import inversions, ranks, tie_sizes
+from broompy.classical import tails
+from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
+from broompy.classical.samples import (
+    check_size,
+    mean_and_norm,
+    rankable,
+    tie_sizes,
+)
+from broompy.classical.tails import Alternative
+from broompy.classical.variables import TestInput, formula_call, matched
 from broompy.conditions import ApproximationWarning, DataWarning, warn
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 # R's names for the test, its estimate, what it is about, and its statistic.
 _NAMES = {
@@ -22,20 +29,22 @@ _NAMES = {
     "spearman": ("Spearman's rank correlation rho", "rho", "rho", "S"),
 }
 _KENDALL_EXACT_BELOW = 50
+_KENDALL_MOST_EXACT = 1000
 _SPEARMAN_MOST_COUNTED = 9
 _SPEARMAN_MOST_EXPANDED = 1290
 
 Outcome = tuple[float, dict[str, Any]]  # the coefficient, and further fields of the result
 
 
-@strict
+@groupable
 def cor_test(
-    x: Any,
-    y: Any = None,
+    x: TestInput,
+    y: TestInput | None = None,
     *,
-    data: Any = None,
-    alternative: str = "two.sided",
-    method: str = "pearson",
+    data: FrameLike | None = None,
+    subset: str | ColumnLike | None = None,
+    alternative: Alternative = "two.sided",
+    method: Literal["pearson", "kendall", "spearman"] = "pearson",
     exact: bool | None = None,
     conf_level: float = 0.95,
     continuity: bool = False,
@@ -46,15 +55,11 @@ def cor_test(
 
     Parameters
     ----------
-    x, y
-        Two columns of values, or a formula `~ x + y` and a table in either order.
-    data : table, optional
-    alternative : {"two.sided", "less", "greater"}
-    method : {"pearson", "kendall", "spearman"}
+    x, y, data, subset
+        Two columns of values, or a formula `~ x + y` with a table or a groupby, as for `t_test`.
     exact : bool, optional
         Without ties, Kendall's p-value is by default exact below 50 pairs. Spearman's is exact
         up to 9 pairs, and from an Edgeworth series up to 1,290.
-    conf_level : float
     continuity : bool
         Correct an approximate rank test for continuity.
 
@@ -65,52 +70,37 @@ def cor_test(
        estimate  conf.low  conf.high
     0 -0.867659 -0.933826  -0.744087
     """
-    alternative, level = tails.check_alternative(alternative), check_level(conf_level)
-    method = tails.check_abbreviation("method", method, tuple(_NAMES))
-    tails.check_flags(exact=exact, continuity=continuity)
-    if call := samples.formula_call(x, y, data):
-        first, second = samples.formula_variables(*call, (2,), "`~ x + y`", response=None)
-    else:
-        first, second = samples.matched(x, y)
-    x, y = samples.complete_pairs(first, second)
+    level = check_level(conf_level)
+    call = formula_call(x, y, data, subset)
+    first, second = call.shaped("`~ x + y`", 2) if call else matched(x, y)
+    a, b = first.numbers(), second.numbers()
+    if (missing := np.isnan(a) | np.isnan(b)).any():
+        a, b = a[~missing], b[~missing]
     data_name = f"{first.name} and {second.name}"
-    samples.check_size(x, f"{first.name}` with `{second.name}", 3 if method == "pearson" else 2)
+    check_size(a, f"{first.name}` with `{second.name}", 3 if method == "pearson" else 2)
 
-    constant = [v.name for v, values in ((first, x), (second, y)) if _is_constant(values)]
+    constant = [v.name for v, values in ((first, a), (second, b)) if (values == values[0]).all()]
     if constant:
         warn(f"`{constant[0]}` is constant, so its correlation is undefined.", DataWarning)
     if method == "pearson":
-        r = math.nan if constant else _pearson(x, y, first.name, second.name)
-        fields = _pearson_test(r, len(x), alternative, level)
+        r = math.nan if constant else _pearson(a, b, first.name, second.name)
+        fields = _pearson_test(r, len(a), alternative, level)
     elif constant:
-        r, fields = math.nan, {"statistic": math.nan}
+        r, fields = math.nan, {"statistic": math.nan, "p_value": math.nan}
     else:
         test = _kendall_test if method == "kendall" else _spearman_test
-        r, fields = test(x, y, alternative, exact, continuity)
+        r, fields = test(rankable(a), rankable(b), alternative, exact, continuity)
     title, estimate, subject, statistic = _NAMES[method]
-    common = HypothesisTest(
-        title,
-        data_name,
-        math.nan,
-        statistic_name=statistic,
-        estimate={estimate: r},
-        null_value={subject: 0.0},
-        alternative=alternative,
-    )
-    return replace(common, **fields)
-
-
-def _is_constant(values: Floats) -> bool:
-    return bool(values[0] == values[-1] and values.min() == values.max())
+    named = {"estimate": {estimate: r}, "null_value": {subject: 0.0}, "statistic_name": statistic}
+    return HypothesisTest(title, data_name, alternative=alternative, **(named | fields))
 
 
 def _pearson(x: Floats, y: Floats, x_name: str, y_name: str) -> float:
-    x_mean, x_norm = samples.mean_and_norm(x, x_name)
-    y_mean, y_norm = samples.mean_and_norm(y, y_name)
+    (x_mean, x_norm), (y_mean, y_norm) = mean_and_norm(x, x_name), mean_and_norm(y, y_name)
     if not 1e-280 < x_norm * y_norm < 1e280:
         return _pearson(x / x_norm, y / y_norm, x_name, y_name)
-    products = map(np.dot, samples.deviations(x, x_mean), samples.deviations(y, y_mean))
-    return max(-1.0, min(float(sum(products)) / (x_norm * y_norm), 1.0))
+    r = float((x - x_mean) @ (y - y_mean)) / (x_norm * y_norm)
+    return math.copysign(1, r) if abs(r) > 1 - 4e-16 else r
 
 
 def _t_of(r: float, df: int) -> float:
@@ -141,27 +131,22 @@ def _stays_exact(exact: bool, *ties: Floats) -> bool:
 def _kendall_test(
     x: Floats, y: Floats, alternative: str, exact: bool | None, continuity: bool
 ) -> Outcome:
-    n = len(x)
-    (x_ranks, x_ties), (y_ranks, y_ties) = ranks(x), ranks(y)
-    # One sort orders the pairs by x and then by y. Flooring a mean rank keeps its order.
-    pairs = x_ranks.astype(np.int64) << 32 | y_ranks.astype(np.int64)
-    pairs.sort()
-    discordant = inversions(pairs & 0xFFFFFFFF)
-    x_tied, y_tied, both_tied = (float(t @ (t - 1)) / 2 for t in (x_ties, y_ties, tie_sizes(pairs)))
+    n, x_ties, y_ties = len(x), tie_sizes(x), tie_sizes(y)
     total = n * (n - 1) / 2
-    excess = total - x_tied - y_tied + both_tied - 2 * discordant
-    tau = excess / math.sqrt((total - x_tied) * (total - y_tied))
-
+    x_untied, y_untied = (total - float(t @ (t - 1)) / 2 for t in (x_ties, y_ties))
     if _stays_exact(n < _KENDALL_EXACT_BELOW if exact is None else exact, x_ties, y_ties):
-        both = exact_distribution.kendall(n).tails(total - discordant)
-        p_value = tails.p_from_tails(*both, alternative)
-        return tau, {"statistic": total - discordant, "p_value": p_value}
+        exact_distribution.check_work(n <= _KENDALL_MOST_EXACT, f"{n:,} pairs of values")
+        side = alternative.replace(".", "-")
+        tau, p_value = scipy.stats.kendalltau(x, y, method="exact", alternative=side)
+        return float(tau), {"statistic": float(round(total * (1 + tau) / 2)), "p_value": p_value}
+    tau = float(scipy.stats.kendalltau(x, y).statistic)
+    excess = float(round(tau * math.sqrt(x_untied * y_untied)))
     x_triples, y_triples = (float(t @ ((t - 1) * (t - 2))) for t in (x_ties, y_ties))
     # Kendall's variance under ties, with t(t - 1)(2t + 5) split into triples and pairs.
     triples = n * (n - 1) * (n - 2)
     variance = (
         triples - x_triples - y_triples + tails.ratio(x_triples * y_triples, triples)
-    ) / 9 + (total - x_tied) * (total - y_tied) / total
+    ) / 9 + x_untied * y_untied / total
     if continuity and excess:
         excess -= math.copysign(1, excess)
     z = excess / math.sqrt(variance)
@@ -171,12 +156,9 @@ def _kendall_test(
 def _spearman_test(
     x: Floats, y: Floats, alternative: str, exact: bool | None, continuity: bool
 ) -> Outcome:
-    n = len(x)
-    (x_ranks, x_ties), (y_ranks, y_ties) = ranks(x), ranks(y)
-    x_ranks -= (n + 1) / 2
-    y_ranks -= (n + 1) / 2
-    rho = float(x_ranks @ y_ranks) / math.sqrt((x_ranks @ x_ranks) * (y_ranks @ y_ranks))
-    rho, middle = max(-1.0, min(rho, 1.0)), (n**3 - n) / 6
+    n, x_ties, y_ties = len(x), tie_sizes(x), tie_sizes(y)
+    a, b = (scipy.stats.rankdata(values) - (n + 1) / 2 for values in (x, y))
+    rho, middle = max(-1.0, min(float(a @ b) / math.sqrt((a @ a) * (b @ b)), 1.0)), (n**3 - n) / 6
     s = middle * (1 - rho)
     if not _stays_exact(exact is None or exact, x_ties, y_ties) or n > _SPEARMAN_MOST_EXPANDED:
         t = _t_of(1 - s / (middle + 1) if continuity else rho, n - 2)

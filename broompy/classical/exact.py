@@ -9,7 +9,6 @@ import numpy as np
 from broompy.frames.typing import Floats
 
 MOST_SIGNED_RANKS = 1000
-MOST_KENDALL_PAIRS = 1000
 MOST_RANK_SUM_STEPS = 30_000_000
 # Past this many values in each sample, the rank sum's recurrence needs exact integers.
 _MOST_IN_DOUBLES = 50
@@ -44,7 +43,7 @@ class Symmetric:
 
 def signed_rank(n: int) -> Symmetric:
     """The sum of the ranks of the positive values among `n`."""
-    _check_work(n <= MOST_SIGNED_RANKS, f"more than {MOST_SIGNED_RANKS:,} values")
+    check_work(n <= MOST_SIGNED_RANKS, f"more than {MOST_SIGNED_RANKS:,} values")
     top = n * (n + 1) // 2
     ways = np.zeros(top // 2 + 1)
     ways[0] = 1
@@ -57,7 +56,7 @@ def rank_sum(m: int, n: int) -> Symmetric:
     """Mann and Whitney's count, whose frequencies are a Gaussian binomial's coefficients."""
     m, n = sorted((m, n))
     size = m * n // 2 + 1
-    _check_work(m * size <= MOST_RANK_SUM_STEPS, f"samples of {m:,} and {n:,}")
+    check_work(m * size <= MOST_RANK_SUM_STEPS, f"samples of {m:,} and {n:,}")
     ways = np.zeros(size + m, dtype=float if m <= _MOST_IN_DOUBLES else object)
     ways[0] = 1
     for i in range(1, m + 1):
@@ -67,19 +66,6 @@ def rank_sum(m: int, n: int) -> Symmetric:
         strides.cumsum(axis=0, out=strides)
     total = ways.dtype.type(math.comb(m + n, m))
     return Symmetric(m * n, (ways[:size].cumsum() / total).astype(np.float64))
-
-
-def kendall(n: int) -> Symmetric:
-    """The number of concordant pairs among `n` observations."""
-    _check_work(n <= MOST_KENDALL_PAIRS, f"more than {MOST_KENDALL_PAIRS:,} pairs of values")
-    top = n * (n - 1) // 2
-    chances = np.zeros(top // 2 + 1)
-    chances[0] = 1
-    for k in range(2, n + 1):
-        # The kth observation adds from 0 to k - 1 pairs, each number as likely as another.
-        chances = chances.cumsum() / k
-        chances[k:] = chances[k:] - chances[:-k]
-    return Symmetric(top, chances.cumsum())
 
 
 @functools.cache
@@ -97,7 +83,7 @@ def spearman(n: int) -> Symmetric:
     return Symmetric(top, ways[-1].cumsum() / math.factorial(n))
 
 
-def _check_work(feasible: bool, what: str) -> None:
+def check_work(feasible: bool, what: str) -> None:
     if not feasible:
         raise ValueError(
             f"An exact test of {what} would take too long. "

@@ -3,37 +3,44 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level, strict
+from broompy.arguments import check_level
 from broompy.classical import tails
-from broompy.classical.counts import read_counts, whole_counts
+from broompy.classical.counts import (
+    CountsInput,
+    read_counts,
+    simulated_p,
+    whole_counts,
+)
+from broompy.classical.grouped import groupable
 from broompy.classical.network import table_p_value
 from broompy.classical.result import HypothesisTest
 from broompy.classical.roots import R_TOLERANCE, Point, find_root
-from broompy.classical.simulation import simulated_p
-from broompy.frames.typing import Floats
+from broompy.classical.tails import Alternative
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 METHOD = "Fisher's Exact Test for Count Data"
-MOST_OUTCOMES = 50_000_000
+MOST_OUTCOMES = 10_000_000
 
 
-@strict
+@groupable
 def fisher_test(
-    x: Any,
-    y: Any = None,
+    x: CountsInput,
+    y: CountsInput | None = None,
     *,
-    data: Any = None,
+    data: FrameLike | None = None,
+    subset: str | ColumnLike | None = None,
+    workspace: float = 200_000,
     or_: float = 1,
-    alternative: str = "two.sided",
+    alternative: Alternative = "two.sided",
     conf_int: bool = True,
     conf_level: float = 0.95,
     simulate_p_value: bool = False,
     B: int = 2000,
-    seed: Any = None,
+    seed: int | np.random.Generator | None = None,
 ) -> HypothesisTest:
     """Test a two-way table for independence, given its margins: R's `fisher.test`.
 
@@ -43,14 +50,14 @@ def fisher_test(
 
     Parameters
     ----------
-    x, y, data
+    x, y, data, subset
         As for `chisq_test`.
+    workspace : float
+        The work allowed for a larger table. The default gives up within a second.
     or_ : float
         The odds ratio of a 2 by 2 table under the null hypothesis. R calls it `or`.
     alternative : {"two.sided", "less", "greater"}
         One-sided only for a 2 by 2 table.
-    conf_int : bool
-    conf_level : float
     simulate_p_value : bool
         For a larger table, take the p-value from `B` random tables, drawn with `seed`.
 
@@ -60,10 +67,10 @@ def fisher_test(
        estimate   p.value  conf.low   conf.high
     0  6.408309  0.485714  0.211733  621.933751
     """
-    alternative, level = tails.check_alternative(alternative), check_level(conf_level)
+    level = check_level(conf_level)
     null = tails.check_number("or_", or_, 0, math.inf)
-    tails.check_flags(conf_int=conf_int, simulate_p_value=simulate_p_value)
-    counts = read_counts(x, y, data, keep_unused=True)
+    effort = tails.check_number("workspace", workspace, 1, math.inf) / 200_000
+    counts = read_counts(x, y, data, subset, keep_unused=True)
     table = whole_counts(counts.observed)
     if table.ndim != 2 or min(table.shape) < 2:
         raise ValueError("`x` must have at least 2 rows and 2 columns, or come with `y`.")
@@ -74,7 +81,7 @@ def fisher_test(
         if simulate_p_value:
             p_value, words = simulated_p(counts, lambda t: scipy.special.gammaln(t + 1), B, seed)
         else:
-            p_value, words = table_p_value(table.astype(np.int64)), ""
+            p_value, words = table_p_value(table.astype(np.int64), effort), ""
         return HypothesisTest(METHOD + words, counts.data_name, p_value, alternative=alternative)
 
     corner, area = _Corner(table), tails.tail_area(level, alternative)

@@ -13,10 +13,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Floats, Integers
 
-MOST_STEPS = 150_000_000
-MOST_PATHS = 10_000_000
+# Work is counted in cells visited. A path that is kept and sorted costs more than one.
+_USUAL_WORK = 50_000_000
+_MOST_HELD = 30_000_000
+_WORK_PER_PATH = 10
+_WORK_PER_STEP = 5_000
 _EDGES_AT_A_TIME = 60_000
 _EQUAL_COST = 1e-7
 
@@ -30,28 +34,46 @@ class _Paths(NamedTuple):
     chance: Floats
 
 
-def table_p_value(table: Integers) -> float:
+class _Allowance:
+    """The work that is left. It is spent before it is done, which bounds time and memory."""
+
+    def __init__(self, work: float) -> None:
+        self.left = work
+
+    def spend(self, work: float, held: float = 0) -> None:
+        self.left -= work
+        if not (self.left >= 0 and held <= _MOST_HELD):
+            longer = " A larger `workspace` allows more time." if held <= _MOST_HELD else ""
+            raise ValueError(
+                "This table has too many arrangements for an exact test. "
+                f"Use `simulate_p_value=True`, or `chisq_test`.{longer}"
+            )
+
+
+def table_p_value(table: Integers, effort: float) -> float:
     """The chance of a table with these margins that is no likelier than this one."""
     rows, columns = sorted((np.sort(m[m > 0]) for m in (table.sum(1), table.sum(0))), key=len)
     if len(rows) < 2:
         return 1.0
-    _check_work(int(rows.sum()), MOST_PATHS)
+    allowance = _Allowance(effort * _USUAL_WORK)
+    bounds = len(columns) * rows[-1]
+    allowance.spend(len(columns) * (bounds + len(rows) * _WORK_PER_STEP), bounds)
     log_factorial = scipy.special.gammaln(np.arange(1.0, rows.sum() + 2))
     threshold = float(log_factorial[table].sum()) - _EQUAL_COST
     paths = _Paths(rows[:, None], np.zeros(1, dtype=np.intp), np.zeros(1), np.ones(1))
-    p_value, steps = 0.0, 0.0
+    p_value = 0.0
     for position, total in enumerate(columns[:-1].tolist()):
+        allowance.spend(paths.nodes.size * (total + 1), paths.nodes.shape[1] * (total + 1))
         edges = _count_edges(paths.nodes, total)
-        steps += edges.sum()
-        _check_work(steps, MOST_STEPS)
+        # One node's edges are all held at once.
+        allowance.spend((edges.sum() + 4 * edges.max()) * len(rows), edges.max() * len(rows))
         stage = _Stage(paths, total, columns[position + 1 :], threshold, log_factorial)
-        unsettled, held = [], 0
+        unsettled = []
         for first, last in _batches(edges):
-            settled, more = stage.advance(first, last, MOST_PATHS - held)
+            settled, more = stage.advance(first, last, allowance)
             p_value += settled
             if more:
                 unsettled.append(more)
-                held += len(more.cost)
         if not unsettled:
             break
         paths = _merged(unsettled)
@@ -65,7 +87,7 @@ class _Stage:
         self, paths: _Paths, total: int, later: Integers, threshold: float, log_factorial: Floats
     ) -> None:
         self.paths, self.total, self.later = paths, total, later
-        self.threshold, self.log_factorial = threshold, log_factorial
+        self.threshold, self.log_factorial, self.held = threshold, log_factorial, 0
         left = int(later.sum())
         ways = log_factorial[total] + log_factorial[left] - log_factorial[total + left]
         self.log_scale = log_factorial[paths.nodes].sum(axis=0) + ways
@@ -74,7 +96,7 @@ class _Stage:
         self.chance_from = _chance_from_here_on(paths)
         self.least, self.most = _row_bounds(later, int(paths.nodes.max()), log_factorial)
 
-    def advance(self, first: int, last: int, room: int) -> tuple[float, _Paths | None]:
+    def advance(self, first: int, last: int, allowance: _Allowance) -> tuple[float, _Paths | None]:
         """From these nodes, return the chance now known to count, and the paths still open."""
         paths, log_factorial = self.paths, self.log_factorial
         node, cells = _columns(paths.nodes[:, first:last], self.total)
@@ -90,14 +112,19 @@ class _Stage:
             return settled, None
         start = self._first_costing(node, self.threshold - cost - _total(self.most, left))
         lengths = np.maximum(counted - start, 0)
-        _check_work(int(lengths.sum()), room)
         live = lengths.nonzero()[0]
+        allowance.spend(
+            _WORK_PER_PATH * lengths.sum() + 4 * len(live) * len(left),
+            self.held + 3 * lengths.sum(),
+        )
         if not live.size:
             return settled, None
         edge, path = _ranges(start[live], lengths[live])
         nodes = np.sort([values[live] for values in left], axis=0)
         cost, chance = cost[live][edge] + paths.cost[path], chance[live][edge] * paths.chance[path]
-        return settled, _merged([_Paths(nodes, edge, cost, chance)])
+        still_open = _merged([_Paths(nodes, edge, cost, chance)])
+        self.held += 3 * len(still_open.cost) + still_open.nodes.size
+        return settled, still_open
 
     def _first_costing(self, node: Integers, cost: Floats) -> Integers:
         """The position of each node's first path that costs at least this much."""
@@ -144,16 +171,15 @@ def _columns(nodes: Integers, total: int) -> tuple[Integers, list[Integers]]:
     return node, [*cells, needed]
 
 
+@quietly
 def _count_edges(nodes: Integers, total: int) -> Floats:
     """How many columns `_columns` would give for each node."""
-    _check_work(nodes.shape[1] * (total + 1), MOST_STEPS // 10)
     sums = np.arange(total + 1)
     ways = (sums <= nodes[0][:, None]).astype(np.float64)
     for available in nodes[1:]:
         running = np.concatenate([np.zeros((len(ways), 1)), ways.cumsum(axis=1)], axis=1)
         too_few = np.take_along_axis(running, np.maximum(sums - available[:, None], 0), axis=1)
         ways = running[:, 1:] - too_few
-    _check_work(ways[:, -1].max(), MOST_PATHS)
     return ways[:, -1]
 
 
@@ -192,11 +218,3 @@ def _merged(parts: list[_Paths]) -> _Paths:
     starts = np.append(True, (np.diff(node) > 0) | (np.diff(cost) > _EQUAL_COST / 100)).nonzero()[0]
     chance = np.add.reduceat(np.concatenate([part.chance for part in parts])[ranked], starts)
     return _Paths(nodes[:, order[new]], node[starts], cost[starts], chance)
-
-
-def _check_work(needed: float, limit: float) -> None:
-    if needed > limit:
-        raise ValueError(
-            "This table has too many arrangements for an exact test. "
-            "Use `simulate_p_value=True`, or `chisq_test`."
-        )

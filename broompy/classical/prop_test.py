@@ -1,33 +1,34 @@
-"""Tests of proportions: by the chi-squared approximation, and the exact binomial test."""
+"""Tests of proportions, by the chi-squared approximation."""
 
-import bisect
 import math
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 
-from broompy.arguments import check_level, plural, strict
-from broompy.classical import samples, tails
+from broompy.arguments import check_level, plural
+from broompy.classical import tails
 from broompy.classical.chisq_test import check_expected, pearson_statistic
-from broompy.classical.counts import table_of_counts, whole_counts
+from broompy.classical.counts import CountsInput, table_of_counts
+from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.frames.typing import Floats
-
-# Outcomes whose log-probabilities are this close count as equally likely, as in R.
-_EQUALLY_LIKELY = 1e-7
-# SciPy's incomplete beta function can underflow to 0 long before its value does.
-_FAR_TAIL = 1e-150
+from broompy.classical.samples import check_size
+from broompy.classical.tails import Alternative
+from broompy.classical.variables import formula_call, matched, variable
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 
-@strict
+@groupable
 def prop_test(
-    x: Any,
-    n: Any = None,
+    x: float | CountsInput,
+    n: float | CountsInput | None = None,
     *,
-    p: Any = None,
-    alternative: str = "two.sided",
+    data: FrameLike | None = None,
+    subset: str | ColumnLike | None = None,
+    p: float | ColumnLike | None = None,
+    alternative: Alternative = "two.sided",
     conf_level: float = 0.95,
     correct: bool = True,
 ) -> HypothesisTest:
@@ -37,14 +38,14 @@ def prop_test(
 
     Parameters
     ----------
-    x, n
+    x, n, data, subset
         Successes and trials, as one number each or one for each group. Without `n`, `x` is a
-        table with a column of successes and a column of failures.
+        table with a column of successes and a column of failures. With a table or a groupby,
+        the formula is `~ successes + trials`, or `~ passed` for a column of True and False.
     p : float or list, optional
         The proportions under the null hypothesis. For one group, 0.5 by default.
     alternative : {"two.sided", "less", "greater"}
         One-sided only for one group, or for two without `p`. R ignores it otherwise; this raises.
-    conf_level : float
     correct : bool
         Apply Yates' correction, with one group or two.
 
@@ -54,13 +55,14 @@ def prop_test(
        estimate1  estimate2   p.value
     0        0.3        0.5  0.066193
     """
-    alternative, level = tails.check_alternative(alternative), check_level(conf_level)
-    tails.check_flags(correct=correct)
-    successes, trials = _successes_and_trials(x, n)
+    level = check_level(conf_level)
+    successes, trials = successes_and_trials(x, n, data, subset)
+    if isinstance(x, pd.Series) and isinstance(p, pd.Series):
+        matched(x, p, ("x", "p"))
     null = None if p is None else _null_proportions(p, len(trials))
     complete = ~np.isnan(successes + trials)
     successes, trials, k = successes[complete], trials[complete], int(complete.sum())
-    samples.check_size(successes, "x", 1)
+    check_size(successes, "x", 1)
     if null is not None:
         null = null[complete]
     elif k == 1:
@@ -113,70 +115,22 @@ def prop_test(
     )
 
 
-@strict
-def binom_test(
-    x: Any,
-    n: Any = None,
-    p: float = 0.5,
-    *,
-    alternative: str = "two.sided",
-    conf_level: float = 0.95,
-) -> HypothesisTest:
-    """Test a probability of success exactly, with Clopper-Pearson limits: R's `binom.test`.
-
-    Parameters
-    ----------
-    x, n
-        The numbers of successes and of trials, or `x` alone as `[successes, failures]`.
-    p : float
-        The probability under the null hypothesis.
-    alternative : {"two.sided", "less", "greater"}
-    conf_level : float
-
-    Examples
-    --------
-    >>> binom_test(7, 20).tidy()[["estimate", "p.value", "conf.low", "conf.high"]]
-       estimate   p.value  conf.low  conf.high
-    0      0.35  0.263176  0.153909   0.592189
-    """
-    alternative, level = tails.check_alternative(alternative), check_level(conf_level)
-    p = tails.check_number("p", p, 0, 1)
-    both = np.concatenate(_successes_and_trials(x, n))
-    if len(both) != 2:
-        raise ValueError("`binom_test` takes one count of successes. For several, use `prop_test`.")
-    hits, trials = map(int, whole_counts(both, "x` and `n"))
-
-    def limit(side: int) -> float:
-        area = tails.tail_area(level, alternative)
-        if side < 0:
-            return scipy.special.betaincinv(hits, trials - hits + 1, area) if hits else 0
-        return scipy.special.betainccinv(hits + 1, trials - hits, area) if hits < trials else 1
-
-    name = "probability of success"
-    return HypothesisTest(
-        "Exact binomial test",
-        f"{hits} out of {trials}",
-        _binomial_p(hits, trials, p, alternative),
-        statistic=float(hits),
-        statistic_name="number of successes",
-        parameter=float(trials),
-        parameter_name="number of trials",
-        estimate={name: hits / trials},
-        null_value={name: p},
-        conf_int=tails.interval(limit, alternative, 0, 1),
-        conf_level=level,
-        alternative=alternative,
-    )
-
-
 def _one_or_more(values: Any, argument: str) -> Floats:
     if isinstance(values, Real):
         return np.array([values], dtype=np.float64)
-    return samples.variable(values, argument).numbers()
+    return variable(values, argument).numbers()
 
 
-def _successes_and_trials(x: Any, n: Any) -> tuple[Floats, Floats]:
-    if n is None:
+def successes_and_trials(x: Any, n: Any, data: Any, subset: Any) -> tuple[Floats, Floats]:
+    if call := formula_call(x, n, data, subset):
+        given = call.shaped("`~ successes + trials` or `~ passed`", 1, 2, response=False)
+        successes, trials = given[0].numbers(), given[-1].numbers()
+        if len(given) == 1:
+            flags = successes[~np.isnan(successes)]
+            if len(odd := flags[flags * (1 - flags) != 0]):
+                raise ValueError(f"`{given[0].name}` must be True or False, not {odd[0]:g}.")
+            successes, trials = np.array([[flags.sum()], [len(flags)]])
+    elif n is None:
         table = np.zeros(1) if isinstance(x, Real) else table_of_counts(x).observed
         if table.shape[-1] != 2:
             raise ValueError("Pass `n`, the trials, or give `x` as successes and then failures.")
@@ -186,7 +140,7 @@ def _successes_and_trials(x: Any, n: Any) -> tuple[Floats, Floats]:
         if len(successes) != len(trials):
             raise ValueError("`x` and `n` must each have one value for every group.")
     else:
-        successes, trials = (v.numbers() for v in samples.matched(x, n, ("x", "n")))
+        successes, trials = (v.numbers() for v in matched(x, n, ("x", "n")))
     wrong = (successes < 0) | (successes > trials) | (trials <= 0) | (trials == math.inf)
     if wrong.any():
         first = wrong.argmax()
@@ -212,39 +166,3 @@ def _wilson(share: float, n: float, z: float, side: int) -> float:
     pull = z * z / (2 * n)
     margin = z * math.sqrt(max(share * (1 - share) / n + pull / (2 * n), 0))
     return min(max((share + pull + side * margin) / (1 + 2 * pull), 0), 1)
-
-
-def _far_tail(k: int, n: int, p: float, q: float) -> float:
-    """The chance of at least `k` successes, far above the mean, where the terms shrink fast."""
-    if k > n or not p:
-        return 0.0
-    log_ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-    further = np.arange(k, min(n, k + 50 + 2 * math.isqrt(k)), dtype=np.float64)
-    rest = ((n - further) * p / ((further + 1) * q)).cumprod().sum()
-    return math.exp(log_ways + k * math.log(p) + (n - k) * math.log(q) + math.log1p(rest))
-
-
-def _binomial_p(hits: int, n: int, p: float, alternative: str) -> float:
-    def at_most(k: int) -> float:
-        chance = float(scipy.special.betaincc(k + 1, n - k, p) if 0 <= k < n else k >= n)
-        return chance if chance > _FAR_TAIL else _far_tail(n - k, n, 1 - p, p)
-
-    def at_least(k: int) -> float:
-        chance = float(scipy.special.betainc(k, n - k + 1, p) if 0 < k <= n else k <= 0)
-        return chance if chance > _FAR_TAIL else _far_tail(k, n, p, 1 - p)
-
-    if alternative != "two.sided":
-        return at_most(hits) if alternative == "less" else at_least(hits)
-    if hits == n * p or p in (0, 1):
-        return float(hits == n * p)
-    log_odds = math.log(p / (1 - p))
-
-    def surprise(k: int) -> float:
-        return math.lgamma(k + 1) + math.lgamma(n - k + 1) - k * log_odds
-
-    # The other tail starts at the first outcome beyond the mean that is no likelier than ours.
-    below = hits < n * p
-    beyond = range(math.ceil(n * p), n + 1) if below else range(math.floor(n * p), -1, -1)
-    likelier = bisect.bisect_left(beyond, surprise(hits) - _EQUALLY_LIKELY, key=surprise)
-    start = beyond.start + likelier * beyond.step
-    return min(at_most(hits if below else start) + at_least(start if below else hits), 1.0)

@@ -2,24 +2,34 @@
 
 import math
 import sys
-from typing import Any
 
+import numpy as np
 import scipy
 
-from broompy.arguments import check_level, strict
+from broompy.arguments import check_level
 from broompy.classical import tails
+from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import Samples, check_size, mean_and_norm, read_samples
-from broompy.conditions import DataWarning, warn
+from broompy.classical.samples import (
+    Samples,
+    read_samples,
+)
+from broompy.classical.tails import Alternative
+from broompy.classical.variables import TestInput
+from broompy.conditions import DataWarning, quietly, warn
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
+
+CONSTANT_BELOW = 10 * sys.float_info.epsilon
 
 
-@strict
+@groupable
 def t_test(
-    x: Any,
-    y: Any = None,
+    x: TestInput,
+    y: TestInput | None = None,
     *,
-    data: Any = None,
-    alternative: str = "two.sided",
+    data: FrameLike | None = None,
+    subset: str | ColumnLike | None = None,
+    alternative: Alternative = "two.sided",
     mu: float = 0,
     paired: bool = False,
     var_equal: bool = False,
@@ -32,15 +42,14 @@ def t_test(
     Parameters
     ----------
     x, y
-        One or two columns of values, or a formula and a table in either order. The formula
-        is `y ~ group`, `y ~ 1` or `Pair(before, after) ~ 1`.
+        One or two columns of values, or a formula and a table or a groupby, in either order.
+        The formula is `y ~ group`, `y ~ 1` or `Pair(before, after) ~ 1`.
     data : table, optional
         Another way to pass the formula's table.
-    alternative : {"two.sided", "less", "greater"}
+    subset : str, mask or positions, optional
+        The rows of the table to use, such as `"cyl != 6"`.
     mu : float
         The mean, or the first mean less the second, under the null hypothesis.
-    paired, var_equal : bool
-    conf_level : float
 
     Examples
     --------
@@ -57,12 +66,13 @@ def t_test(
     Estimates: mean in group 0 = 17.15, mean in group 1 = 24.39
     95% confidence interval: -11.28 to -3.21
     """
-    alternative, level = tails.check_alternative(alternative), check_level(conf_level)
+    level = check_level(conf_level)
     mu = tails.check_number("mu", mu)
-    tails.check_flags(paired=paired, var_equal=var_equal)
-    samples = read_samples(x, y, data, paired)
-    means, stderr, df = _means(samples, var_equal)
-    if stderr < 10 * sys.float_info.epsilon * max(map(abs, means)):
+    samples = read_samples(x, y, data, subset, paired)
+    pooled = var_equal and len(samples.values) == 2 and sum(map(len, samples.values)) > 2
+    sizes, centres, norms = samples.moments(1 if pooled else 2)
+    means, (stderr, df) = centres.tolist(), map(float, error_and_df(sizes, norms, pooled))
+    if stderr < CONSTANT_BELOW * max(map(abs, means)):
         raise ValueError(f"The data ({samples.data_name}) is constant, so a t-test is undefined.")
     if not stderr:
         warn(f"The data ({samples.data_name}) is all zero, so t is undefined.", DataWarning)
@@ -87,32 +97,22 @@ def t_test(
     )
 
 
-def _means(samples: Samples, var_equal: bool) -> tuple[list[float], float, float]:
-    """Return the means, the standard error of the estimate, and its degrees of freedom."""
-    given = [samples.x] if samples.y is None else [samples.x, samples.y]
-    pooled = var_equal and len(given) == 2 and sum(map(len, given)) > 2
-    means, norms, sizes = [], [], list(map(len, given))
-    for values, name in zip(given, samples.names, strict=True):
-        check_size(values, name, 1 if pooled else 2)
-        mean, norm = mean_and_norm(values, name)
-        means.append(mean)
-        norms.append(norm)
-    if pooled:
-        df = sum(sizes) - 2.0
-        return means, math.hypot(*norms) * math.sqrt((1 / sizes[0] + 1 / sizes[1]) / df), df
-    errors = [norm / math.sqrt(n * (n - 1)) for norm, n in zip(norms, sizes, strict=True)]
-    if len(given) == 1:
-        return means, errors[0], sizes[0] - 1.0
-    stderr = math.hypot(*errors)
-    shares = [tails.ratio(e, stderr) ** 4 / (n - 1) for e, n in zip(errors, sizes, strict=True)]
-    return means, stderr, 1 / sum(shares)
+@quietly
+def error_and_df(sizes: Floats, norms: Floats, pooled: bool) -> tuple[Floats, Floats]:
+    """The standard error of a mean or a difference, for samples along the first axis."""
+    if pooled or len(sizes) == 1:
+        df = (sizes - 1).sum(axis=0)
+        return np.hypot.reduce(norms) * np.sqrt((1 / sizes).sum(axis=0) / df), df
+    errors = norms / np.sqrt(sizes * (sizes - 1))
+    stderr = np.hypot.reduce(errors)
+    return stderr, 1 / ((errors / stderr) ** 4 / (sizes - 1)).sum(axis=0)
 
 
 def _names(samples: Samples, var_equal: bool) -> tuple[str, list[str], str]:
     """R's names for the method, the estimates and the quantity under test."""
     if samples.paired:
         return "Paired t-test", ["mean difference"], "mean difference"
-    if samples.y is None:
+    if len(samples.values) == 1:
         return "One Sample t-test", ["mean of x"], "mean"
     method = "Two Sample t-test" if var_equal else "Welch Two Sample t-test"
     if not samples.groups:

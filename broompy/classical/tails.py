@@ -3,29 +3,12 @@
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy
 
-from broompy.arguments import check_choice
-
-ALTERNATIVES = ("two.sided", "less", "greater")
-
-
-def check_alternative(alternative: str) -> str:
-    """Return R's name for the alternative. SciPy's "two-sided" is taken too."""
-    if alternative in ("two-sided", "two_sided"):
-        return "two.sided"
-    return check_abbreviation("alternative", alternative, ALTERNATIVES)
-
-
-def check_abbreviation(option: str, value: str, choices: tuple[str, ...]) -> str:
-    """Return the choice that starts with `value`, as R does."""
-    for choice in choices:
-        if isinstance(value, str) and value and choice.startswith(value):
-            return choice
-    return check_choice(option, value, choices)
+Alternative = Literal["two.sided", "less", "greater"]
 
 
 def check_number(option: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -39,25 +22,18 @@ def check_number(option: str, value: Any, low: float = -math.inf, high: float = 
     return number
 
 
-def check_flags(**flags: Any) -> None:
-    """Refuse a switch given as text or the like, since "FALSE" would count as true."""
-    for option, value in flags.items():
-        if not isinstance(value, int | np.bool_ | None):
-            raise TypeError(f"`{option}` must be True or False, not {value!r}.")
-
-
-def p_from_tails(lower: float, upper: float, alternative: str) -> float:
+def p_from_tails(lower: Any, upper: Any, alternative: str) -> Any:
     """Choose from the chances of a statistic at most, and at least, the one observed."""
     if alternative == "two.sided":
-        return float(min(2 * lower, 2 * upper, 1.0))
-    return float(lower if alternative == "less" else upper)
+        return np.minimum(2 * np.minimum(lower, upper), 1.0)
+    return lower if alternative == "less" else upper
 
 
 def normal_p(z: float, alternative: str) -> float:
     return p_from_tails(scipy.special.ndtr(z), scipy.special.ndtr(-z), alternative)
 
 
-def t_p(t: float, df: float, alternative: str) -> float:
+def t_p(t: Any, df: Any, alternative: str) -> Any:
     return p_from_tails(scipy.special.stdtr(df, t), scipy.special.stdtr(df, -t), alternative)
 
 

@@ -3,20 +3,26 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level, strict
+from broompy.arguments import check_level
 from broompy.classical import exact as exact_distribution
 from broompy.classical import tails
-from broompy.classical.ranks import rank_sum, tie_term
+from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
 from broompy.classical.roots import Point, find_root
-from broompy.classical.samples import check_finite, check_size, read_samples
+from broompy.classical.samples import (
+    check_finite,
+    read_samples,
+    tie_sizes,
+)
+from broompy.classical.tails import Alternative
+from broompy.classical.variables import TestInput
 from broompy.conditions import ApproximationWarning, DataWarning, warn
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 _EXACT_BELOW = 50
 _R_TOLERANCE = 1e-4
@@ -54,15 +60,15 @@ class _Ranked:
         x = _significant(self.x - shift, self.digits)
         if self.y is None:
             positive, negative = x[x.searchsorted(0, "right") :], x[: x.searchsorted(0)]
-            total, ties = rank_sum(positive, -negative[::-1])
+            total, ties = _rank_sum(positive, -negative[::-1])
             n = len(positive) + len(negative)
-            mean, variance = n * (n + 1) / 4, n * (n + 1) * (2 * n + 1) / 24 - tie_term(ties) / 48
+            mean, variance = n * (n + 1) / 4, n * (n + 1) * (2 * n + 1) / 24 - ties / 48
         else:
-            total, ties = rank_sum(x, _significant(self.y, self.digits))
+            total, ties = _rank_sum(x, _significant(self.y, self.digits))
             n, mean = len(x) + len(self.y), len(x) * len(self.y) / 2
             total -= len(x) * (len(x) + 1) / 2
-            variance = len(x) * len(self.y) / 12 * (n + 1 - tie_term(ties) / (n * (n - 1)))
-        return _Score(total, mean, math.sqrt(max(variance, 0)), bool(ties.size))
+            variance = len(x) * len(self.y) / 12 * (n + 1 - ties / (n * (n - 1)))
+        return _Score(total, mean, math.sqrt(max(variance, 0)), ties > 0)
 
     def distribution(self) -> exact_distribution.Symmetric:
         if self.y is None:
@@ -81,13 +87,14 @@ class _Ranked:
         return float(self.x[0] - high), float(self.x[-1] - low)
 
 
-@strict
+@groupable
 def wilcox_test(
-    x: Any,
-    y: Any = None,
+    x: TestInput,
+    y: TestInput | None = None,
     *,
-    data: Any = None,
-    alternative: str = "two.sided",
+    data: FrameLike | None = None,
+    subset: str | ColumnLike | None = None,
+    alternative: Alternative = "two.sided",
     mu: float = 0,
     paired: bool = False,
     exact: bool | None = None,
@@ -103,7 +110,7 @@ def wilcox_test(
 
     Parameters
     ----------
-    x, y, data, alternative, mu, paired
+    x, y, data, subset, alternative, mu, paired
         As for `t_test`.
     exact : bool, optional
         By default the test is exact if each sample has under 50 values and none are tied.
@@ -111,7 +118,6 @@ def wilcox_test(
         Correct the normal approximation for continuity.
     conf_int : bool
         Add the Hodges-Lehmann estimate and an interval.
-    conf_level : float
     tol_root : float, optional
         How closely approximate limits are found. By default R's 1e-4, but unlike in R, 1e-4 of
         the data's range if that is under 0.01.
@@ -125,24 +131,22 @@ def wilcox_test(
        estimate  statistic   p.value  conf.low  conf.high
     0       2.1       15.0  0.057143      -0.1        4.3
     """
-    alternative, level = tails.check_alternative(alternative), check_level(conf_level)
+    level = check_level(conf_level)
     mu = tails.check_number("mu", mu)
-    tails.check_flags(paired=paired, exact=exact, correct=correct, conf_int=conf_int)
     if tol_root is not None:
         tol_root = tails.check_number("tol_root", tol_root, 1e-300, 1e300)
     digits = None
-    if digits_rank not in (None, math.inf):
+    if digits_rank is not None and digits_rank != math.inf:
         digits = round(tails.check_number("digits_rank", digits_rank, 1, 22))
-    samples = read_samples(x, y, data, paired)
-    x, y, one_sample = samples.x, samples.y, samples.y is None
-    for values, name in zip((x, y), samples.names, strict=False):
-        check_size(values, name, 1)
-
-    zeros = one_sample and bool((x == mu).any())
-    ranked = _Ranked(np.sort(x[x != mu] if zeros else x), y if one_sample else np.sort(y), digits)
+    samples = read_samples(x, y, data, subset, paired)
+    samples.sizes(1)
+    first, *others = map(np.sort, samples.values)
+    one_sample = not others
+    zeros = one_sample and bool((first == mu).any())
+    ranked = _Ranked(first[first != mu] if zeros else first, others[0] if others else None, digits)
     score = ranked.score(mu)
     if exact is None:
-        exact = max(len(ranked.x), 0 if one_sample else len(y)) < _EXACT_BELOW
+        exact = max(map(len, [ranked.x, *others])) < _EXACT_BELOW
     if not score.deviation:
         warn(f"The data ({samples.data_name}) is all tied, so it has no ranking.", DataWarning)
     elif exact and (score.tied or zeros):
@@ -166,7 +170,7 @@ def wilcox_test(
         method += " test with continuity correction" if correct else " test"
         p_value = tails.normal_p(score.z(alternative, correct), alternative)
         if conf_int:
-            for values, name in zip((x, y), samples.names, strict=False):
+            for values, name in zip(samples.values, samples.names, strict=True):
                 check_finite(values, name)
             location = _approximate_location(ranked, alternative, level, correct, tol_root)
     if location and location.level != level:
@@ -188,6 +192,15 @@ def wilcox_test(
         conf_level=location.level if location else None,
         alternative=alternative,
     )
+
+
+def _rank_sum(part: Floats, rest: Floats) -> tuple[float, float]:
+    """The sum of `part`'s ranks among both sorted arrays, and that of t^3 - t over their ties."""
+    ties = tie_sizes(np.concatenate([part, rest]))
+    below = rest.searchsorted(part).sum()
+    if ties.size:
+        below = (below + rest.searchsorted(part, "right").sum()) / 2
+    return float(below) + len(part) * (len(part) + 1) / 2, float(ties @ (ties * ties - 1))
 
 
 def _significant(values: Floats, digits: int | None) -> Floats:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy import stats
 
 import broompy as bp
 from broompy.classical import exact, network
-from broompy.classical.ranks import inversions, ranks
 
 pytestmark = pytest.mark.filterwarnings("ignore::broompy.ApproximationWarning")
 
@@ -26,8 +26,6 @@ def assert_distribution(distribution, values):
 @pytest.mark.parametrize("n", [2, 3, 6, 7])
 def test_distributions_match_enumeration(n):
     orders = list(itertools.permutations(range(n)))
-    pairs = list(itertools.combinations(range(n), 2))
-    assert_distribution(exact.kendall(n), [sum(o[i] < o[j] for i, j in pairs) for o in orders])
     assert_distribution(
         exact.spearman(n), [sum((i - r) ** 2 for i, r in enumerate(o)) for o in orders]
     )
@@ -50,14 +48,6 @@ def test_rank_sums_in_doubles_match_exact_integers(m, n, monkeypatch):
 def test_kendalls_upper_tail_keeps_a_tiny_p_value():
     result = bp.cor_test(range(30), range(30), method="kendall", alternative="greater")
     assert result.p_value == pytest.approx(1 / math.factorial(30), rel=1e-10, abs=0)
-
-
-@pytest.mark.parametrize("n", [1, 2, 400, 401, 1024, 2999])
-@pytest.mark.parametrize("distinct", [3, 10**6])
-def test_inversions_and_ranks(n, distinct):
-    values = np.random.default_rng(n).integers(0, distinct, n)
-    assert inversions(values) == np.triu(values[:, None] > values).sum()
-    np.testing.assert_array_equal(ranks(values.astype(float))[0], stats.rankdata(values))
 
 
 @pytest.mark.parametrize("decimals", [1, 12])
@@ -119,6 +109,33 @@ def test_simulated_goodness_of_fit_approaches_the_binomial():
     result = bp.chisq_test([7, 13], simulate_p_value=True, B=40_000, seed=1)
     assert result.p_value == pytest.approx(bp.binom_test(7, 20).p_value, abs=0.008)
     assert math.isnan(result.parameter)
+
+
+@pytest.mark.parametrize("shape", [(2, 400), (5, 5), (55, 80), (300, 300)])
+def test_a_hopeless_table_is_refused_in_little_memory(shape):
+    table = np.random.default_rng(0).poisson(
+        max(400 / math.prod(shape), 0.05) + (shape[0] < 9), shape
+    )
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="simulate_p_value"):
+        bp.fisher_test(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300e6
+    assert 0 < bp.fisher_test(table, simulate_p_value=True, B=20, seed=1).p_value <= 1
+
+
+def test_workspace_bounds_the_work_and_not_the_answer():
+    table = [[1, 3, 10, 6], [2, 3, 10, 7], [1, 6, 14, 12], [0, 1, 9, 11]]
+    with pytest.raises(ValueError, match="workspace"):
+        bp.fisher_test(table, workspace=100)
+    assert bp.fisher_test(table, workspace=2e7).p_value == bp.fisher_test(table).p_value
+
+
+def test_simulation_allows_empty_rows_and_columns():
+    table = [[3, 0, 1, 0], [0, 0, 0, 0], [0, 0, 2, 3]]
+    result = bp.fisher_test(np.array(table), simulate_p_value=True, B=20_000, seed=2)
+    assert result.p_value == pytest.approx(bp.fisher_test(table).p_value, abs=0.008)
 
 
 def test_work_past_the_limits_is_refused():

@@ -24,6 +24,9 @@ RESULTS = {
     "fisher": lambda: bp.fisher_test(TABLE),
     "prop": lambda: bp.prop_test(TABLE),
     "binom": lambda: bp.binom_test(7, 20),
+    "oneway": lambda: bp.oneway_test([X, Y]),
+    "var": lambda: bp.var_test(X, Y),
+    "mcnemar": lambda: bp.mcnemar_test(TABLE),
 }
 
 
@@ -39,6 +42,8 @@ def test_contract(name):
     assert "p.value</th>" in result._repr_html_()
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.p_value = 0
+    with pytest.raises(TypeError, match="can't be changed"):
+        result.estimate["mean"] = 0
 
 
 def test_every_way_to_pass_a_formula(mtcars):
@@ -135,6 +140,9 @@ def test_tidy_can_confirm_or_drop_the_interval():
         ),
         (lambda: bp.chisq_test([[1, 2], [3, 4]]), bp.ApproximationWarning, "only 1.2"),
         (lambda: bp.prop_test(1, 5), bp.ApproximationWarning, "binom_test"),
+        (lambda: bp.oneway_test({"a": X, "b": [0.1] * 3}), bp.DataWarning, "`b` is constant"),
+        (lambda: bp.var_test(X, [2, 2]), bp.DataWarning, "`y` is constant"),
+        (lambda: bp.mcnemar_test([[4, 0], [0, 5]]), bp.DataWarning, "No pair changes"),
         (lambda: bp.cor_test([0.1] * 5, Y), bp.DataWarning, "`x` is constant"),
         (lambda: bp.t_test(X, X, paired=True), bp.DataWarning, "all zero"),
         (lambda: bp.kruskal_test([[1, 1], [1]]), bp.DataWarning, "all tied"),
@@ -161,7 +169,7 @@ def test_asking_for_the_approximation_silences_its_warning():
         (lambda d: bp.t_test("factor(am) ~ vs", d), "must be numeric"),
         (lambda d: bp.t_test("mpg ~ am"), "formula as text and a table"),
         (lambda d: bp.t_test(d), "one column of values"),
-        (lambda d: bp.t_test(d.mpg, d.wt.sort_values(), paired=True), "different orders"),
+        (lambda d: bp.t_test(d.mpg, d.wt.sort_values(), paired=True), "index of `mpg` differs"),
         (lambda d: bp.t_test(X, paired=True), "needs `y`"),
         (lambda d: bp.t_test([1, np.nan]), "has 1 value"),
         (lambda d: bp.t_test([*X, np.inf]), "infinite"),
@@ -190,6 +198,20 @@ def test_asking_for_the_approximation_silences_its_warning():
         (lambda d: bp.prop_test([5, 6, 7], [9, 9, 9], alternative="less"), "one-sided"),
         (lambda d: bp.prop_test(12, 10), "impossible"),
         (lambda d: bp.prop_test(12), "Pass `n`"),
+        (lambda d: bp.prop_test("~ gear", d), "True or False, not 4"),
+        (lambda d: bp.t_test(X, subset=[0, 1]), "needs a formula"),
+        (lambda d: bp.t_test(X, Y, paired=1), "True or False"),
+        (lambda d: bp.var_test(X), "two samples"),
+        (lambda d: bp.oneway_test("mpg ~ carb", d), "`mpg in group 6` has 1 value"),
+        (lambda d: bp.oneway_test("mpg ~ 1", d), "at least 2 groups"),
+        (lambda d: bp.mcnemar_test([[1, 2, 3], [4, 5, 6]]), "square"),
+        (lambda d: bp.mcnemar_test(d.am, d.vs + 1), "Only one side .* `0` and `2`"),
+        (lambda d: bp.pairwise_t_test("mpg ~ am", d, paired=True), "lengths must be equal"),
+        (lambda d: bp.pairwise_t_test([X, Y], paired=True, pool_sd=True), "can't pool"),
+        (lambda d: bp.pairwise_t_test([[1, 1], [2, 2]]), "Nothing varies"),
+        (lambda d: bp.pairwise_t_test(range(2000), np.arange(2000) // 2), "At most 500"),
+        (lambda d: bp.chisq_test(range(3000), range(3000)), "too many to tabulate"),
+        (lambda d: bp.chisq_test([["3", "4"], ["n/a", "5"]]), "'n/a'"),
         (lambda d: bp.binom_test(2.5, 10), "whole numbers"),
         (lambda d: bp.binom_test(2, 10, p=50), "between 0 and 1"),
     ],

@@ -27,12 +27,13 @@ def in_r(options):
     )
 
 
-def cases(test, python, r, *options, verb="tidy"):
+def cases(test, python, r, *options, verb="tidy", rtol=1e-8):
     """One case for each set of options, whose members are separated by semicolons."""
     return [
         Case(
             f"bp.{verb}(bp.{test}_test({python}{', ' * bool(each)}{each.replace(';', ',')}))",
-            f"{verb}({test}.test({r}{in_r(each)}))",
+            f"{verb}({test.replace('_', '.')}.test({r}{in_r(each)}))",
+            rtol,
         )
         for each in options or [""]
     ]
@@ -49,6 +50,14 @@ def formula(text, data):
     return f"'{text}', {data}", f"{text}, {data}"
 
 
+def grouped(test, text, r, data="mtcars", key="cyl"):
+    by = f"split({data}, {data}${key})"
+    return Case(
+        f"{data}.groupby('{key}', observed=True).pipe(bp.{test}_test, {text}).tidy().iloc[:, 1:]",
+        f"do.call(rbind, lapply({by}, function(d) tidy({r})))",
+    )
+
+
 def matrix(*rows):
     return str(list(rows)), f"rbind({', '.join(f'c{tuple(row)}' for row in rows)})"
 
@@ -57,6 +66,8 @@ SIDES = ("", "alternative='less'; conf_level=0.9", "alternative='greater'")
 LIMITS = tuple(f"conf_int=True; {side}".rstrip("; ") for side in SIDES)
 KENDALL = tuple(f"method='kendall'; {side}".rstrip("; ") for side in SIDES)
 SPEARMAN = tuple(f"method='spearman'; {side}".rstrip("; ") for side in SIDES)
+SHAPIRO_RTOL = 1e-6  # SciPy's weights come from a shorter series for the normal quantile
+ADJUSTED = [f"p_adjust_method='{m}'" for m in ["holm", "hochberg", "hommel", "bonferroni", "BH", "BY", "fdr", "none"]]
 GAPPY = ("trial.gappy, trial.x", "trial$gappy, trial$x")
 CYL_BY_GEAR = (
     "pd.crosstab(mtcars.cyl, mtcars.gear)",
@@ -96,8 +107,8 @@ CASES = [
     *cases("kruskal", *formula("o ~ g", "trial")),
     *cases("kruskal", "trial.gappy, trial.k", "trial$gappy, trial$k"),
     *cases("kruskal", "[trial.gappy, trial.x, [1, 2]]", "list(trial$gappy, trial$x, 1:2)"),
-    *(case for n in (3, 4, 5, 6, 11, 12, 60) for case in cases("shapiro", *first(n))),
-    *cases("shapiro", "penguins.body_mass_g", "penguins$body_mass_g"),
+    *(case for n in (3, 4, 5, 6, 11, 12, 60) for case in cases("shapiro", *first(n), rtol=SHAPIRO_RTOL)),
+    *cases("shapiro", "penguins.body_mass_g", "penguins$body_mass_g", rtol=SHAPIRO_RTOL),
     *cases("chisq", *matrix([12, 5], [7, 16]), "", "correct=False"),
     *cases("chisq", *matrix([10, 10], [10, 11])),
     *cases("chisq", *matrix([4, 6], [6, 9])),
@@ -132,4 +143,32 @@ CASES = [
     *cases("binom", "9, 9", "9, 9"),
     *cases("binom", "31, 1189", "31, 1189"),
     *cases("binom", "12, 3000000", "12, 3000000", "p=2e-6"),
+    *cases("binom", "'~ am', mtcars", "13, 32"),
+    *cases("prop", "'~ carb + gear', mtcars, subset='carb < gear'", "mtcars$carb[mtcars$carb < mtcars$gear], mtcars$gear[mtcars$carb < mtcars$gear]"),
+    *cases("chisq", "'~ cyl', mtcars", "table(mtcars$cyl)"),
+    *cases("oneway", *formula("mpg ~ cyl", "mtcars"), "", "var_equal=True"),
+    *cases("oneway", *formula("log(body_mass_g) ~ species + sex", "penguins"), "", "var_equal=True"),
+    *cases("oneway", *formula("body_mass_g ~ species + island", "penguins")),
+    *cases("oneway", *formula("gappy ~ b", "trial"), verb="glance"),
+    *cases("var", *formula("mpg ~ am", "mtcars"), *SIDES, "ratio=0.5"),
+    *cases("var", *GAPPY),
+    *cases("var", *first(2, 60)),
+    *cases("mcnemar", *matrix([794, 150], [86, 570]), "", "correct=False"),
+    *cases("mcnemar", *matrix([9, 4], [4, 7])),
+    *cases("mcnemar", *matrix([9, 0], [0, 7])),
+    *cases("mcnemar", *matrix([9, 4, 1], [8, 7, 0], [5, 3, 6])),
+    *cases("mcnemar", "'~ am + vs', mtcars", "mtcars$am, mtcars$vs"),
+    *cases("pairwise_t", "'mpg ~ carb', mtcars", "mtcars$mpg, mtcars$carb", *ADJUSTED, "alternative='less'"),
+    *cases("pairwise_t", "trial.gappy, trial.k", "trial$gappy, trial$k", "", "pool_sd=False", "pool_sd=False; var_equal=True; alternative='greater'"),
+    *cases("pairwise_t", "mtcars.mpg.mask(mtcars.hp == 93), np.arange(32) % 4", "replace(mtcars$mpg, mtcars$hp == 93, NA), 0:31 %% 4", "paired=True"),
+    *cases("pairwise_t", "'mpg ~ big', mtcars.assign(big=mtcars.wt > 3)", "mtcars$mpg, mtcars$wt > 3"),
+    *cases("t", "'mpg ~ cyl', mtcars, subset='cyl != 6'", "mpg ~ cyl, mtcars, subset = cyl != 6"),
+    *cases("t", "'I(mpg - mean(mpg)) ~ 1', mtcars, subset=mtcars.am == 1", "I(mpg - mean(mpg)) ~ 1, mtcars, subset = am == 1"),
+    *cases("cor", "'~ mpg + wt', mtcars, subset=[0, 4, 4, 9, 20]", "~ mpg + wt, mtcars, subset = c(1, 5, 5, 10, 21)"),
+    *cases("cor", "[1, 2], [5, 3]", "1:2, c(5, 3)", KENDALL[0], "method='kendall'; exact=False"),
+    *cases("kruskal", "[[1, 2, np.inf], [0, 1.5, -np.inf, 3]]", "list(c(1, 2, Inf), c(0, 1.5, -Inf, 3))"),
+    grouped("cor", "'~ mpg + wt'", "cor.test(~ mpg + wt, d)"),
+    grouped("t", "'body_mass_g ~ sex'", "t.test(body_mass_g ~ sex, d)", "penguins", "species"),
+    grouped("t", "'mpg ~ I(wt > median(wt))'", "t.test(mpg ~ I(wt > median(wt)), d)"),
+    grouped("pairwise_t", "'mpg ~ cyl'", "pairwise.t.test(d$mpg, d$cyl)", key="am"),
 ]  # fmt: skip
