@@ -12,8 +12,8 @@ from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
 from broompy.classical.samples import (
+    centred,
     check_size,
-    mean_and_norm,
     rankable,
     tie_sizes,
 )
@@ -91,15 +91,16 @@ def cor_test(
         test = _kendall_test if method == "kendall" else _spearman_test
         r, fields = test(rankable(a), rankable(b), alternative, exact, continuity)
     title, estimate, subject, statistic = _NAMES[method]
-    named = {"estimate": {estimate: r}, "null_value": {subject: 0.0}, "statistic_name": statistic}
-    return HypothesisTest(title, data_name, alternative=alternative, **(named | fields))
+    fields.setdefault("statistic_name", statistic)
+    fields |= {"estimate": {estimate: r}, "null_value": {subject: 0.0}, "alternative": alternative}
+    return HypothesisTest(title, data_name, **fields)
 
 
 def _pearson(x: Floats, y: Floats, x_name: str, y_name: str) -> float:
-    (x_mean, x_norm), (y_mean, y_norm) = mean_and_norm(x, x_name), mean_and_norm(y, y_name)
+    (_, x_norm, x), (_, y_norm, y) = centred(x, x_name), centred(y, y_name)
     if not 1e-280 < x_norm * y_norm < 1e280:
         return _pearson(x / x_norm, y / y_norm, x_name, y_name)
-    r = float((x - x_mean) @ (y - y_mean)) / (x_norm * y_norm)
+    r = float(x @ y) / (x_norm * y_norm)
     return math.copysign(1, r) if abs(r) > 1 - 4e-16 else r
 
 

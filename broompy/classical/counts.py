@@ -101,10 +101,12 @@ def _tabulated(variables: list[TestVariable], keep_unused: bool) -> Counts:
             f"`{names[0]}` and `{names[-1]}` have {sizes[0]:,} and {sizes[-1]:,} distinct values, "
             "too many to tabulate. Group them, as by `pd.cut`, or use `cor_test` for numbers."
         )
-    # Missing values, coded -1, wrap round to a last row and column.
-    shape = [size + 1 for size in sizes]
-    cells = np.ravel_multi_index([factor.codes for factor in factors], shape, mode="wrap")
-    table = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)[tuple(map(slice, sizes))]
+    # Shifted by one, so that missing values fill a first row and column.
+    shape, cells = [size + 1 for size in sizes], factors[0].codes.astype(np.intp) + 1
+    if len(shape) == 2:
+        cells = cells * shape[1] + factors[1].codes + 1
+    table = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+    table = table[(slice(1, None),) * len(shape)]
     labels = []
     for axis, (name, factor) in enumerate(zip(names, factors, strict=True)):
         used = table.any(axis=1 - axis) if table.ndim == 2 else table > 0

@@ -18,8 +18,7 @@ from broompy.classical.counts import (
 from broompy.classical.grouped import groupable
 from broompy.classical.network import table_p_value
 from broompy.classical.result import HypothesisTest
-from broompy.classical.roots import R_TOLERANCE, Point, find_root
-from broompy.classical.tails import Alternative
+from broompy.classical.tails import R_TOLERANCE, Alternative, Point, find_root
 from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 METHOD = "Fisher's Exact Test for Count Data"
@@ -53,7 +52,7 @@ def fisher_test(
     x, y, data, subset
         As for `chisq_test`.
     workspace : float
-        The work allowed for a larger table. The default gives up within a second.
+        The work allowed for a larger table. The default gives up in about a second at most.
     or_ : float
         The odds ratio of a 2 by 2 table under the null hypothesis. R calls it `or`.
     alternative : {"two.sided", "less", "greater"}

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, Protocol, TypeVar, get_args, overload
 
 import numpy as np
@@ -35,9 +35,9 @@ class GroupedTests(Looped[R]):
         self, *, conf_int: bool | None = None, conf_level: float | None = None
     ) -> pd.DataFrame:
         """Each group's rows, after its keys. The options are those of `HypothesisTest.tidy`."""
+        tests: Sequence[Any] = self._outcomes
         parts = [
-            [{}] if isinstance(test, ValueError) else test._rows(conf_int, conf_level)
-            for test in self._outcomes
+            [{}] if isinstance(t, ValueError) else t._rows(conf_int, conf_level) for t in tests
         ]
         rows = [row for part in parts for row in part]
         found = pd.DataFrame(rows)

@@ -17,7 +17,7 @@ from broompy.conditions import quietly
 from broompy.frames.typing import Floats, Integers
 
 # Work is counted in cells visited. A path that is kept and sorted costs more than one.
-_USUAL_WORK = 50_000_000
+_USUAL_WORK = 80_000_000
 _MOST_HELD = 30_000_000
 _WORK_PER_PATH = 10
 _WORK_PER_STEP = 5_000

@@ -38,7 +38,7 @@ class Samples(NamedTuple):
     def moments(self, least: int) -> tuple[Floats, Floats, Floats]:
         """Each sample's size, which must be at least `least`, its mean and its norm about that."""
         sizes = self.sizes(least)
-        means, norms = np.array(list(map(mean_and_norm, self.values, self.names))).T
+        means, norms = np.array([each[:2] for each in map(centred, self.values, self.names)]).T
         return sizes, means, norms
 
 
@@ -146,13 +146,14 @@ def check_finite(values: Floats, name: str) -> None:
 
 
 @quietly
-def mean_and_norm(values: Floats, name: str) -> tuple[float, float]:
-    """Return the mean, and the root of the sum of squared deviations from it."""
+def centred(values: Floats, name: str) -> tuple[float, float, Floats]:
+    """Return the mean, the root of the sum of squared deviations from it, and the deviations."""
     mean = float(values.sum()) / len(values)
     if not math.isfinite(mean):
         check_finite(values, name)
         raise ValueError(f"`{name}` is too large to sum. Divide it by a power of ten.")
-    return mean, float(scipy.linalg.norm(values - mean, check_finite=False))
+    deviations = values - mean
+    return mean, float(scipy.linalg.norm(deviations, check_finite=False)), deviations
 
 
 def rankable(values: Floats) -> Floats:

@@ -5,7 +5,7 @@ import scipy
 
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import check_size, mean_and_norm
+from broompy.classical.samples import centred, check_size
 from broompy.classical.variables import TestInput, formula_call, variable
 from broompy.frames.typing import ColumnLike, FrameLike
 
@@ -37,9 +37,9 @@ def shapiro_test(
             f"`{name}` has {len(values):,} values, and the test's p-value is known only up to "
             f"{MOST_VALUES:,}. Test a random sample, or look at a Q-Q plot."
         )
-    mean, norm = mean_and_norm(values, name)
+    _, norm, deviations = centred(values, name)
     if (values == values[0]).all():
         raise ValueError(f"`{name}` is constant, so it has no shape to test.")
     # SciPy takes a tiny range for none.
-    w, p_value = scipy.stats.shapiro((values - mean) / norm)
+    w, p_value = scipy.stats.shapiro(deviations / norm)
     return HypothesisTest("Shapiro-Wilk normality test", name, p_value, float(w), "W")

@@ -1,14 +1,16 @@
-"""What the alternative hypothesis means for a p-value and for an interval."""
+"""P-values and intervals under each alternative, and R's search for a limit."""
 
 import math
+import sys
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
 
 Alternative = Literal["two.sided", "less", "greater"]
+R_TOLERANCE = sys.float_info.epsilon**0.25
 
 
 def check_number(option: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -55,3 +57,50 @@ def interval(
 def ratio(numerator: float, denominator: float) -> float:
     """Divide as R does, giving an infinity or NaN for a zero denominator."""
     return numerator / denominator if denominator else float(numerator) * math.inf
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+def find_root(
+    function: Callable[[float], float], low: Point, high: Point, tolerance: float
+) -> float:
+    """Search between two points of `function` whose heights have opposite signs.
+
+    R's `uniroot` stops at about 1e-4, so its limits depend on its path. SciPy's `brentq` takes
+    other steps; these are from Brent's "Algorithms for Minimization without Derivatives" (1973).
+    """
+    previous, best, across = low, high, low
+    if low.y == 0:
+        return low.x
+    while True:
+        last_step = best.x - previous.x
+        if abs(across.y) < abs(best.y):
+            previous, best, across = best, across, best
+        least_step = 2 * sys.float_info.epsilon * abs(best.x) + tolerance / 2
+        step = (across.x - best.x) / 2
+        if not abs(step) > least_step or best.y == 0:
+            return best.x
+        if abs(last_step) >= least_step and abs(previous.y) > abs(best.y):
+            proposed = _interpolated_step(previous, best, across)
+            room = min(1.5 * abs(step) - least_step / 2, abs(last_step) / 2)
+            if proposed * step >= 0 and abs(proposed) < room:
+                step = proposed
+        if abs(step) < least_step:
+            step = least_step if step > 0 else -least_step
+        previous, best = best, Point(best.x + step, function(best.x + step))
+        if best.y * math.copysign(1, across.y) > 0:
+            across = previous
+
+
+def _interpolated_step(previous: Point, best: Point, across: Point) -> float:
+    """By the secant through two points, or by a parabola on its side through three."""
+    width, shrinkage = across.x - best.x, best.y / previous.y
+    if previous.x == across.x:
+        return width * shrinkage / (shrinkage - 1)
+    old, new = previous.y / across.y, best.y / across.y
+    rise = shrinkage * (width * old * (old - new) - (best.x - previous.x) * (new - 1))
+    run = (old - 1) * (new - 1) * (shrinkage - 1)
+    return -rise / run if run else math.nan

@@ -12,6 +12,7 @@ from broompy.formula import formula_and_data, variables_of
 from broompy.formula.model_frame import rows_in
 from broompy.formula.syntax import Call, parse_formula, spell
 from broompy.frames.columns import as_numbers, kind_of, sorted_factor, unsorted_factor
+from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor
 from broompy.frames.sources import as_frame, as_series, is_table
 from broompy.frames.text_checks import check_spellings
@@ -43,13 +44,13 @@ class TestVariable(NamedTuple):
         factor = self.values
         if not isinstance(factor, Factor):
             factor = unsorted_factor(as_series(factor, self.name))
-        used = np.flatnonzero(np.bincount(factor.codes.astype(np.intp) + 1)[1:])
+        used = code_integers(factor.codes, narrow=True)[1]
         if len(used) > _MOST_LEVELS:
             raise ValueError(
                 f"`{self.name}` has {len(used):,} distinct values, too many to be categories. "
                 "Group them, as by `pd.cut`."
             )
-        labels = [factor.levels[code] for code in used]
+        labels = [factor.levels[code] for code in used.tolist() if code >= 0]
         check_spellings(self.name, labels)
         if not factor.declared and factor is not self.values:
             return sorted_factor(factor.codes, list(factor.levels))

@@ -13,13 +13,12 @@ from broompy.classical import exact as exact_distribution
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.roots import Point, find_root
 from broompy.classical.samples import (
     check_finite,
     read_samples,
     tie_sizes,
 )
-from broompy.classical.tails import Alternative
+from broompy.classical.tails import Alternative, Point, find_root
 from broompy.classical.variables import TestInput
 from broompy.conditions import ApproximationWarning, DataWarning, warn
 from broompy.frames.typing import ColumnLike, Floats, FrameLike

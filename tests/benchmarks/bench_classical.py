@@ -73,6 +73,11 @@ def sample_jobs(rows):
             lambda: stats.kruskal(*groups("h")),
             "kruskal.test(x ~ h, d)",
         ),
+        "oneway_test": (
+            lambda: bp.oneway_test("x ~ h", d, var_equal=True),
+            lambda: stats.f_oneway(*groups("h")),
+            "oneway.test(x ~ h, d, var.equal = TRUE)",
+        ),
         "chisq_test, labels": (
             lambda: bp.chisq_test(d.g, d.h),
             lambda: stats.chi2_contingency(pd.crosstab(d.g, d.h)),
@@ -134,12 +139,35 @@ def count_jobs():
     yield fisher_job("4 by 4 counts", [[1, 3, 10, 6], [2, 3, 10, 7], [1, 6, 14, 12], [0, 1, 9, 11]])
 
 
+def grouped_jobs(groups=1000):
+    d = sample(50 * groups).assign(key=np.arange(50 * groups) % groups)
+
+    def each(test):
+        return lambda: pd.DataFrame([tuple(test(part)) for _, part in d.groupby("key")])
+
+    yield job(
+        f"t_test, {groups:,} groups",
+        lambda: bp.t_test("x ~ g", d.groupby("key")).tidy(),
+        each(lambda p: stats.ttest_ind(p.x[p.g == "a"], p.x[p.g == "b"], equal_var=False)),
+        "lapply(split(d, d$key), function(p) t.test(x ~ g, p))",
+        d,
+    )
+    yield job(
+        f"cor_test, {groups:,} groups",
+        lambda: bp.cor_test("~ x + y", d.groupby("key")).tidy(),
+        each(lambda p: stats.pearsonr(p.x, p.y)),
+        "lapply(split(d, d$key), function(p) cor.test(p$x, p$y))",
+        d,
+    )
+
+
 def jobs():
     yield from sample_jobs(300)
     yield from count_jobs()
 
 
 def wide_jobs():
+    yield from grouped_jobs()
     for rows in (30, 30_000, 3_000_000):
         yield from sample_jobs(rows)
     yield fisher_job("2 by 2, large", [[12_000, 11_800], [11_900, 12_100]])

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::broompy.BroompyWarning")
 CALLS = [
     (bp.t_test, "y ~ a"),
     (bp.t_test, "Pair(y, x) ~ 1"),
-    (bp.t_test, "I(y - median(y)) ~ 1"),
+    (bp.t_test, "I(x - median(x)) ~ 1"),
     (bp.wilcox_test, "y ~ a"),
     (bp.var_test, "y ~ a"),
     (bp.cor_test, "~ y + exp(x)"),
