@@ -81,15 +81,18 @@ def read_groups(x: Any, g: Any, data: Any, subset: Any, by_rank: bool = False) -
             held = np.where(steps < 0, np.nan, steps)
         samples = _by_group(TestVariable(name, held), given[1:])
     elif isinstance(x, Mapping | pd.DataFrame):
-        samples = _as_given([variable(values, str(name)) for name, values in x.items()])
-        samples = samples._replace(groups=tuple(level_label(name) for name in x))
+        samples = _as_given([_named(values, level_label(name)) for name, values in x.items()])
     elif isinstance(x, list | tuple) and all(map(pd.api.types.is_list_like, x)):
-        samples = _as_given([variable(values, f"x[{i}]") for i, values in enumerate(x)])
+        samples = _as_given([_named(values, f"x[{i}]") for i, values in enumerate(x)])
     else:
         raise TypeError('Pass the groups as `g`, a list of samples, or `("y ~ group", df)`.')
     if len(samples.values) < 2:
         raise ValueError(f"The data ({samples.data_name}) must have values in at least 2 groups.")
     return samples
+
+
+def _named(values: Any, name: str) -> TestVariable:
+    return variable(values, name)._replace(name=name)
 
 
 def _as_given(given: list[TestVariable]) -> Samples:

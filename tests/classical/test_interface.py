@@ -121,6 +121,13 @@ def test_chi_squared_tables_keep_their_labels(penguins):
     assert bp.t_test(X).observed is None
 
 
+def test_samples_are_called_by_their_keys_or_positions(mtcars):
+    parts = dict(iter(mtcars.groupby("cyl").mpg))
+    by_formula = bp.pairwise_t_test("mpg ~ cyl", mtcars).tidy()
+    pd.testing.assert_frame_equal(bp.pairwise_t_test(parts).tidy(), by_formula)
+    assert bp.pairwise_t_test([*parts.values()]).tidy().group1.tolist() == ["x[1]", "x[2]", "x[2]"]
+
+
 def test_tidy_can_confirm_or_drop_the_interval():
     result = bp.t_test(X, conf_level=0.9)
     pd.testing.assert_frame_equal(result.tidy(conf_int=True, conf_level=0.9), result.tidy())
