@@ -41,8 +41,11 @@ class _Allowance:
         self.left = work
 
     def spend(self, work: float, held: float = 0) -> None:
+        self.require(work, held)
         self.left -= work
-        if not (self.left >= 0 and held <= _MOST_HELD):
+
+    def require(self, work: float, held: float = 0) -> None:
+        if not (work <= self.left and held <= _MOST_HELD):
             longer = " A larger `workspace` allows more time." if held <= _MOST_HELD else ""
             raise ValueError(
                 "This table has too many arrangements for an exact test. "
@@ -57,12 +60,13 @@ def table_p_value(table: Integers, effort: float) -> float:
         return 1.0
     allowance = _Allowance(effort * _USUAL_WORK)
     bounds = len(columns) * rows[-1]
-    allowance.spend(len(columns) * (bounds + len(rows) * _WORK_PER_STEP), bounds)
+    allowance.spend(len(columns) * (2 * bounds + len(rows) * _WORK_PER_STEP), 4 * bounds)
     log_factorial = scipy.special.gammaln(np.arange(1.0, rows.sum() + 2))
     threshold = float(log_factorial[table].sum()) - _EQUAL_COST
     paths = _Paths(rows[:, None], np.zeros(1, dtype=np.intp), np.zeros(1), np.ones(1))
     p_value = 0.0
     for position, total in enumerate(columns[:-1].tolist()):
+        before = allowance.left
         allowance.spend(paths.nodes.size * (total + 1), paths.nodes.shape[1] * (total + 1))
         edges = _count_edges(paths.nodes, total)
         # One node's edges are all held at once.
@@ -76,6 +80,8 @@ def table_p_value(table: Integers, effort: float) -> float:
                 unsettled.append(more)
         if not unsettled:
             break
+        # Give up early if the columns to come can't be afforded at half of this one's work.
+        allowance.require((before - allowance.left) * (len(columns) - position - 3) / 2)
         paths = _merged(unsettled)
     return min(p_value, 1.0)
 
