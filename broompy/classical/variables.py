@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import plural
-from broompy.conditions import FormulaError
+from broompy.conditions import DataWarning, FormulaError, warn
 from broompy.formula import formula_and_data, variables_of
+from broompy.formula.dropped import SUSPECT_COUNT, SUSPECT_SHARE
 from broompy.formula.model_frame import rows_in
 from broompy.formula.syntax import Call, parse_formula, spell
 from broompy.frames.columns import as_numbers, kind_of, sorted_factor, unsorted_factor
@@ -52,6 +53,14 @@ class TestVariable(NamedTuple):
             )
         labels = [factor.levels[code] for code in used.tolist() if code >= 0]
         check_spellings(self.name, labels)
+        if labels and isinstance(labels[0], str) and not factor.declared:
+            lost = np.count_nonzero(factor.codes < 0)
+            if lost >= max(SUSPECT_COUNT, SUSPECT_SHARE * len(factor)):
+                warn(
+                    f"`{self.name}` is missing in {lost:,} of {len(factor):,} rows. If `read_csv` "
+                    'took "None" or "NA" for that, use `keep_default_na=False, na_values=[""]`.',
+                    DataWarning,
+                )
         if not factor.declared and factor is not self.values:
             return sorted_factor(factor.codes, list(factor.levels))
         return factor if keep_unused and factor.declared else factor.with_levels(labels)

@@ -1,5 +1,7 @@
 """Stray labels, mixed spellings and misaligned Series, in every test that can meet them."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,13 @@ def test_a_number_and_its_text_are_one_label(test, rows):
     mixed = clean.assign(a=clean.a.astype(object).mask(rows.index > 20, clean.a.astype(str)))
     formula = "~ a + b" if test in OF_LABELS else "y ~ a"
     pd.testing.assert_frame_equal(test(formula, mixed).tidy(), test(formula, clean).tidy())
+
+
+@pytest.mark.parametrize(("test", "formula"), [(bp.t_test, "y ~ a"), (bp.chisq_test, "~ a + b")])
+def test_a_label_that_read_csv_took_for_missing_is_pointed_out(test, formula, rows):
+    rows.loc[:9, "a"] = "None"
+    with pytest.warns(bp.DataWarning, match=r"`a` is missing in 10 of 40 rows.*keep_default_na"):
+        test(formula, pd.read_csv(io.StringIO(rows.to_csv())))
 
 
 def test_counts_of_a_number_and_its_text_are_added():
