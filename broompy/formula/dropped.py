@@ -102,13 +102,19 @@ class Dropped:
                     f"in `data.drop(columns={label!r})`, and out of the formula.",
                     DataWarning,
                 )
-            elif self.in_text[name] >= max(SUSPECT_COUNT, SUSPECT_SHARE * self.offered):
-                warn(
-                    f"`{label}` is missing in {count:,} of {self.offered:,} rows, which are "
-                    'dropped. `read_csv` takes labels such as "None", "NA" and "null" for missing '
-                    'values. To keep them, read with `keep_default_na=False, na_values=[""]`.',
-                    DataWarning,
-                )
+            else:
+                warn_of_lost_labels(label, self.in_text[name], self.offered)
+
+
+def warn_of_lost_labels(label: str, count: int, offered: int) -> None:
+    """Warn if a column of labels has so many gaps that one of its levels was probably lost."""
+    if count >= max(SUSPECT_COUNT, SUSPECT_SHARE * offered):
+        warn(
+            f"`{label}` is missing in {count:,} of {offered:,} rows, which are dropped. "
+            '`read_csv` takes labels such as "None", "NA" and "null" for missing values. To keep '
+            'them, read with `keep_default_na=False, na_values=[""]`.',
+            DataWarning,
+        )
 
 
 def _name(recipe: Recipe, name: str) -> str:

@@ -87,8 +87,11 @@ _INSTEAD = {
 
 def evaluate(variable: Variable, scope: Scope) -> Column:
     """Return the variable's value on each row."""
-    with np.errstate(all="ignore"):
-        value = _evaluate(variable.node, scope.about(variable.label), variable)
+    if isinstance(variable.node, Name):  # A wide formula has thousands, with nothing to learn.
+        value = _evaluate(variable.node, scope, variable)
+    else:
+        with np.errstate(all="ignore"):
+            value = _evaluate(variable.node, scope.about(variable.label), variable)
     if isinstance(value, Numbers) and value.is_constant:
         raise _not_per_row(variable, value.values.shape[1])
     if value is None or isinstance(value, tuple):

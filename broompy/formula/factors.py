@@ -135,10 +135,10 @@ def fct_lump(
     made, other = as_factor(scope, f), word(other_level, "other_level")
     limits = [None if v is None else single(v, name) for name, v in {"n": n, "prop": prop}.items()]
     seen = scope.fact(lambda: LevelCounts.of(made, scope.groups, scope.group_count))
-    known = [*map(level_label, seen.levels)]
-    order = dict.fromkeys([*known, *map(level_label, made.levels)])
-    levels = (*(level for level in order if level != other), other)
-    places = match_levels(known, levels)
+    new = itertools.compress(made.levels, match_levels(made.levels, seen.levels) < 0)
+    text = as_character(scope, made.with_levels([*seen.levels, *new]))
+    levels = (*(level for level in text.levels if level != other), other)
+    places = match_levels(seen.levels, levels)
     kept_cells: list[int] = []
     has_pool = np.zeros(scope.group_count, bool)
     for group, (own, counts, rows) in enumerate(seen.by_group()):
@@ -146,7 +146,7 @@ def fct_lump(
             kept = common_levels(counts, rows, *limits)
         has_pool[group] = counts[~kept].any()
         kept_cells.extend(group * len(levels) + places[own[kept]])
-    codes = made.with_levels(levels).codes.astype(np.intp)
+    codes = text.with_levels(levels).codes.astype(np.intp)
     cells = scope.spread(np.arange(scope.group_count)) * len(levels) + codes
     is_rare = ~np.isin(cells, kept_cells) & (codes >= 0) & scope.spread(has_pool)
     return Labels(np.where(is_rare, len(levels) - 1, codes), levels, made.ordered, declared=True)

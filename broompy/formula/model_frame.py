@@ -171,18 +171,27 @@ def _sorted(labels: Labels) -> Factor:
     return Factor(order.codes, order.levels, labels.ordered)
 
 
-def variables_of(formula: str, data: Any, subset: Any = None) -> dict[str, Floats | Factor]:
-    """Evaluate a formula's variables, the response first, keeping missing values."""
+def variables_of(
+    formula: str, data: Any, subset: Any = None
+) -> dict[str, Floats | Factor | pd.Series]:
+    """Evaluate a formula's variables, the response first, keeping missing values.
+
+    Flags and dates come as Series, since as numbers they would make poor labels for groups.
+    """
     frame = as_frame(data)
     recipe, _ = make_recipe(formula, frame)
     scope, rows = Scope(frame, takes_env=False), rows_in(frame, subset)
-    found: dict[str, Floats | Factor] = {}
+    found: dict[str, Floats | Factor | pd.Series] = {}
     for label, variable in recipe.variables.items():
         value = evaluate(variable, scope)
         if isinstance(value, Matrix):
             raise variable.error(f"`{label}` has several columns; one is needed.")
         if isinstance(value, Labels):
             found[label] = _sorted(replace(value, codes=at_rows(value.codes, rows)))
+        elif value.logical or value.is_date:
+            flags = pd.arrays.BooleanArray(value.values == 1, np.isnan(value.values))
+            labels = flags if value.logical or value.source is None else value.source.array
+            found[label] = pd.Series(at_rows(labels, rows), at_rows(frame.index, rows), name=label)
         else:
             found[label] = at_rows(value.values, rows)
     return found

@@ -117,7 +117,8 @@ def make_recipe(
     read = dict.fromkeys(node.name for node in nodes if isinstance(node, Name))
     called = {node.function for node in nodes if isinstance(node, Call)}
     chosen = (split_contrast(n)[0] for n in nodes if isinstance(n, Call) and n.function == "C")
-    known, codings, used_env = set(labels), {n.name for n in chosen if isinstance(n, Name)}, {}
+    known, codings = set(labels), {node.name for node in chosen if isinstance(node, Name)}
+    used_env: dict[str, Any] = {}
     for name, value in (env or {}).items():
         is_read = name in read and name not in known
         if name in codings:

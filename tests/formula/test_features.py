@@ -175,3 +175,10 @@ def test_split_terms_comes_from_the_design_not_the_name(trial):
 def test_a_subsets_mask_goes_by_position_under_any_index():
     frame = pd.DataFrame({"x": [1, 2, 3]}, index=[2, 0, 0])
     assert rows_in(frame, [True, False, True]).tolist() == [0, 2]
+
+
+def test_a_comparison_labels_the_groups_of_a_classical_test(trial):
+    by_column = bp.t_test("y ~ big", trial.assign(big=trial["x"] > 2))
+    by_expression = bp.t_test("y ~ I(x > 2)", trial)
+    pd.testing.assert_frame_equal(by_expression.tidy(), by_column.tidy())
+    assert "TRUE" in repr(by_expression)

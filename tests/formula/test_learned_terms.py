@@ -212,6 +212,12 @@ def test_fct_lump_is_the_same_inside_and_outside_a_formula(trial, options):
     assert_allclose(inside.params, bp.lm("y ~ u", data.assign(u=pooled)).params)
 
 
+def test_a_kept_level_is_not_pooled_for_being_stored_as_a_float(trial):
+    data = trial.assign(u=trial["k"] * 100_000)
+    fit = bp.lm("y ~ fct_lump(u, 3)", data)
+    assert_allclose(fit.predict(data.astype({"u": float})), fit.fittedvalues)
+
+
 def test_rare_and_unseen_levels_of_new_rows_are_pooled(trial):
     data = trial.assign(u=[*"a" * 30, *"b" * 20, *"cd" * 5])
     new = pd.DataFrame({"u": ["c", "c", "c", "new", "b", None]})
