@@ -45,7 +45,7 @@ class GridColumn:
 
 @dataclass(frozen=True)
 class Grid:
-    """Columns with a title and notes. `rules` go above rows, given by position like `highlighted`."""
+    """Columns with a title and notes. `rules` and `highlighted` hold the positions of rows."""
 
     columns: Sequence[GridColumn]
     title: str = ""

@@ -34,6 +34,9 @@ _MARKDOWN_MARKS = "\\`*_[]{}|$~^@#"
 # Pandoc would curl these quotes, and join the dots. An apostrophe inside a word may curl.
 _TYPOGRAPHY = re.compile(r""""|'(?:(?<!\w')|(?!\w))|\.(?=\.\.)""")
 _STARTS_A_TAG = re.compile(r"<(?![\d ])")
+# Pandoc passes these on to Typst, which would make a list or a heading of the cell, or one dash
+# of two. A word joiner, which doesn't show, keeps them as text.
+_TYPST_MARKS = re.compile(r"(?:^|(?<=\0))(?=(?:[-+/]|=+|\d+\.) )|(?<=-)(?=-)")
 _STARTS_A_BLOCK = re.compile(r"^(\(?\w+(?=[.)]( |$))|(?=[-+:=%]))")
 _LATEX_MARKS = re.compile(r"""[\\{}$&#^_%~<>|"`]|-(?=-)|'(?=')|,(?=,)""")
 _LATEX_FORMS = {
@@ -118,9 +121,12 @@ def _markdown_text(text: str) -> str:
     for mark in _MARKDOWN_MARKS:
         text = text.replace(mark, "\\" + mark)
     text = _STARTS_A_TAG.sub("&lt;", text.replace("&", "&amp;")).replace(">", "&gt;")
-    text = _TYPOGRAPHY.sub(r"\\\g<0>", text)
+    if any(mark in text for mark in ('"', "'", "...")):
+        text = _TYPOGRAPHY.sub(r"\\\g<0>", text)
+    if any(mark in text for mark in ("- ", "+ ", "/ ", "= ", ". ", "--")):
+        text = _TYPST_MARKS.sub("&#8288;", text)
     # The space keeps words apart where Pandoc drops the tag, as it does for PDF and Word.
-    return text.replace("--", r"\-\-").replace("\n", " <br>")
+    return text.replace("\n", " <br>")
 
 
 def as_latex(grid: Grid, label: str | None = None) -> str:

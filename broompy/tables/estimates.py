@@ -11,13 +11,14 @@ import pandas as pd
 
 from broompy.arguments import check_flag, check_level, listing
 from broompy.conditions import quietly
-from broompy.dispatch import method_for
+from broompy.dispatch import method_for, takes_option
 from broompy.display.cells import label_of, labels_of
 from broompy.formula.design import Design
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import as_frame, is_table
 from broompy.frames.typing import Floats
 from broompy.generics import glance, tidy
+from broompy.models.covariance import CovarianceOptions
 from broompy.models.fit import Fit, model_of
 from broompy.resampling.bootstrap import Bootstrap
 from broompy.results import Collection
@@ -41,7 +42,7 @@ class ModelEstimates:
     """One model's tidy `table`, with what its numbers mean.
 
     `structure` has each row's parts, or None where only its name is known. `conf_level` is None
-    for intervals that came at a level of their own. `errors` describes a robust covariance.
+    for intervals that came at a level of their own. `covariance` has the options that chose one.
     """
 
     name: str
@@ -52,7 +53,7 @@ class ModelEstimates:
     is_ratio: bool = False
     conf_int: bool = False
     conf_level: float | None = None
-    errors: str = ""
+    covariance: Mapping[str, Any] = field(default_factory=dict)
     is_crude: bool = False
 
     @cached_property
@@ -63,6 +64,12 @@ class ModelEstimates:
             return pd.DataFrame({"nobs": [least if least == most else f"{least} to {most}"]})
         has_glance = not is_table(self.model) and method_for(glance, self.model)
         return glance(self.model) if has_glance else pd.DataFrame()
+
+    def tested_summary(self) -> pd.DataFrame:
+        """Return the summary, with its overall test made under the covariance of the errors."""
+        if self.covariance and not self.is_crude and takes_option(glance, self.model, "vcov"):
+            return glance(self.model, **self.covariance)
+        return self.summary
 
     @property
     def quantity(self) -> str:
@@ -144,7 +151,7 @@ def read_estimates(
         flags("conf_int", conf_int, None),
         flags("exponentiate", exponentiate),
         flags("crude", crude),
-        for_each("vcov", [vcov] * len(names) if np.ndim(vcov) == 2 else vcov, names, "model"),
+        _arrays_for_all("vcov", vcov, names),
         _clusters(cluster, names),
         _tidy_options(tidy_options, names),
         strict=True,
@@ -194,9 +201,12 @@ def _clusters(cluster: object, names: list[Hashable]) -> list[Any]:
             isinstance(way, Hashable) and way is not None for way in cluster
         ):
             return [cluster] * len(names)
-    if isinstance(cluster, np.ndarray):
-        return [cluster] * len(names)
-    return for_each("cluster", cluster, names, "model")
+    return _arrays_for_all("cluster", cluster, names)
+
+
+def _arrays_for_all(option: str, value: object, names: list[Hashable]) -> list[Any]:
+    each = value if isinstance(value, list | tuple | Mapping) else [value] * len(names)
+    return for_each(option, each, names, "model")
 
 
 def _tidy_options(options: object, names: list[Hashable]) -> list[Any]:
@@ -262,8 +272,9 @@ def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
         table, structure = table[kept], list(itertools.compress(structure, kept))
         factors = {name: own for name, own in factors.items() if name not in lone}
     stated = None if own_level else level
+    covariance = {key: options[key] for key in options.keys() & CovarianceOptions.__annotations__}
     return ModelEstimates(
-        name, table, structure, factors, model, is_ratio, conf_int, stated, _errors(options)
+        name, table, structure, factors, model, is_ratio, conf_int, stated, covariance
     )
 
 
@@ -282,16 +293,6 @@ def _already_tidy(wanted: str) -> ValueError:
     )
 
 
-def _errors(options: Mapping[str, Any]) -> str:
-    vcov, cluster = options.get("vcov"), options.get("cluster")
-    said = [] if vcov is None else [vcov if isinstance(vcov, str) else "given"]
-    if cluster is not None:
-        ways = cluster if isinstance(cluster, list | tuple) else [getattr(cluster, "name", cluster)]
-        is_named = len(ways) < 10 and all(isinstance(way, str) for way in ways)
-        said.append(f"by {' and '.join(ways).lstrip('~ ')}" if is_named else "clustered")
-    return " ".join(said)
-
-
 def _crude(adjusted: ModelEstimates, asked: _Asked, rows: CrudeRows) -> ModelEstimates:
     """Fit each predictor alone, and gather their coefficients as those of one model."""
     fit, design = adjusted.model, _design_of(adjusted.model)
@@ -301,7 +302,8 @@ def _crude(adjusted: ModelEstimates, asked: _Asked, rows: CrudeRows) -> ModelEst
             "that has an intercept and terms, such as `lm`'s or `glm`'s."
         )
     same = _same_rows(fit) if rows == "same" else {}
-    tables, structure, factors = [], [], {}
+    tables, structure = [], []
+    factors: dict[str, ComparedLevels] = {}
     shown = {parts[0].variable for parts in adjusted.structure if parts}
     for terms in filter(shown.intersection, _predictors(design)):
         others = "".join(f" - {term}" for term in design.term_labels if term not in terms)

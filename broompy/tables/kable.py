@@ -104,9 +104,11 @@ def kable(
             side = check_choice("align", side, get_args(Alignment))
             columns[position] = replace(columns[position], align=side)
     headers = col_names if isinstance(col_names, Mapping | None) else lines_of(col_names)
-    if not isinstance(headers, list) or len(headers) != len(columns):
-        headers = [None] * first + for_each("col_names", headers, names, "column")
-    columns = list(map(_renamed, columns, headers))
+    if isinstance(headers, list) and len(headers) == len(columns):  # The index is named too.
+        columns = list(map(_renamed, columns, headers))
+    else:
+        renames = for_each("col_names", headers, names, "column")
+        columns[first:] = map(_renamed, columns[first:], renames)
 
     below = lines_of(notes)
     if "std.error" in names and is_exponentiated(frame):

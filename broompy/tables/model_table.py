@@ -6,38 +6,36 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, strict
-from broompy.conditions import quietly
-from broompy.display.cells import FEWEST_DIGITS, NumberFormat, is_p_value, label_of, labels_of
+from broompy.display.cells import NumberFormat, label_of
 from broompy.display.grid import Grid, GridColumn
-from broompy.frames.columns import as_numbers
 from broompy.frames.typing import ColumnLike, Floats
 from broompy.tables.estimates import USUAL_LEVEL, CrudeRows, ModelEstimates, read_estimates
+from broompy.tables.model_cells import (
+    CellTemplate,
+    Placeholder,
+    star_marks,
+    statistic_cells,
+    statistic_formats,
+    term_cells,
+)
 from broompy.tables.options import (
     CellFormatter,
     OneOrEach,
     check_known,
-    formatting_function,
     lines_of,
-    number_formats,
     renaming,
 )
 from broompy.tables.structure import column_behind, in_any_order
 from broompy.tables.table import Table, TableFormat
-from broompy.tables.template import CellTemplate, Placeholder
 from broompy.tables.term_rows import REFERENCE, TermRow, context_names, contexts_of, term_rows
 
 USUAL_GLANCE = ("nobs", "r.squared", "adj.r.squared", "AIC", "BIC")
-USUAL_STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
-# An error too small for this many decimals, as in a perfect fit, leaves its estimate alone.
-MOST_DECIMALS = 7
 
 _WITH_ERRORS = CellTemplate(["{estimate}", "({std.error})"])
 _WITH_LIMITS = CellTemplate(["{estimate}", "[{conf.low}, {conf.high}]"])
-_ON_ONE_SCALE = ("estimate", "std.error", "conf.low", "conf.high")
 
 
 class _Footer(NamedTuple):
@@ -111,7 +109,8 @@ def model_table(
     intercept : bool, optional
         Whether to show it. By default it is shown unless there is a crude column.
     labels : dict, optional
-        What to call variables, such as `"race"`, and levels, such as `"raceblack"`.
+        What to call variables, such as `"race"`, levels, such as `"raceblack"`, and
+        statistics, such as `"nobs"` and `"estimate"`.
     reference_rows : bool, optional
         Indent levels under their variable, with a row for the reference level. The default with
         `labels` or `crude`, and where the models' reference levels differ.
@@ -144,12 +143,13 @@ def model_table(
     <BLANKLINE>
     Standard errors in parentheses.
     """
-    marks, given = _marks(stars), None if cell is None else CellTemplate.read(cell)
+    marks, given = star_marks(stars), None if cell is None else CellTemplate.read(cell)
     if given:
-        if conf_int is not None and conf_int is not True:
+        has_limits = not {"conf.low", "conf.high"}.isdisjoint(given.names)
+        if conf_int is not None and conf_int is not has_limits:
             raise ValueError("`cell` says whether intervals are shown. Leave `conf_int` out.")
-        conf_int = not {"conf.low", "conf.high"}.isdisjoint(given.names)
-        marks = marks or _marks("stars" in given.names)
+        conf_int = has_limits
+        marks = marks or star_marks("stars" in given.names)
     read = read_estimates(
         models,
         conf_int=conf_int,
@@ -166,19 +166,18 @@ def model_table(
         read, terms=terms, labels=labels, reference_rows=reference_rows, intercept=intercept
     )
     usual = USUAL_GLANCE[:1] if has_crude else USUAL_GLANCE
-    wanted = renaming(usual if glance is None else glance, "glance")
+    wanted, words = renaming(usual if glance is None else glance, "glance"), labels or {}
+    if not isinstance(glance, Mapping):
+        wanted = {name: label_of(words.get(name, name)) for name in wanted}
     if glance is not None and wanted:
         check_known("glance", wanted, [n for m in read for n in m.summary], "in none of the models")
-    known = [*_ON_ONE_SCALE, "p.value", *(name for model in read for name in model.table)]
-    if given:
-        extra = ["stars", *(name for model in read for name in model.summary)]
-        check_known("cell", given.names, known + extra, "in none of the models")
-    names = list(dict.fromkeys([*known, *wanted, *(given.names if given else ())]))
-    options = [_following_estimate(option) for option in (digits, signif, big_mark, formatters)]
-    formats = dict(zip(names, number_formats(names, "statistic", *options), strict=True))
+    known = [*wanted, *(name for model in read for name in model.table)]
+    known += [name for model in read for name in model.summary] if given else []
+    formats = statistic_formats(known, digits, signif, big_mark, formatters)
+    check_known("cell", given.names if given else (), [*formats, "stars"], "in none of the models")
 
     templates = [given or (_WITH_LIMITS if model.conf_int else _WITH_ERRORS) for model in read]
-    cells = [functools.partial(_cells, model, formats, marks) for model in read]
+    cells = [functools.partial(term_cells, model, formats, marks) for model in read]
     filled = [template.filled(own) for template, own in zip(templates, cells, strict=True)]
     lines = _lines(rows, filled)
     contexts = context_names(read)
@@ -195,7 +194,7 @@ def model_table(
         if not given:  # Closing brackets hang beside the stars, which keeps the digits in line.
             for at in (at for at, (_, line) in enumerate(lines) if line):
                 body[at], tails[at] = body[at][:-1], body[at][-1:]
-        blank, heading = [""] * len(footers), _heading(model, given)
+        blank, heading = [""] * len(footers), _heading(model, given, words.get("estimate"))
         body += [footer.cells[position] for footer in footers]
         columns.append(GridColumn((name, heading), body, "r", tails + blank if any(tails) else ()))
         if p_value:
@@ -208,85 +207,6 @@ def model_table(
     return Table(
         Grid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
     )
-
-
-def _marks(stars: object) -> list[tuple[str, float]]:
-    """Each mark and its bound, weakest first."""
-    if isinstance(stars, bool | np.bool_):
-        return list(USUAL_STARS.items()) if stars else []
-    if not isinstance(stars, Mapping) or not all(
-        isinstance(mark, str) and isinstance(bound, float) and 0 < bound < 1
-        for mark, bound in stars.items()
-    ):
-        raise ValueError(
-            f'`stars` must be True, False or a dict like {{"*": 0.1, "**": 0.05}}, not {stars!r}.'
-        )
-    return sorted(stars.items(), key=lambda item: -item[1])
-
-
-def _following_estimate(option: Any) -> Any:
-    if isinstance(option, list | tuple):
-        raise TypeError(f"Give one format for all, or a dict by statistic, not {option!r}.")
-    if isinstance(option, Mapping) and "estimate" in option:
-        return dict.fromkeys(_ON_ONE_SCALE, option["estimate"]) | dict(option)
-    return option
-
-
-def _cells(
-    model: ModelEstimates,
-    formats: Mapping[str, NumberFormat],
-    marks: list[tuple[str, float]],
-    held: Placeholder,
-) -> list[str]:
-    """Spell one statistic for each row of a model's table."""
-    name, size = held.name, len(model.table)
-    if name == "stars":
-        tails, p_values = np.full(size, "", dtype=object), model.numbers("p.value")
-        for mark, bound in marks:
-            tails[p_values < bound] = mark
-        return tails.tolist()
-    form = formats[name]
-    if held.spec:
-        form = replace(form, formatter=formatting_function(held.spec, name))
-    if name == "p.value":
-        return form.p_value_cells(model.numbers(name))
-    if name not in _ON_ONE_SCALE:
-        if name in model.table:
-            return _statistic_cells(model.table[name], form)
-        is_known = name in model.summary and len(model.summary) == 1
-        return (_statistic_cells(model.summary[name], form) if is_known else [""]) * size
-    numbers = model.numbers(name)
-    cells = form.cells(numbers)
-    for decimals, rows in _needing_more(model, form):
-        for row, cell in zip(
-            rows, replace(form, digits=decimals).cells(numbers[rows]), strict=True
-        ):
-            cells[row] = cell
-    return cells
-
-
-@quietly
-def _needing_more(model: ModelEstimates, form: NumberFormat) -> list[tuple[int, Any]]:
-    """Where an error is too small for the usual decimals, its estimate and limits get its own."""
-    errors = model.numbers("std.error")
-    if not form.keeps_small or not (is_small := errors < 10.0**-form.digits).any():
-        return []
-    needed = np.where(is_small, FEWEST_DIGITS - 1 - np.floor(np.log10(errors)), 0)
-    return [(n, np.flatnonzero(needed == n)) for n in range(form.digits + 1, MOST_DECIMALS + 1)]
-
-
-def _statistic_cells(values: pd.Series, form: NumberFormat) -> list[str]:
-    if values.dtype.kind not in "fiu":
-        return labels_of(values)
-    if is_p_value(values.name):
-        return form.p_value_cells(as_numbers(values, values.name))
-    numbers = as_numbers(values, values.name)
-    # Counts and degrees of freedom are often held as doubles, and are never rounded.
-    is_count = values.dtype.kind != "f" or str(values.name).startswith(("n", "df"))
-    if is_count and not np.any(numbers > np.floor(numbers)):
-        whole = [int(number) if np.isfinite(number) else None for number in numbers]
-        return replace(form, digits=0).whole_cells(whole)
-    return form.cells(numbers)
 
 
 def _lines(rows: list[TermRow], filled: list[list[list[str]]]) -> list[tuple[TermRow, int]]:
@@ -325,9 +245,12 @@ def _footers(
     """A model with several rows of `glance` has a set of these for each."""
     rows: dict[tuple[tuple[str, ...], str], list[str]] = {}
     for position, model in enumerate(models if wanted else ()):
-        own = contexts_of(model.summary, contexts)
-        for name in wanted.keys() & set(model.summary.columns):
-            cells = _statistic_cells(model.summary[name], formats[name])
+        summary = (
+            model.tested_summary() if wanted.keys() & {"statistic", "p.value"} else model.summary
+        )
+        own = contexts_of(summary, contexts)
+        for name in wanted.keys() & set(summary.columns):
+            cells = statistic_cells(summary[name], formats[name])
             for context, cell in zip(own, cells, strict=True):
                 rows.setdefault((context, name), [""] * len(models))[position] = cell
     footers = [
@@ -336,9 +259,20 @@ def _footers(
         for name, label in wanted.items()
         if any(rows.get((context, name), ()))
     ]
-    if any(errors := [model.errors for model in models]):
+    if any(errors := [_errors(model.covariance) for model in models]):
         footers.append(_Footer(("",) * len(contexts), "vcov", "Std. errors", errors))
     return footers
+
+
+def _errors(options: Mapping[str, Any]) -> str:
+    """Say which robust covariance was asked for, if any."""
+    vcov, cluster = options.get("vcov"), options.get("cluster")
+    said = [] if vcov is None else [vcov if isinstance(vcov, str) else "given"]
+    if cluster is not None:
+        ways = cluster if isinstance(cluster, list | tuple) else [getattr(cluster, "name", cluster)]
+        is_named = len(ways) < 10 and all(isinstance(way, str) for way in ways)
+        said.append(f"by {' and '.join(ways).lstrip('~ ')}" if is_named else "clustered")
+    return " ".join(said)
 
 
 def _rules(lines: list[tuple[TermRow, int]], has_footers: bool) -> list[int]:
@@ -366,9 +300,10 @@ def _label_columns(
     return [*columns, GridColumn(("term" if names else "",), labels, indented=indented)]
 
 
-def _heading(model: ModelEstimates, template: CellTemplate | None) -> str:
+def _heading(model: ModelEstimates, template: CellTemplate | None, quantity: str | None) -> str:
     level = f"{100 * model.conf_level:g}% " if model.conf_level else ""
-    return template.heading(model.quantity, f"{level}CI") if template else model.quantity
+    quantity = label_of(quantity) or model.quantity
+    return template.heading(quantity, f"{level}CI") if template else quantity
 
 
 def _with_headers(columns: list[GridColumn], first: int, has_headings: bool) -> list[GridColumn]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from numbers import Integral
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_count, listing, plural, suggest
@@ -27,7 +26,7 @@ def for_each(
     if isinstance(value, Mapping):
         check_known(option, value, names, f"no {noun} of the table")
         return [value.get(name, default) for name in names]
-    if not isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, str) or not isinstance(value, Collection):
         return [value] * len(names)
     if len(value) != len(names):
         raise ValueError(

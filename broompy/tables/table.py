@@ -140,7 +140,9 @@ class Table:
         return self.to_html() if self.format in (None, "html") else None
 
     def _repr_markdown_(self) -> str | None:
-        return self.to_markdown() if self.format in (None, "markdown", "pipe") else None
+        if self.format is None:  # Quarto's Typst output drops the caption of an unnumbered table.
+            return as_markdown(self.grid, captioned=False)
+        return self.to_markdown() if self.format in ("markdown", "pipe") else None
 
     def _repr_latex_(self) -> str | None:
         return self.to_latex() if self.format in (None, "latex") else None

@@ -1,8 +1,9 @@
 """Match several models' coefficients by their structure, and lay them out as labelled rows."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -26,6 +27,9 @@ ABSENT, REFERENCE = -1, -2
 _CROSS = " \N{MULTIPLICATION SIGN} "
 _SAYS_NOTHING_NEW = ("term", "null.value")
 
+# Sorted parts, the labels that follow the term, and how many rows of its model had both before.
+_RowKey = tuple[TermParts, str, int]
+
 
 class TermRow(NamedTuple):
     """A row of a table or a forest plot. A heading has no `positions`.
@@ -44,14 +48,12 @@ class TermRow(NamedTuple):
 
 @dataclass
 class _Block:
-    """One term in one context. Its rows go by (sorted parts, detail, count of such rows before)."""
+    """One term in one context. Each of its rows has its parts, and its position in each model."""
 
     context: tuple[str, ...]
     parts: TermParts
     is_random: bool
-    rows: dict[tuple[TermParts, str, int], tuple[TermParts, list[int]]] = field(
-        default_factory=dict
-    )
+    rows: dict[_RowKey, tuple[TermParts, list[int]]] = field(default_factory=dict)
 
     @property
     def variables(self) -> list[str]:
@@ -95,15 +97,16 @@ def term_rows(
         blocks = [b for b in blocks if b.is_random or b.variables != [INTERCEPT]]
     given = {**(labels or {}), **(terms if isinstance(terms, Mapping) else {})}
     named = {in_any_order(str(name)): label_of(label) for name, label in given.items()}
-    label = functools.cache(functools.partial(variable_label, labels=named))
 
-    contexts = {context: at for at, context in enumerate(dict.fromkeys(b.context for b in blocks))}
-    blocks.sort(key=lambda block: (contexts[block.context], block.is_random))
+    if terms is None:
+        ranks = _context_ranks(blocks)
+        blocks.sort(key=lambda block: (ranks[block.context], block.is_random))
     shared = _shared_spellings(blocks)
     rows: list[TermRow] = []
     for block in blocks:
-        _order_levels(block, models, reference_rows)
-        rows += _labelled(block, named, label, reference_rows, shared)
+        if reference_rows or terms is None:
+            _order_levels(block, models, reference_rows)
+        rows += _labelled(block, named, reference_rows, shared)
     return rows
 
 
@@ -168,7 +171,7 @@ def _in_order_of(block: _Block, parts: TermParts) -> TermParts:
 
 def _chosen(blocks: list[_Block], wanted: list[str]) -> list[_Block]:
     """Keep, in the order asked for, whole terms and single coefficients."""
-    found: dict[str, list[tuple[int, Hashable]]] = {}
+    found: dict[str, list[tuple[int, _RowKey]]] = {}
     for at, block in enumerate(blocks):
         whole = [block.name, in_any_order(":".join(map(column_behind, block.variables)))]
         for key, (parts, _) in block.rows.items():
@@ -176,27 +179,30 @@ def _chosen(blocks: list[_Block], wanted: list[str]) -> list[_Block]:
                 found.setdefault(name, []).append((at, key))
     names = list(map(in_any_order, wanted))
     check_known("terms", names, found, "in none of the models")
-    kept: dict[int, _Block] = {}
-    for at, key in (place for name in names for place in found[name]):
-        block = blocks[at]
-        own = kept.setdefault(at, _Block(block.context, block.parts, block.is_random))
-        own.rows[key] = block.rows[key]  # type: ignore[index]
-    contexts = {context: at for at, context in enumerate(dict.fromkeys(b.context for b in blocks))}
-    return sorted(kept.values(), key=lambda block: contexts[block.context])
+    places = dict.fromkeys(place for name in names for place in found[name])
+    ranks = _context_ranks(blocks)
+    ordered = sorted(places, key=lambda place: ranks[blocks[place[0]].context])
+    return [
+        replace(blocks[at], rows={key: blocks[at].rows[key] for _, key in run})
+        for at, run in itertools.groupby(ordered, key=lambda place: place[0])
+    ]
+
+
+def _context_ranks(blocks: list[_Block]) -> dict[tuple[str, ...], int]:
+    return {context: at for at, context in enumerate(dict.fromkeys(b.context for b in blocks))}
 
 
 def _shared_spellings(blocks: list[_Block]) -> set[str]:
     """Find names such as `gb` that stand both for a column and for a level of another."""
-    levels = {spelling(p) for b in blocks if b.parts[0].is_level for p, _ in b.rows.values()}
-    return (
-        levels.intersection(b.name for b in blocks if not b.parts[0].suffix) if levels else levels
-    )
+    rows = [parts for block in blocks for parts, _ in block.rows.values()]
+    levels = {spelling(parts) for parts in rows if parts[0].is_level}
+    return levels and levels.intersection(spelling(p) for p in rows if not p[0].is_level)
 
 
 def _order_levels(block: _Block, models: Sequence[ModelEstimates], with_reference: bool) -> None:
     """Add each model's reference level, and put a factor's rows in the order of its levels."""
     variable = block.parts[0].variable
-    if len(block.parts) > 1 or not any(variable in model.factors for model in models):
+    if len(block.parts) > 1 or not any(key[0][0].is_level for key in block.rows):
         return
     order: list[str] = []
     for position, model in enumerate(models):
@@ -211,9 +217,8 @@ def _order_levels(block: _Block, models: Sequence[ModelEstimates], with_referenc
             parts = (TermPart(variable, reference, True),)
             row = block.rows.setdefault((parts, "", 0), (parts, [ABSENT] * len(models)))
             row[1][position] = REFERENCE
-    if with_reference or len(block.rows) >= len(order) - 1:
-        rank = {level: at for at, level in enumerate(order)}
-        block.rows = dict(sorted(block.rows.items(), key=lambda r: rank.get(r[0][0][0].suffix, -1)))
+    rank = {level: at for at, level in enumerate(order)}
+    block.rows = dict(sorted(block.rows.items(), key=lambda r: rank.get(r[0][0][0].suffix, -1)))
 
 
 def _merged(order: list[str], levels: Sequence[str]) -> list[str]:
@@ -232,23 +237,25 @@ def _is_logical(levels: Iterable[str]) -> bool:
 
 
 def _labelled(
-    block: _Block,
-    labels: Mapping[str, str],
-    label: Callable[[str], str],
-    is_nested: bool,
-    shared: set[str],
+    block: _Block, labels: Mapping[str, str], is_nested: bool, shared: set[str]
 ) -> list[TermRow]:
     name, variables = block.name, block.variables
-    title = labels.get(name) if name in labels else _CROSS.join(map(label, variables))
+    title = (
+        labels[name]
+        if name in labels
+        else _CROSS.join([variable_label(v, labels) for v in variables])
+    )
     is_labelled = title != _CROSS.join(variables)
+    # A variable that is TRUE in every row is said by its name alone.
+    varying = {p.variable for parts, _ in block.rows.values() for p in parts if p.suffix != "TRUE"}
     rows = []
     for (_, detail, _), (parts, positions) in block.rows.items():
         spelt = spelling(parts)
         own = in_any_order(spelt)
-        coded = (part for part in parts if part.suffix or part.is_level)
+        coded = (p for p in parts if (p.suffix or p.is_level) and p.variable in varying)
         suffixes = [labels.get(p.variable + p.suffix, p.suffix or '""') for p in coded]
-        is_whole = not suffixes or (len(block.rows) == 1 and set(suffixes) == {"TRUE"})
-        level = ", ".join(filter(None, ["" if is_whole else _CROSS.join(suffixes), detail]))
+        level = _CROSS.join(suffixes)
+        level = f"{level}, {detail}" if level and detail else level or detail
         is_indented = is_nested and bool(level) and not block.is_random
         if block.is_random:
             text = labels.get(own) or _random_label(spelt, detail)
@@ -259,14 +266,14 @@ def _labelled(
         elif is_nested or is_labelled:
             text = ": ".join(filter(None, [title, level]))
         elif parts[0].is_level and spelt in shared:
-            text = f"{spelt} ({variables[0]} = {level})"
+            text = f"{spelt} ({variables[0]} = {parts[0].suffix})"
         else:
             text = f"{spelt}: {detail}" if detail else spelt
         rows.append(
             TermRow(text, positions, block.context, (own, name), is_indented, block.is_random)
         )
     if any(row.is_indented for row in rows):
-        rows.insert(0, TermRow(str(title), (), block.context, (name,)))
+        rows.insert(0, TermRow(title, (), block.context, (name,)))
     return rows
 
 

@@ -35,7 +35,7 @@ def test_html_and_text(label):
 @given(labels)
 def test_markdown_reads_back(label):
     render = pytest.importorskip("mistune").create_markdown(escape=False, plugins=["table"])
-    html = render(everywhere(label).to_markdown())
+    html = render(everywhere(label).to_markdown()).replace("\N{WORD JOINER}", "")
     assert texts_in(html) == [f"Table: {label}", *[label] * 5]
 
 
