@@ -6,21 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from broompy.display.cells import columns_of, label_of, number_cells
+from broompy.display.cells import columns_of, label_of
 from broompy.display.grid import Grid, as_text
-from broompy.display.grid import GridColumn as Column
 from broompy.display.markup import as_html, as_markdown
 
-__all__ = [
-    "Column",
-    "Display",
-    "Displayable",
-    "Grid",
-    "as_html",
-    "as_text",
-    "label_of",
-    "number_cells",
-]
+__all__ = ["Display", "Displayable", "label_of"]
 
 MOST_ROWS = 60
 ROWS_AT_EACH_END = 10

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from broompy.conditions import FormulaError
-from broompy.formula.contrasts import FactorCoding
+from broompy.formula.contrasts import Coding, FactorCoding
 from broompy.formula.design import Design
 from broompy.formula.syntax import Call, Name, Node, parse_expression, walk
 from broompy.frames.levels import level_label
@@ -61,26 +63,31 @@ def parts_of_columns(design: Design) -> list[TermParts]:
     """Return the parts of each column of one model's terms."""
     columns: list[TermParts] = []
     for term in design.parts:
-        choices = [
-            [TermPart(name, suffix, c.is_dummies) for suffix in c.suffixes(c.table.by_group()[0])]
-            if isinstance(c, FactorCoding)
-            else [TermPart(name, suffix) for suffix in c.suffixes]
-            for name, c in term
-        ]
-        columns += (parts[::-1] for parts in itertools.product(*reversed(choices)))
+        choices = [_coded(variable, coding)[0] for variable, coding in reversed(term)]
+        columns += (parts[::-1] for parts in itertools.product(*choices))
     return columns
 
 
 def compared_levels(design: Design) -> dict[str, ComparedLevels]:
     """Describe each factor that is a term by itself, with a coefficient for a level."""
-    factors = {}
-    for (name, coding), *others in design.parts:
-        if not others and isinstance(coding, FactorCoding) and coding.is_dummies:
-            own = coding.table.by_group()[0]
-            levels = tuple(level_label(coding.table.levels[at]) for at in own if at >= 0)
-            left_out = set(levels).difference(coding.suffixes(own))
-            factors[name] = ComparedLevels(levels, left_out.pop() if len(left_out) == 1 else None)
-    return factors
+    found = {term[0][0]: _coded(*term[0])[1] for term in design.parts if len(term) == 1}
+    return {variable: levels for variable, levels in found.items() if levels}
+
+
+def _coded(variable: str, coding: Coding) -> tuple[list[TermPart], ComparedLevels | None]:
+    if not isinstance(coding, FactorCoding):
+        return [TermPart(variable, suffix) for suffix in coding.suffixes], None
+    own = coding.table.by_group()[0]
+    levels = tuple(level_label(coding.table.levels[at]) for at in own if at >= 0)
+    suffixes = coding.suffixes(own)
+    # Other contrasts may mark one level in each column too, as those with another base do.
+    are_levels = coding.is_dummies or np.array_equal(
+        coding.matrices[tuple(own)][0], np.array(levels)[:, None] == np.array(suffixes)
+    )
+    left_out = set(levels).difference(suffixes)
+    compared = ComparedLevels(levels, left_out.pop() if len(left_out) == 1 else None)
+    parts = [TermPart(variable, suffix, are_levels) for suffix in suffixes]
+    return parts, compared if are_levels else None
 
 
 def structures_of(names: Iterable[str], columns: Iterable[TermParts]) -> list[TermParts | None]:

@@ -116,6 +116,7 @@ def test_great_tables(table):
         (lambda d: bp.lm("mpg ~ wt", d).summary(), "Residual standard error"),
         (lambda d: bp.anova(bp.lm("mpg ~ wt", d)), "| Residuals |"),
         (lambda d: bp.t_test("mpg ~ am", d), "Welch"),
+        (lambda d: bp.metrics.conf_mat(d, "am", "vs"), "| Prediction | Truth 0 |"),
         (lambda d: kable(d, caption="Cars"), "**Cars**"),
     ],
 )

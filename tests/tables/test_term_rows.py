@@ -54,9 +54,22 @@ def test_other_reference_levels_are_shown(cars):
     ]  # fmt: skip
 
 
+def test_the_reference_need_not_be_the_first_level(cars):
+    fit = bp.lm("mpg ~ g", cars, contrasts={"g": "SAS"})
+    assert estimates(fit, reference_rows=True, terms="g") == [
+        ("g", ""),
+        ("a", "11.6"),
+        ("b", "4.6"),
+        ("c", "Ref."),
+    ]
+
+
 def test_a_numbered_contrast_is_not_a_level(cars):
     fits = [bp.lm("mpg ~ factor(am)", cars, contrasts=c) for c in (None, {"am": "sum"})]
-    assert estimates(fits, intercept=False) == [("factor(am)1 (factor(am) = 1)", "7.2", ""), ("factor(am)1", "", "-3.6")]
+    assert estimates(fits, intercept=False) == [
+        ("factor(am)1 (factor(am) = 1)", "7.2", ""),
+        ("factor(am)1", "", "-3.6"),
+    ]
 
 
 def test_labels(cars):
@@ -131,7 +144,10 @@ def test_templates(cars):
         cell="{estimate:.2f}{stars} {{n = {nobs}}}\n({conf.low} to {conf.high})", p_value=True, glance=[],
     )  # fmt: skip
     assert table.to_frame().columns.tolist() == ["", "OR {n = N} (90% CI)", "p"]
-    assert rows(table) == [("wt", "0.02** {n = 32}", "0.005"), ("", f"({low:.5f} to {high:.3f})", "")]
+    assert rows(table) == [
+        ("wt", "0.02** {n = 32}", "0.005"),
+        ("", f"({low:.5f} to {high:.3f})", ""),
+    ]
 
 
 def test_a_template_with_gaps():
