@@ -71,5 +71,11 @@ from broompy.resampling.stream import RStream as RStream
 from broompy.results import Result as Result
 from broompy.tables import kable as kable
 from broompy.tables import model_table as model_table
+from broompy.inference.marginal_means import MarginalMeans as MarginalMeans
+from broompy.inference.marginal_means import GroupedMeans as GroupedMeans
+from broompy.inference.avg_slopes import AverageSlopes as AverageSlopes
+from broompy.inference.results import ResultTable as ResultTable
+from broompy.results import Collection as Collection
+from broompy.results import Looped as Looped
 
 __version__: str

@@ -15,6 +15,8 @@ from broompy.models.batch import Batch
 from broompy.models.fit import model_of
 
 B = TypeVar("B", bound=Batch)
+# The labels of terms by their variables, so that `a:b` is the same as `b:a`.
+TermKeys = dict[frozenset[str], str]
 
 # Submodels are fitted together until their factors hold this many numbers.
 CELLS_AT_ONCE = 2**22
@@ -46,7 +48,7 @@ def find_terms(batch: Model, named: Any, option: str) -> Integers:
     texts = list(named) if isinstance(named, Iterable) and not isinstance(named, str) else [named]
     if not all(isinstance(text, str) for text in texts):
         raise TypeError(f"`{option}` must be the label of a term or a list of them, not {named!r}.")
-    positions = {key: position for position, key in enumerate(_variables(own), start=1)}
+    positions = {key: position for position, key in enumerate(term_keys(own), start=1)}
     found = []
     for text in texts:
         if text in labels or f"`{text}`" in labels:
@@ -55,16 +57,17 @@ def find_terms(batch: Model, named: Any, option: str) -> Integers:
         # As in R's `update`, a dot stands for the terms that the model has.
         right = re.sub(r"^\s*\.(?![\w.])", lambda _: " + ".join(labels), text.split("~")[-1])
         terms = read_terms(f"~ {right}", [])
-        for term, key in zip(terms.terms, _variables(terms), strict=True):
+        for key, label in term_keys(terms).items():
             if key not in positions:
-                hint = suggest(term.label, labels) or f" Its terms are {listing(labels)}."
-                raise ValueError(f"`{option}` names `{term.label}`, which the model lacks.{hint}")
+                hint = suggest(label, labels) or f" Its terms are {listing(labels)}."
+                raise ValueError(f"`{option}` names `{label}`, which the model lacks.{hint}")
             found.append(positions[key])
     return np.array(list(dict.fromkeys(found)), dtype=int)
 
 
-def _variables(terms: Terms) -> list[frozenset[str]]:
-    return [frozenset(terms.variables[i].label for i in term.variables) for term in terms.terms]
+def term_keys(terms: Terms) -> TermKeys:
+    variables = [variable.label for variable in terms.variables]
+    return {frozenset(variables[i] for i in term.variables): term.label for term in terms.terms}
 
 
 def containing(batch: Model) -> Booleans:

@@ -178,6 +178,20 @@ class Model(ABC):
         about, or None if there are none."""
         return None
 
+    def column_lengths(self) -> Floats:
+        """Return the size of each column of the design, on which rounding is judged."""
+        return np.ones(self.estimates.shape)
+
+    @property
+    def conditions(self) -> list[str]:
+        """Further columns that `linearise` reads if they are there, such as a mixed model's groups."""
+        return []
+
+    @property
+    def plain_columns(self) -> dict[str, int]:
+        """The inputs that are each just one coefficient's column, with its position."""
+        return {}
+
     def scores(self, power: float) -> Scores:
         """Return what robust covariances are made from."""
         raise TypeError(
@@ -246,8 +260,15 @@ class Model(ABC):
         """Return the same fit, whose errors, tests and intervals use the covariance asked for."""
         if all(value is None for value in options.values()):
             return self
+        return self._with("stated", chosen_covariance(self, **options))
+
+    def without_rows(self) -> Self:
+        """Return the model in a form that can be sent to the workers that hold its partitions."""
+        return self._with("sample", self.sample.without_rows())
+
+    def _with(self, name: str, value: object) -> Self:
         other = copy.copy(self)  # Unlike `replace`, this keeps what has been computed.
-        object.__setattr__(other, "stated", chosen_covariance(self, **options))
+        object.__setattr__(other, name, value)
         return other
 
     def limits(self, level: float, method: ConfMethod | None) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """The batched core as a model: many problems at once, from triangular factors that merge."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from broompy.arguments import listing
 from broompy.conditions import AliasedTermWarning, PerfectFitWarning, quietly, warn
+from broompy.formula.syntax import Name
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Model, Predict, Request, Trouble
 from broompy.models.binding import Binding
@@ -16,7 +18,7 @@ from broompy.models.covariance import Covariance
 from broompy.models.sample import Sample
 from broompy.numerics.influence import deletion_effects, diagnostics, leverage_slack
 from broompy.numerics.least_squares import Solution, aliases, condition
-from broompy.numerics.products import product
+from broompy.numerics.products import norms, product
 from broompy.numerics.sandwich import Residuals, Scores
 from broompy.numerics.tiles import Tile, multiply
 
@@ -166,6 +168,10 @@ class Batch(Model):
     def arbitrary_directions(self) -> Floats | None:
         return aliases(self.r, self.solution) if self.aliased.any() else None
 
+    def column_lengths(self) -> Floats:
+        lengths = norms(self.r[:, :, :-1], axis=1)
+        return np.where(lengths > 0, lengths, np.sqrt(self.nobs)[:, None])
+
     def predictor(self, request: Request) -> Predict:
         statistics, unfitted = self.row_statistics(request), self.unfitted
         directions = None if request.training else self.arbitrary_directions()
@@ -204,6 +210,18 @@ class MeanBatch(Batch):
     @abstractmethod
     def working(self) -> Residuals:
         """Return a function that gives the weighted working residuals and the working weights."""
+
+    @property
+    def plain_columns(self) -> dict[str, int]:
+        recipe, terms = self.design.recipe, self.design.recipe.terms
+        uses = [[terms.variables[i].label for i in term.variables] for term in terms.terms]
+        readers = Counter(name for own in [*uses, recipe.offsets] for name in recipe.columns_of(own))
+        nodes = {i: recipe.variables[own[0]].node for i, own in enumerate(uses, 1) if len(own) == 1}
+        return {
+            node.name: int(np.argmax(self.assign == term))
+            for term, node in nodes.items()
+            if isinstance(node, Name) and readers[node.name] == 1
+        }
 
     def scores(self, power: float) -> Scores:
         working, is_perfect = self.working(), self.deviance == 0

@@ -62,7 +62,7 @@ def sum_by_cluster(sample: Sample, ways: list[Any], scores: Scores) -> Clusters:
     if len(names) < len(ways) and isinstance(sample, StreamedSample):
         raise TypeError("On partitioned data, `cluster` must be a column name, not values.")
     parts = sample.reduce(lambda rows: [_summarise(rows, ways, scores)], _gathered, also=names)
-    labels, sums = _united(parts) if len(parts) > 1 else parts[0]
+    labels, sums = united(parts) if len(parts) > 1 else parts[0]
     if not (used := sums[0] > 0).all():
         labels, sums = labels[used], sums[:, used]
     for position, way in enumerate(ways):
@@ -109,10 +109,10 @@ def _gathered(first: list[Clusters], second: list[Clusters]) -> list[Clusters]:
     """Unite the parts only once they have doubled, so that many clusters cost linear time."""
     parts = first + second
     sizes = [len(part.labels) for part in parts]
-    return [_united(parts)] if sum(sizes) >= 2 * max(sizes) else parts
+    return [united(parts)] if sum(sizes) >= 2 * max(sizes) else parts
 
 
-def _united(parts: list[Clusters]) -> Clusters:
+def united(parts: list[Clusters]) -> Clusters:
     parts = [part for part in parts if len(part.labels)] or parts[:1]
     labels = pd.concat([part.labels for part in parts], ignore_index=True)
     return Clusters(labels, np.hstack([part.sums for part in parts])).pooled(labels.columns)

@@ -1,7 +1,7 @@
 """What a caller holds: a model behind the three verbs, and for one fit its numbers by name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar, Unpack
 
 import numpy as np
@@ -156,8 +156,18 @@ class Fitted(Result, Generic[M]):
         return update_formula(self.formula, change, [c for c in recipe.columns if c in named])
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit(Fitted[M]):
     """One fitted model. Its attributes have statsmodels' names and R's values."""
+
+    _path: pd.DataFrame | None = field(default=None, kw_only=True)
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The changes by which `step` came to this model, with the AIC after each."""
+        if self._path is None:
+            raise AttributeError("Only a fit that `step` chose has a `path`.")
+        return self._path.copy()
 
     @property
     def params(self) -> pd.Series:
@@ -283,6 +293,8 @@ class Fit(Fitted[M]):
 
     def _shown(self, kind: str, *notes: str) -> Display:
         notes = (*filter(None, notes), *notes_on_data(self._model))
+        if self._path is not None:
+            notes = (f"Chosen by `step`: {' '.join(self._path['step']).strip() or 'no change'}.", *notes)
         return Display(f"{kind}: {self.formula}", self.tidy(), notes)
 
 

@@ -111,6 +111,10 @@ class Sample(ABC):
             "Use `augment`, which streams."
         )
 
+    def without_rows(self) -> "Sample":
+        """Return the sample without its way to partitions, which can still bind new rows."""
+        return self
+
     def check_rows_are_data(self, wanted: str) -> None:
         """Refuse what needs each problem's rows to be the data's own, and not drawn from them."""
         return

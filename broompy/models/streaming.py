@@ -149,6 +149,9 @@ class StreamedSample(Sample):
         design, selected = self.design.take(item), self.selected.iloc[[item]]
         return replace(self, design=design, keys=None, selected=selected)
 
+    def without_rows(self) -> "StreamedSample":
+        return replace(self, partitions=None)  # type: ignore[arg-type]
+
     def with_design(self, design: Design) -> "StreamedSample":
         return replace(self, design=design)
 

@@ -23,7 +23,7 @@ CELLS_AT_ONCE = 2**16
 
 @functools.lru_cache(maxsize=64)
 @quietly
-def _range_table(means: int) -> Floats:
+def _range_table(means: float) -> Floats:
     """Fit polynomial pieces to the log chance of a range over w, with w**2 / 4 added."""
     nodes = (1 + np.polynomial.chebyshev.chebpts1(DEGREE + 1)) / 2
     width = (np.arange(WIDEST * PIECES_PER_UNIT)[:, None] + nodes)[..., None] / PIECES_PER_UNIT
@@ -37,7 +37,7 @@ def _range_table(means: int) -> Floats:
     return np.linalg.solve(np.vander(nodes), np.log(chance).T)
 
 
-def _log_range_tail(width: Floats, means: int) -> Floats:
+def _log_range_tail(width: Floats, means: float) -> Floats:
     table = _range_table(means)
     position = np.fmin(width, WIDEST - 1e-9) * PIECES_PER_UNIT
     piece = position.astype(np.intp)
@@ -49,7 +49,7 @@ def _log_range_tail(width: Floats, means: int) -> Floats:
     return value - width**2 / 4
 
 
-def _tail(q: Floats, means: int, df: Floats) -> Floats:
+def _tail(q: Floats, means: float, df: Floats) -> Floats:
     """Integrate over the log of the estimated deviation, around the peak of the integrand."""
     depth = (28 + 2 * math.log(means)) / df
     left, right = -depth - np.sqrt(depth), np.log1p(2 * depth + 2 * np.sqrt(depth)) / 2
@@ -75,15 +75,18 @@ def range_p(q: Any, means: Any, df: Any) -> Floats:
     defined &= q <= 1e150
     for count in set(means[defined].tolist()):
         own = defined & (means == count)
-        tails[own] = _tail(q[own], count, df[own])
+        known, estimated = own & np.isinf(df), own & np.isfinite(df)
+        tails[known] = np.minimum(np.exp(_log_range_tail(q[known], count)), 1)
+        if estimated.any():
+            tails[estimated] = _tail(q[estimated], count, df[estimated])
     return tails
 
 
 @quietly
 def range_quantile(level: float, means: Any, df: Any) -> Floats:
     """Return the quantile for each pair of `means` and `df`."""
-    cases, position = np.unique(means + 1j * np.nan_to_num(df), return_inverse=True)
-    means, df = cases.real.astype(int), cases.imag
+    pairs = np.broadcast_arrays(means, np.where(np.isnan(df), 0, df))
+    (means, df), position = np.unique(pairs, axis=1, return_inverse=True)
     # The log tail is concave in log q, so Newton's steps descend from Bonferroni's bound.
     q = -math.sqrt(2) * scipy.special.stdtrit(df, (1 - level) / (means * (means - 1)))
     nudge = np.exp([[0.0], [1e-6]])
@@ -93,4 +96,4 @@ def range_quantile(level: float, means: Any, df: Any) -> Floats:
         q = q * np.exp(step)
         if not (np.abs(step) > 1e-7).any():
             break
-    return q[position]
+    return q[position.ravel()]

@@ -1,0 +1,243 @@
+"""`avg_slopes`: how much the response changes with each variable, on average over the rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Unpack, overload
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from broompy.arguments import check_level, strict
+from broompy.conditions import collected_warnings, quietly
+from broompy.display import Display
+from broompy.formula.recipe import OFFSET
+from broompy.frames.groups import check_key_names, group_by_columns
+from broompy.frames.levels import level_label
+from broompy.frames.tables import table
+from broompy.frames.typing import Floats, Integers
+from broompy.inference.combinations import CELLS_AT_ONCE, Combinations, for_each_fit, shifted
+from broompy.inference.reference_grid import Spread, check_variables, spreads_of
+from broompy.models.base import Linearised, Model
+from broompy.models.binding import Binding
+from broompy.models.clusters import Clusters, united
+from broompy.models.covariance import CovarianceOptions
+from broompy.models.fit import model_of
+from broompy.numerics.distributions import critical_value, two_sided_p
+from broompy.parallel import in_threads
+from broompy.results import Collection, Looped, Result
+
+MOST_LEVELS = 500
+# A derivative is the rise over this share of the variable's range, centred on each row.
+_STEP = 1e-4
+_SLOPE = "dY/dX"
+
+
+class Effect(NamedTuple):
+    """A variable's slope over `step`, or else its change from the first of `levels` to each other."""
+
+    name: str
+    step: float = 0
+    levels: pd.Series | None = None
+
+    @property
+    def contrasts(self) -> list[str]:
+        if self.levels is None:
+            return [_SLOPE]
+        first, *others = map(level_label, self.levels.tolist())
+        return [f"{level} - {first}" for level in others]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AverageSlopes(Result):
+    """What `avg_slopes` returns."""
+
+    _cells: pd.DataFrame
+    _estimates: Combinations
+
+    @strict
+    @quietly
+    def tidy(self, *, conf_int: bool = True, conf_level: float = 0.95) -> pd.DataFrame:
+        """Return a row per slope or difference, with z tests and limits by the delta method."""
+        values, errors = self._estimates.estimates.copy(), self._estimates.errors.copy()
+        statistics = values / errors
+        columns = {"estimate": values, "std.error": errors, "statistic": statistics}
+        columns["p.value"] = two_sided_p(statistics, np.inf)
+        columns["s.value"] = -np.log2(columns["p.value"])
+        margins = critical_value(check_level(conf_level), np.inf) * errors
+        if conf_int:
+            columns |= {"conf.low": values - margins, "conf.high": values + margins}
+        check_key_names(self._cells, columns)
+        return table({name: v.array.copy() for name, v in self._cells.items()} | columns)
+
+    def _display(self) -> Display:
+        model = self._estimates.model
+        notes = [
+            f"Changes in the mean of `{model.design.recipe.response.label}`, averaged over the "
+            f"rows used. {_SLOPE} is per unit of the variable.",
+            *([f"With the {model.stated.name} covariance."] if model.stated else []),
+            "95% confidence limits.",
+        ]
+        shown = self.tidy().drop(columns="s.value")
+        return Display(f"Average slopes: {model.formula}", shown, notes)
+
+
+class SlopeOptions(CovarianceOptions, total=False):
+    """`avg_slopes` describes these."""
+
+    variables: str | Sequence[str] | None
+    by: str | Sequence[str] | None
+
+
+@overload
+def avg_slopes(fit: Collection[Any], **options: Unpack[SlopeOptions]) -> Looped[AverageSlopes]: ...  # type: ignore[overload-overlap]
+@overload
+def avg_slopes(fit: object, **options: Unpack[SlopeOptions]) -> AverageSlopes: ...
+@strict
+@quietly
+def avg_slopes(
+    fit: object,
+    *,
+    variables: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    **covariance: Unpack[CovarianceOptions],
+) -> AverageSlopes | Looped[AverageSlopes]:
+    """Average each variable's effect on the response over the rows, as marginaleffects does.
+
+    A number gets its derivative. A factor, a flag or a column of 0 and 1 gets the difference of
+    each level from the first. Both are on the scale of the response, and take in every term that
+    reads the variable.
+
+    Parameters
+    ----------
+    fit
+        Any fit of broompy's, a collection of them, or a statsmodels regression.
+    variables
+        The columns whose effects are wanted. By default, all that the formula reads.
+    by
+        Columns of the data. The average is taken within each of their groups.
+    vcov, cluster, lag, adjust
+        A robust covariance, as for `tidy`.
+
+    Examples
+    --------
+    >>> from broompy import datasets, glm
+    >>> fit = glm("am ~ wt + vs", datasets.mtcars(), family="binomial")
+    >>> avg_slopes(fit).tidy().iloc[:, :4].round(3)
+      term contrast  estimate  std.error
+    0   vs    1 - 0    -0.252      0.049
+    1   wt    dY/dX    -0.407      0.089
+    """
+    if isinstance(fit, Collection):
+        return for_each_fit(fit, lambda one: avg_slopes(one, variables=variables, by=by, **covariance))
+    model = model_of(fit, "avg_slopes").with_covariance(**covariance)
+    recipe = model.design.recipe
+    known = [*model.inputs, *recipe.columns_of(set(recipe.offsets) - {OFFSET})]
+    names, by = _listed(variables or known), _listed(by)
+    check_variables("variables", names, known)
+    if not names:
+        raise ValueError(f"`{model.formula}` has no variables, so it has no slopes.")
+    spreads = spreads_of(model)
+    effects = [_effect(name, spreads[name]) for name in sorted(names)]
+    light, read = model.without_rows(), [*spreads, *model.conditions]
+    parts = model.sample.reduce(lambda b: [_summed(light, b, read, by, effects)], list.__add__, by)
+    groups, sums = united(parts)
+    lines = (sums[1:] / sums[0]).reshape(-1, 1 + model.estimates.shape[1], len(groups))
+    lines = lines.swapaxes(1, 2).reshape(-1, lines.shape[1])
+    cells = _cells(effects, model.outcomes, groups.iloc[:, : len(by)].set_axis(by, axis=1))
+    lines = lines[cells.index]
+    return AverageSlopes(cells.reset_index(drop=True), Combinations(model, lines[:, 0], lines[:, 1:]))
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def _effect(name: str, spread: Spread) -> Effect:
+    if not spread.is_factor and spread.levels != (0, 1):
+        return Effect(name, _STEP * ((spread.high - spread.low) or 1))
+    assert spread.levels is not None
+    if len(spread.levels) > MOST_LEVELS:
+        raise ValueError(
+            f"The model reads `{name}` as levels, and its {len(spread.levels):,} values are more "
+            f"than the {MOST_LEVELS} that can be compared. Name the others in `variables=`."
+        )
+    return Effect(name, levels=spread.column(spread.levels))
+
+
+def _cells(effects: list[Effect], outcomes: list[str], groups: pd.DataFrame) -> pd.DataFrame:
+    """Label the lines of sums, and put them in marginaleffects' order. The index finds them."""
+    named = [(effect.name, contrast) for effect in effects for contrast in effect.contrasts]
+    cells = pd.DataFrame(named, columns=["term", "contrast"])
+    if outcomes:
+        cells = cells.merge(pd.DataFrame({"group": pd.Categorical(outcomes, outcomes)}), "cross")
+    leading = [name for name in ("term", "group", "contrast") if name in cells]
+    check_key_names(groups, leading)
+    cells = cells[leading].merge(groups, "cross")
+    order = {"by": cells.index % len(groups)} | {name: cells[name] for name in leading}
+    cells = cells.take(pd.DataFrame(order).sort_values([*leading[:-1], "by", "contrast"]).index)
+    return cells.astype({"group": str}) if outcomes else cells
+
+
+def _summed(
+    model: Model, binding: Binding, read: list[str], by: list[str], effects: list[Effect]
+) -> Clusters:
+    """Return, for each `by` group, its rows' count and their sums of each effect and its gradient."""
+    rows = binding.used(list(dict.fromkeys([*read, *by]))).reset_index(drop=True)
+    keys = [rows[name].rename(i) for i, name in enumerate(by)]
+    groups = group_by_columns(keys or [pd.Series(np.zeros(len(rows), np.int8), name=0)], dropna=False)
+    step = max(CELLS_AT_ONCE // (4 * model.estimates.shape[1]), 1000)
+
+    @quietly
+    def on_block(start: int) -> Floats:
+        codes = groups.codes[start : start + step]
+        with collected_warnings():  # The steps may cross a spline's last knot.
+            lines = _effects(model, rows.iloc[start : start + step], effects, codes, len(groups))
+            return np.vstack([np.bincount(codes, minlength=len(groups)), *lines])
+
+    blocks = range(0, max(len(rows), 1), step)
+    # The caller's own functions are not assumed to be safe in threads.
+    return Clusters(groups.keys, sum((map if model.design.recipe.env else in_threads)(on_block, blocks)))
+
+
+def _effects(
+    model: Model, rows: pd.DataFrame, effects: list[Effect], codes: Integers, count: int
+) -> Iterator[Floats]:
+    """Yield each effect's sums, shaped (outcomes * (1 + coefficients), groups)."""
+
+    def totals(weights: Floats, matrix: Floats) -> Floats:
+        if count == 1:
+            return (weights @ matrix)[:, None]
+        shape = count, len(codes)
+        return (scipy.sparse.csc_array((weights, codes, np.arange(shape[1] + 1)), shape) @ matrix).T
+
+    def sums(at: Linearised) -> Floats:
+        means, slopes = model.means(at.values)
+        lines: list[Floats] = []
+        for mean, own in zip(means, slopes, strict=True):
+            lines += [np.bincount(codes, mean, count), *(totals(s, at.gradient) for s in own)]
+        return np.vstack(lines)
+
+    def with_values(name: str, values: pd.Series) -> Floats:
+        changed = table({**{n: v.array for n, v in rows.items()}, name: values.array}, rows.index)
+        return sums(model.linearise(changed))
+
+    plain = model.plain_columns
+    if any(effect.levels is None and effect.name in plain for effect in effects):
+        # Each plain column's slope is its coefficient times the sums of the link's derivative.
+        (values,), matrix = model.linearise(rows)
+        nudge = 1e-5 * np.fmin(np.abs(values) if model.link.is_valid else 1, 1e5)
+        low, slope, high = (model.link.inverse(values + side * nudge)[1] for side in (-1, 0, 1))
+        rise, bend = np.bincount(codes, slope, count), totals((high - low) / (2 * nudge), matrix)
+    for name, step, levels in effects:
+        if levels is not None:
+            same = (levels.take(np.full(len(rows), position)) for position in range(len(levels)))
+            first, *others = (with_values(name, values) for values in same)
+            yield from (other - first for other in others)
+        elif name in plain:
+            lines = np.vstack([rise, bend]) * np.nan_to_num(model.estimates[0, plain[name]])
+            lines[1 + plain[name]] += rise
+            yield lines
+        else:
+            below, above = (with_values(name, shifted(rows[name], s * step)) for s in (-0.5, 0.5))
+            yield (above - below) / step
