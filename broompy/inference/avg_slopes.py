@@ -175,7 +175,7 @@ def _cells(effects: list[Effect], outcomes: list[str], groups: pd.DataFrame) -> 
     check_key_names(groups, leading)
     cells = cells[leading].merge(groups, "cross")
     order = {"by": cells.index % len(groups)} | {name: cells[name] for name in leading}
-    cells = cells.take(pd.DataFrame(order).sort_values([*leading[:-1], "by", "contrast"]).index)
+    cells = cells.take(pd.DataFrame(order).sort_values(["term", "by", *leading[1:]]).index)
     return cells.astype({"group": str}) if outcomes else cells
 
 
