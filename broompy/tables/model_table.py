@@ -161,20 +161,17 @@ def model_table(
         crude=crude,
         crude_rows=crude_rows,
     )
-    has_crude = any(model.is_crude for model in read)
     rows = term_rows(
         read, terms=terms, labels=labels, reference_rows=reference_rows, intercept=intercept
     )
-    usual = USUAL_GLANCE[:1] if has_crude else USUAL_GLANCE
-    wanted, words = renaming(usual if glance is None else glance, "glance"), labels or {}
-    if not isinstance(glance, Mapping):
-        wanted = {name: label_of(words.get(name, name)) for name in wanted}
-    if glance is not None and wanted:
-        check_known("glance", wanted, [n for m in read for n in m.summary], "in none of the models")
+    words = labels or {}
+    wanted = _wanted_statistics(read, glance, words)
     known = [*wanted, *(name for model in read for name in model.table)]
-    known += [name for model in read for name in model.summary] if given else []
+    if given and (others := set(given.names).difference(known, ["stars"])):
+        known += (name for model in read for name in model.summary)
+        others -= {"std.error", "conf.low", "conf.high", "p.value"}  # These may be blank.
+        check_known("cell", others, known, "in none of the models")
     formats = statistic_formats(known, digits, signif, big_mark, formatters)
-    check_known("cell", given.names if given else (), [*formats, "stars"], "in none of the models")
 
     templates = [given or (_WITH_LIMITS if model.conf_int else _WITH_ERRORS) for model in read]
     cells = [functools.partial(term_cells, model, formats, marks) for model in read]
@@ -207,6 +204,19 @@ def model_table(
     return Table(
         Grid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
     )
+
+
+def _wanted_statistics(
+    models: list[ModelEstimates], glance: Iterable[str] | None, labels: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the columns of `glance` to show, with their labels."""
+    if glance is None:
+        glance = USUAL_GLANCE[:1] if any(model.is_crude for model in models) else USUAL_GLANCE
+    elif names := renaming(glance, "glance"):
+        known = [name for model in models for name in model.summary]
+        check_known("glance", names, known, "in none of the models")
+    wanted = renaming(glance, "glance")
+    return wanted if isinstance(glance, Mapping) else {n: labels.get(n, n) for n in wanted}
 
 
 def _lines(rows: list[TermRow], filled: list[list[list[str]]]) -> list[tuple[TermRow, int]]:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -126,7 +127,8 @@ def _is_mixed(table: pd.DataFrame) -> bool:
 
 def _references_differ(models: Sequence[ModelEstimates]) -> bool:
     """Then estimates of one name are different comparisons, which only reference rows show."""
-    pairs = {(name, f.reference) for m in models for name, f in m.factors.items() if f.reference}
+    factors = (item for model in models for item in model.factors.items())
+    pairs = {(name, own.reference) for name, own in factors if own.reference is not None}
     return len(pairs) > len(dict(pairs))
 
 
@@ -144,6 +146,7 @@ def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
     blocks: dict[Hashable, _Block] = {}
     for position, model in enumerate(models):
         table = model.table
+        repeats: Counter[Hashable] = Counter()
         details = [", ".join(filter(None, d)) for d in contexts_of(table, _label_names(table)[1])]
         effects = contexts_of(table, ["effect", "group"] if _is_mixed(table) else [])
         own = labels_of(table["term"]), model.structure, contexts_of(table, names), details, effects
@@ -155,8 +158,9 @@ def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
             if (block := blocks.get(term)) is None:
                 block = blocks[term] = _Block(context, parts, is_random)
             key = (ordered, effect[1] if is_random else detail, 0)
-            while key in block.rows and block.rows[key][1][position] != ABSENT:
-                key = (*key[:2], key[2] + 1)
+            if key in block.rows and block.rows[key][1][position] != ABSENT:
+                repeats[term, key] += 1
+                key = (*key[:2], repeats[term, key])
             if key not in block.rows:
                 block.rows[key] = _in_order_of(block, parts), [ABSENT] * len(models)
             block.rows[key][1][position] = row

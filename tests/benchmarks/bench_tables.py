@@ -61,6 +61,19 @@ def model_table_jobs():
         lambda: str(bp.model_table(ours, stars=True)),
         {"summary_col": lambda: str(summary_col(theirs, stars=True))},
     )
+    penguins = bp.datasets.penguins().dropna()
+    birds = penguins.assign(male=(penguins["sex"] == "male").astype(int))
+    predictors = ["bill_length_mm", "flipper_length_mm", "island"]
+    rights = [*predictors, " + ".join(predictors)]
+    yield Job(
+        "model_table, crude and adjusted, with the fits",
+        lambda: str(bp.model_table(bp.lm(f"male ~ {rights[-1]}", birds), crude=True)),
+        {
+            "summary_col": lambda: str(
+                summary_col([ols(f"male ~ {r}", birds).fit() for r in rights])
+            )
+        },
+    )
     tables = [coefficients(10_000, seed) for seed in range(3)]
     stand_ins = list(map(Estimates, tables))
     yield Job(

@@ -68,6 +68,9 @@ def test_a_users_type_with_repeated_terms_no_errors_and_no_glance():
     def _(x, *, scale=1):
         return pd.DataFrame({"term": ["a", "a", "b"], "estimate": np.array([1, 2, np.nan]) * scale})
 
+    assert [
+        row[1] for row in rows(bp.model_table(pd.DataFrame({"estimate": [3, 1, 2]}), digits=0))
+    ] == [*"312"]
     table = bp.model_table([Mine(), Mine()], digits=0, stars=True, tidy_options={"scale": 2})
     assert rows(table) == [("a", "2", "2"), ("a", "4", "4"), ("b", "", "")]
 
