@@ -64,6 +64,8 @@ def _curve(
             na_rm: bool = True,
             case_weights: NameOrValues = None,
         ) -> pd.DataFrame:
+            if columns and estimate is not None:
+                raise TypeError("Give the probabilities after `truth` or as `estimate`, not both.")
             data, request = request_of(
                 {"probability"},
                 [data, truth, *columns],

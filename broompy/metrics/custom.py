@@ -100,7 +100,7 @@ def _new_metric(
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         and parameter.name not in _WEIGHT_NAMES
     ]
-    metric = (NumericMetric if kind == "numeric" else ClassMetric)(
+    metric: Metric = (NumericMetric if kind == "numeric" else ClassMetric)(
         name or str(getattr(function, "__name__", "custom")),
         kind,
         direction,

@@ -170,7 +170,7 @@ def open_source(data: Any, request: MetricRequest, need_memory: Sequence[str] = 
                 "or `frame[[...]].compute()`."
             )
         return InPartitions(partitions, request)
-    frame, groups, coded = data, None, {}
+    frame, groups, coded = data, None, None
     if isinstance(data, DataFrameGroupBy | SeriesGroupBy):
         frame, groups = split_groupby(data)
     elif data is not None:

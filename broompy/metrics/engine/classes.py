@@ -189,10 +189,10 @@ def _united(labels: Levels, estimate: Factor) -> Levels:
         or len({isinstance(label, str) for label in united}) > 1
         or not set(map(_loosely, labels)).isdisjoint(map(_loosely, extra))
     ):
+        true, predicted = (listing(own, form="`{!r}`") for own in (labels, estimate.levels))
         raise ValueError(
-            f"`truth` has the labels {listing(labels)} but `estimate` has "
-            f"{listing(estimate.levels)}. Recode one to match the other. If these really are "
-            "different classes, make `truth` a Categorical of them all."
+            f"`truth` has the labels {true} but `estimate` has {predicted}. Recode one to match "
+            "the other. If these really are different classes, make `truth` a Categorical of all."
         )
     return tuple(sorted(united, key=sort_key))
 

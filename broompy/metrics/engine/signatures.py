@@ -52,7 +52,7 @@ class ClassMetric(Metric, Generic[P]):
             self, data: MetricData, truth: NameOrValues, first: NameOrValues, second: NameOrValues,
             /, *columns: NameOrValues, **options: object,
         ) -> pd.DataFrame: ...  # fmt: skip
-        def __call__(self, *args: Any, **options: Any) -> Any: ...
+        def __call__(self, *args: Any, **options: Any) -> Any: ...  # type: ignore[misc]
 
         @overload
         def _vec(
@@ -81,7 +81,7 @@ def planned(kind: MetricKind, direction: Direction, **traits: Any) -> Any:
     """Decorate a function that plans the arithmetic, and whose keywords are the options."""
 
     def define(plan: Callable[..., Arithmetic]) -> object:
-        make = NumericMetric if kind == "numeric" else ClassMetric
+        make: type[Metric] = NumericMetric if kind == "numeric" else ClassMetric
         metric = make(plan.__name__, kind, direction, plan, options_of(plan), **traits)
         return functools.update_wrapper(metric, plan, assigned=["__doc__", "__module__"])
 
