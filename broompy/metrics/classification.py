@@ -18,7 +18,7 @@ from broompy.metrics.engine.arithmetic import (
     check_number,
     of_event,
 )
-from broompy.metrics.engine.labels import check_table_size
+from broompy.metrics.engine.class_labels import check_table_size
 from broompy.metrics.engine.mergeable import confusion_margins, sum_of
 from broompy.metrics.engine.scored_rows import ScoredRows
 from broompy.metrics.engine.signatures import planned

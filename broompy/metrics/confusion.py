@@ -14,9 +14,9 @@ from broompy.frames.tables import table
 from broompy.frames.typing import ColumnLike, Data, Grouped
 from broompy.metrics import classification
 from broompy.metrics.engine.accumulation import open_source
+from broompy.metrics.engine.class_labels import check_table_size
 from broompy.metrics.engine.classes import EventLevel
-from broompy.metrics.engine.counts import ClassCounts
-from broompy.metrics.engine.labels import check_table_size
+from broompy.metrics.engine.count_tables import ClassCounts
 from broompy.metrics.engine.mergeable import Statistic, confusion_table
 from broompy.metrics.engine.request import MetricData, NameOrValues, request_of
 from broompy.metrics.sets import metric_set

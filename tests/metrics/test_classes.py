@@ -199,7 +199,7 @@ def test_thousands_of_classes_must_be_declared():
 )  # fmt: skip
 def test_polars_text_is_read_as_pandas_text_is(labels, monkeypatch):
     pl = pytest.importorskip("polars")
-    monkeypatch.setattr("broompy.metrics.engine.labels._CACHED_ROWS", 7)
+    monkeypatch.setattr("broompy.metrics.engine.class_labels._CACHED_ROWS", 7)
     random = np.random.RandomState(0)
     columns = {name: random.choice(np.array([*labels, None]), 200).tolist() for name in "yp"}
     table = pl.DataFrame(columns)

@@ -19,9 +19,9 @@ from broompy.frames.partitions import Partitions, as_partitions
 from broompy.frames.sources import as_frame, is_table
 from broompy.frames.typing import Booleans, Floats
 from broompy.metrics.engine.arithmetic import Task
+from broompy.metrics.engine.class_labels import check_class_count, short_labels
 from broompy.metrics.engine.classes import ClassSet
-from broompy.metrics.engine.counts import ClassCounts
-from broompy.metrics.engine.labels import check_class_count, short_labels
+from broompy.metrics.engine.count_tables import ClassCounts
 from broompy.metrics.engine.mergeable import Moments, Statistic
 from broompy.metrics.engine.request import MetricRequest, is_name, read_columns
 from broompy.metrics.engine.scored_rows import BLOCK_ROWS, ScoredRows

@@ -46,10 +46,10 @@ def result_table(results: Sequence[Estimates], source: RowSource) -> pd.DataFram
     names, estimators, by = zip(*((r.name, r.estimator, r.by) for r in results), strict=True)
     # As when R binds the metrics' tables together, the first one sets the order of the columns.
     labels = {".metric": names, **({".by": by} if by[0] else {}), ".estimator": estimators}
-    columns |= {name: pd.Index(texts).take(which).values for name, texts in labels.items()}
+    columns |= {name: pd.Series(texts).array.take(which) for name, texts in labels.items()}
     columns[".estimate"] = estimates
     if any(by):
-        columns.setdefault(".by", pd.Index(by).take(which).values)
+        columns.setdefault(".by", pd.Series(by).array.take(which))
     groups = np.arange(len(results[0].values))
     owners = np.concatenate([groups.repeat(math.prod(r.values.shape[1:])) for r in results])
     return keyed_table(source.keys, owners, columns)

@@ -15,9 +15,9 @@ from broompy.frames.modelled import modelled_levels
 from broompy.frames.sources import as_frame, as_series, column, column_or_values, is_table
 from broompy.frames.text_checks import check_spellings
 from broompy.frames.typing import ColumnLike, Data, Floats, Grouped
+from broompy.metrics.engine.class_labels import read_labels
 from broompy.metrics.engine.classes import FITTED, ClassSet, learn_classes
-from broompy.metrics.engine.counts import ClassCounts, read_counts
-from broompy.metrics.engine.labels import read_labels
+from broompy.metrics.engine.count_tables import ClassCounts, read_counts
 from broompy.metrics.engine.scored_rows import ScoredRows
 from broompy.parallel import over_columns
 

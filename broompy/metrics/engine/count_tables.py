@@ -11,8 +11,8 @@ from broompy.arguments import listing
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import match_levels
 from broompy.frames.typing import Floats
+from broompy.metrics.engine.class_labels import MOST_CLASSES, read_labels
 from broompy.metrics.engine.classes import ClassSet, learn_classes
-from broompy.metrics.engine.labels import MOST_CLASSES, read_labels
 from broompy.metrics.engine.scored_rows import ScoredRows
 
 _NAMES_TRUTH = re.compile(r"truth|(?<![a-z])(true|actual|obs|observed)(?![a-z])", re.IGNORECASE)
