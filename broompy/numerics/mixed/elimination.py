@@ -194,7 +194,7 @@ class Elimination:
         crossed, variances, information = self._invert_crossed()
         chain, between, outer_meetings = np.empty((0, 0, 1)), np.empty(0), None
         for stage, pivot in zip(structure.stages[::-1], self._pivots[::-1], strict=True):
-            # `reach` and `met` are the stage's rows of the factor times the inverse of what is left.
+            # `reach` and `met` are the stage's rows of the factor times the rest's inverse.
             chain = stage.from_parents(chain)
             reach = _times(pivot.above, chain)
             spread: Floats | float = 0.0

@@ -21,7 +21,13 @@ from broompy.numerics.mixed.linear import (
     inner,
     outer_sum,
 )
-from broompy.numerics.mixed.newton import Deviance, NoOptimumError, Point
+from broompy.numerics.mixed.newton import (
+    Deviance,
+    NoOptimumError,
+    Point,
+    differentiate,
+    positive_inverse,
+)
 from broompy.numerics.mixed.rows import StandardRows
 from broompy.numerics.mixed.starts import lowest_minimum
 from broompy.numerics.mixed.structure import CrossProducts, Effects, totals
@@ -188,6 +194,14 @@ class LaplaceDeviance(Deviance):
             product = outer_sum(replied - scores, scores)
             by_term.append(information + (product + product.T) / 2)
         return self.problem.rows.x @ (pull - 2 * response.scores), by_term
+
+    def covariance_root(self) -> Floats:
+        """A root of the coefficients' covariance, from the Hessian of all the parameters."""
+        hessian, fixed = differentiate(self)[0], len(self.point.free)
+        between = hessian[:fixed, fixed:]
+        others = positive_inverse(hessian[fixed:, fixed:], self.units[fixed:])
+        values, vectors = np.linalg.eigh(hessian[:fixed, :fixed] - between @ others @ between.T)
+        return vectors * np.sqrt(2 / np.maximum(values, 1e-14))
 
     @cached_property
     def precision(self) -> Floats:

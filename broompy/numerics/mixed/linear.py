@@ -31,14 +31,15 @@ class LinearProblem:
     """The response is held as its least-squares residual, divided by that residual's `scale`."""
 
     def __init__(self, rows: StandardRows, y: Floats, weights: Floats | None) -> None:
-        self.rows, self.weights, self.count = rows, weights, len(y)
+        self.rows, self.weights = rows, weights
+        self.count = len(y) if weights is None else int(np.count_nonzero(weights))
         x, ones = rows.x, 1 if weights is None else weights
         self.start, self.y = np.zeros(len(x)), y
         for _ in range(2):  # The columns are orthonormal only to rounding.
-            change = x @ (self.y * ones) / self.count
+            change = x @ (self.y * ones) / len(y)
             self.start, self.y = self.start + change, self.y - change @ x
         self.scale = float(np.sqrt(self.y @ (self.y * ones) / self.count))
-        if not self.scale > 1e-14 * np.linalg.norm(self.start):
+        if self.count <= len(x) or not self.scale > 1e-14 * np.linalg.norm(self.start):
             raise PerfectFitError
         self.y /= self.scale
         columns = np.vstack([x, self.y])
@@ -53,7 +54,9 @@ class LinearProblem:
         constant = 2 * (self.count - lost) * np.log(self.scale)
         if reml:
             constant -= 2 * np.log(np.abs(self.rows.basis[self.rows.kept].diagonal())).sum()
-        return float(constant - (0 if self.weights is None else np.log(self.weights).sum()))
+        if self.weights is not None:
+            constant -= np.log(self.weights[self.weights > 0]).sum()
+        return float(constant)
 
 
 def outer_sum(left: Floats, right: Floats) -> Floats:
@@ -124,9 +127,12 @@ class LinearDeviance(Deviance):
     def effects(self) -> Effects:
         return [self._residual @ effects for effects in self._solution.effects]
 
+    def covariance_root(self) -> Floats:
+        """Return a root of the coefficients' covariance."""
+        return self.variance**0.5 * self._whiten.T
+
     @property
     def covariance(self) -> Floats:
-        """Of the coefficients."""
         return self.variance * self._whiten.T @ self._whiten
 
     def _rss_from_rows(self) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from broompy.frames.typing import Floats
+from broompy.numerics.distributions import critical_value
 from broompy.numerics.mixed.newton import Deviance, Point, minimise
 
 # A quantity's value, and its derivatives by the free parameters and by each term's Σ.
@@ -91,9 +92,10 @@ class _Held(Deviance):
 
 
 def profile_limits(
-    best: Deviance, quantity: Quantity, cutoff: float, bounds: tuple[float, float]
+    best: Deviance, quantity: Quantity, level: float, bounds: tuple[float, float]
 ) -> tuple[float, float]:
-    """Return where the deviance has risen by `cutoff` squared, or else the quantity's `bounds`."""
+    """Return where the deviance has risen enough for `level`, or else the quantity's `bounds`."""
+    cutoff = float(critical_value(level, np.inf))
     estimate, by_free, by_term = quantity(best.point)
     slopes, curvature = best.point.coordinates(by_free, by_term), best.curvature()
     # The ridge keeps the guess at the error finite where the data say nothing.

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from broompy.frames.typing import Booleans, Floats
-from broompy.numerics.least_squares import solve
+from broompy.numerics.least_squares import aliases, solve
 from broompy.numerics.mixed.elimination import Elimination
 from broompy.numerics.mixed.structure import RandomColumns, Structure
 from broompy.numerics.triangle import upper_factor
@@ -15,13 +16,25 @@ from broompy.numerics.triangle import upper_factor
 _ALIASED = 1e-7
 
 
-def orthonormal_basis(columns: Floats, weights: Floats | None) -> tuple[Floats, Booleans]:
-    """Return the combinations of the columns with mean square 1, and which columns they use."""
+class Orthonormal(NamedTuple):
+    """The combinations of the `kept` columns that are orthogonal and have mean square 1.
+
+    `aliases` has the combinations that are zero, if there are any.
+    """
+
+    basis: Floats
+    kept: Booleans
+    aliases: Floats | None
+
+
+def orthonormal(columns: Floats, weights: Floats | None = None) -> Orthonormal:
     width, count = columns.shape
     factor = np.eye(width + 1)
     factor[:width, :width] = upper_factor((columns * (1 if weights is None else weights**0.5)).T)
     solution = solve(factor[None], _ALIASED)
-    return solution.root[0][:, solution.kept[0]] * count**0.5, solution.kept[0]
+    kept = solution.kept[0]
+    zeros = None if kept.all() else aliases(factor[None], solution)
+    return Orthonormal(solution.root[0][:, kept] * count**0.5, kept, zeros)
 
 
 class CollinearEffectsError(ValueError):
@@ -32,11 +45,11 @@ class StandardRows:
     """Coefficients are `basis` times standard ones, and a term's effects `term_bases` times its."""
 
     def __init__(self, x: Floats, terms: Sequence[RandomColumns], weights: Floats | None) -> None:
-        self.basis, self.kept = orthonormal_basis(x, weights)
+        self.basis, self.kept, self.aliases = orthonormal(x, weights)
         self.x = self.basis.T @ x
         self.term_bases, standard = [], []
         for index, term in enumerate(terms):
-            basis, kept = orthonormal_basis(term.columns, weights)
+            basis, kept, _ = orthonormal(term.columns, weights)
             if not kept.all():
                 raise CollinearEffectsError(index, kept)
             self.term_bases.append(basis)

@@ -29,7 +29,7 @@ def _other_starts(best: Deviance) -> Iterator[Point]:
     ]
     doubtful = [index for index, levels in enumerate(informed) if levels < WELL_INFORMED]
     for index in doubtful:
-        axes, spreads, noise = point.axes[index], point.spreads[index], best.noise[index] ** 0.5
+        spreads, noise = point.spreads[index], best.noise[index] ** 0.5
         large = np.maximum(spreads, 3 * max(noise, 0.5))
         small = np.append(spreads[:-1], 0.0)
         for other in (large, small, 0 * spreads):
