@@ -7,9 +7,12 @@ import numpy as np
 
 from broompy.frames.typing import Booleans, Integers
 from broompy.numerics.products import SLAB
+from broompy.parallel import in_threads
 
 # Problems share a block if padding the shortest to the longest adds at most this share.
 MOST_PADDING = 0.2
+FEW_GROUPS, ROWS_SORTED_AT_ONCE = 2**8, 2**16
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Block(NamedTuple):
@@ -57,8 +60,10 @@ class Layout:
         if groups is None:
             return cls(np.zeros(1, int), np.array([size]), kept)
         codes = groups if kept is None else groups[kept]
-        sizes = np.bincount(codes, minlength=count)
-        places = None if (codes[1:] >= codes[:-1]).all() else _stable_order(codes, count)
+        is_sorted = (codes[1:] >= codes[:-1]).all()
+        places, sizes = (
+            (None, np.bincount(codes, minlength=count)) if is_sorted else _sort(codes, count)
+        )
         order = kept if places is None else places if kept is None else kept[places]
         return cls(sizes.cumsum() - sizes, sizes, order, places)
 
@@ -70,8 +75,15 @@ class Layout:
         """Keep the numbering, and leave the other problems without rows."""
         return replace(self, sizes=self.sizes * chosen)
 
-    def head(self, size: int) -> "Layout":
-        return replace(self, sizes=np.minimum(self.sizes, size))
+    def sample(self, size: int) -> "Layout":
+        """Keep up to `size` rows of each problem, spread so that no order or cycle is favoured."""
+        sizes = np.minimum(self.sizes, size)
+        if isinstance(self.order, Resampling):
+            return replace(self, sizes=sizes)
+        shares = np.arange(size) * GOLDEN_RATIO % 1
+        slots = (self.starts[:, None] + np.outer(self.sizes, shares).astype(np.intp)).ravel()
+        rows = slots if self.order is None else self.order.take(slots, mode="clip")
+        return Layout(size * np.arange(len(sizes)), sizes, rows)
 
     def blocks(self, most_rows: int, least_size: int) -> list[Block]:
         """Put problems of about equal size side by side, and cut long ones into stretches.
@@ -120,6 +132,24 @@ def through(mapping: Integers | None, slots: slice | Integers) -> slice | Intege
     if mapping is None:
         return slots
     return mapping[None, slots] if isinstance(slots, slice) else mapping.take(slots)
+
+
+def _sort(codes: Integers, count: int) -> tuple[Integers, Integers]:
+    """Return the stable order of the codes, and how many there are of each."""
+
+    def by_code(start: int) -> list[Integers]:
+        stretch = codes[start : start + ROWS_SORTED_AT_ONCE]
+        order = _stable_order(stretch, count)
+        order += start
+        return np.split(order, np.bincount(stretch, minlength=count).cumsum()[:-1])
+
+    if count > FEW_GROUPS or len(codes) <= ROWS_SORTED_AT_ONCE:
+        return _stable_order(codes, count), np.bincount(codes, minlength=count)
+    # Stretches are sorted in the cache and on every core, and then dealt out to their groups.
+    stretches = in_threads(by_code, range(0, len(codes), ROWS_SORTED_AT_ONCE))
+    groups = list(zip(*stretches, strict=True))
+    sizes = np.array([sum(map(len, pieces)) for pieces in groups])
+    return np.concatenate([piece for pieces in groups for piece in pieces]), sizes
 
 
 def _stable_order(codes: Integers, count: int) -> Integers:

@@ -9,14 +9,17 @@ import numpy as np
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.numerics.products import accurate_product, norms
+from broompy.numerics.products import accurate_product, invert_upper, norms
 from broompy.numerics.tiles import Rows, Tile, without_offset
 from broompy.numerics.triangle import Problem, Triangle, triangulate, upper_factor
 
 # Refinement costs a pass, so it waits until a fit could have lost two digits to collinearity
 # or to a tight fit, or six to values far from zero, which centring mostly absorbs.
-WORTH_REFINING = 1e2
-WORTH_REFINING_UNCENTRED = 1e6
+WORTH_REFINING = (1e2, 1e6)
+# Over many rows the rounding errors largely cancel, and twelve digits are left up to here.
+MANY_ROWS, WORTH_REFINING_MANY_ROWS = 10_000, (1e4, 1e7)
+# Past this many rows times squared columns, refining takes minutes. Only a perfect fit needs it.
+HUGE, WORTH_REFINING_HUGE = 1e11, (1e10, 1e12)
 # Residuals this small beside the response are only its rounding. R warns from here too.
 ROUNDING = 1e-15
 
@@ -86,7 +89,7 @@ def solve(
     # Inverting [[R, Q'y], [0, -1]] is back substitution for R's inverse and the coefficients.
     bordered = r.copy()
     bordered[:, -1, -1] = -1
-    inverse = _on_kept_columns(np.linalg.inv, bordered, kept)
+    inverse = _on_kept_columns(invert_upper, bordered, kept)
     coefficients = inverse[:, :width, -1] * kept + (0 if held is None else held)
     root = inverse[:, :width, :width] * (kept[:, None, :] & kept[:, :, None])
     return Solution(coefficients, kept, root, r[:, :width, -1] * kept, r[:, -1, -1] ** 2)
@@ -164,10 +167,13 @@ def fit_least_squares(rows: Rows, tol: float) -> tuple[Triangle, Solution]:
             "Some values or products are so large or small that the fit would overflow a double. "
             "Rescale those variables."
         )
-    has_residuals = triangle.totals[:, 0] > solution.rank
+    counts = triangle.totals[:, :1]
+    has_residuals = counts[:, 0] > solution.rank
     centred = condition(triangle.r[:, int(rows.has_intercept) :], solution, has_residuals)
     uncentred = condition(triangle.r, solution, has_residuals)
-    if (doubtful := (centred > WORTH_REFINING) | (uncentred > WORTH_REFINING_UNCENTRED)).any():
+    limits = np.where(counts < MANY_ROWS, WORTH_REFINING, WORTH_REFINING_MANY_ROWS)
+    limits = np.where(counts * rows.width**2 < HUGE, limits, WORTH_REFINING_HUGE)
+    if (doubtful := (centred > limits[:, 0]) | (uncentred > limits[:, 1])).any():
         solution = _refined(rows.only(doubtful), solution, doubtful)
     return triangle, _without_rounding_noise(solution, triangle.r, has_residuals)
 

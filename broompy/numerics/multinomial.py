@@ -1,10 +1,10 @@
 """Newton's method for multinomial logistic regression, with the first class as the baseline.
 
 The steps are taken in a basis where the weighted predictors are orthonormal, so that their
-units and correlations cost no accuracy. Nothing is stored per row.
+units and correlations cost no accuracy.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.least_squares import Solution
-from broompy.numerics.products import cross, cross_with, product
-from broompy.numerics.tiles import Rows, Tile
+from broompy.numerics.products import NARROW, cross, cross_with, invert_upper, product
+from broompy.numerics.tiles import Rows, Tile, Tiles, apart, side_by_side
 from broompy.numerics.triangle import upper_factor
 from broompy.parallel import with_progress
 
@@ -24,6 +24,10 @@ SLOW_RATIO = 0.2
 # The information is at most 1 in our basis, so this only fills in what rounding has erased.
 RIDGE = 1e-14
 CELLS_AT_ONCE = 2**17
+# Up to this many cells (128 MB), the rows are put in that basis once, and not in every pass.
+MOST_STORED_CELLS = 2**24
+# With this many, the information is most of a pass's cost, so the first steps do without it.
+MANY_COEFFICIENTS, HEAD_START = 100, 8
 
 
 class Classes(NamedTuple):
@@ -72,45 +76,86 @@ class Optimum:
     runaway: Booleans
 
 
-def _derivatives(
-    rows: Rows, classes: Classes, root: Floats, position: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Return the deviance, the gradient and the information, in one pass."""
-    count, others, width = position.shape
-    size = others * width
-    to_basis = root.swapaxes(1, 2)
+@dataclass(frozen=True)
+class _Likelihood:
+    """Passes over the rows, in the basis X @ `root`. Without `root` they are in it already."""
 
-    def sums(tile: Tile) -> Floats:
-        basis, items = product(to_basis[tile.items], tile.x), len(tile.items)
-        chances, logs = classes.probabilities(tile, product(position[tile.items], basis))
-        observed = classes.observed(tile)
-        deviance = -2 * tile.total(np.einsum("gkm,gkm->gm", logs, observed.astype(float)))
-        residuals = observed[:, 1:] - chances[:, 1:]
-        if tile.mass is not None:
-            scale = np.sqrt(tile.mass)[:, None]
-            basis *= scale
-            residuals *= scale
-        information = _information(basis, chances[:, 1:]).reshape(items, size * size)
-        gradient = cross_with(residuals, basis).reshape(items, size)
-        return np.column_stack([deviance, gradient, information])
+    classes: Classes
+    root: Floats | None
 
-    total = rows.sum(sums)
-    return total[:, 0], total[:, 1 : size + 1], total[:, size + 1 :].reshape(count, size, size)
+    def basis(self, tile: Tile) -> Floats:
+        if self.root is None:
+            return tile.dense
+        return product(self.root[tile.items].swapaxes(1, 2), tile.x)
+
+    def derivatives(self, rows: Rows, position: Floats, order: int = 2) -> list[Floats]:
+        """Return the deviance, the gradient and, for the second `order`, the information."""
+        classes, size = self.classes, position.shape[1]
+        slopes = position.reshape(rows.count, classes.most - 1, rows.width)
+
+        def sums(tile: Tile) -> Floats:
+            basis = self.basis(tile)
+            chances, logs = classes.probabilities(tile, product(slopes[tile.items], basis))
+            observed = classes.observed(tile)
+            deviance = -2 * tile.total(np.einsum("gkm,gkm->gm", logs, observed.astype(float)))
+            mass = 1.0 if tile.mass is None else tile.mass[:, None]
+            gradient = cross_with((observed[:, 1:] - chances[:, 1:]) * mass, basis)
+            if order == 1:
+                return side_by_side(gradient, deviance)
+            weighted = basis if tile.mass is None else basis * np.sqrt(mass)
+            return side_by_side(gradient, _information(weighted, chances[:, 1:]), deviance)
+
+        gradient, *information, deviance = apart(rows.sum(sums), *[(size,), (size, size)][:order])
+        return [deviance[:, 0], gradient, *information]
+
+    def head_start(self, rows: Rows, steps: int) -> Floats:
+        """Approach one problem's optimum by BFGS steps, which need no information matrix."""
+        count = self.classes.counts[0]
+        # The inverse of the information where all classes are equally likely.
+        inverse = np.kron(count * (np.eye(self.classes.most - 1) + 1), np.eye(rows.width))
+        inverse *= self.classes.modelled[0].repeat(rows.width)[:, None]
+        position = np.zeros((1, len(inverse)))
+        deviance, gradient = self.derivatives(rows, position, order=1)
+        for _ in range(steps):
+            step = inverse @ gradient[0]
+            lower, onward = self.derivatives(rows, position + step, order=1)
+            change = (gradient - onward)[0]
+            if not (lower[0] < deviance[0] * (1 - 1e-12) and (curvature := change @ step) > 0):
+                break
+            position, deviance, gradient = position + step, lower, onward
+            moved = inverse @ change / curvature
+            half = np.outer(step, step * (1 + change @ moved) / (2 * curvature) - moved)
+            inverse += half + half.T
+        return position
 
 
 def _information(basis: Floats, chances: Floats) -> Floats:
     """Sum (diag(p) - p p') times z z' over rows, a cache's worth of them at a time."""
     (items, width, rows), others = basis.shape, chances.shape[1]
-    information = np.zeros((items, others * width, others * width))
-    blocks = np.einsum("gjajb->gjab", information.reshape(items, others, width, others, width))
+    blocks = np.zeros((items, others, width, others, width))
+    add = _add_at_once if width < NARROW else _add_by_pairs
     step = max(CELLS_AT_ONCE // max(items * others * width, 1) // 1024, 1) * 1024
     for start in range(0, rows, step):
-        part = basis[:, :, start : start + step]
-        scaled = chances[:, :, None, start : start + step] * part[:, None]
-        scaled = scaled.reshape(items, others * width, part.shape[2])
-        information -= cross(scaled)
-        blocks += cross_with(scaled, part).reshape(blocks.shape)
-    return information
+        add(blocks, basis[:, :, start : start + step], chances[:, :, start : start + step])
+    return blocks
+
+
+def _add_at_once(blocks: Floats, basis: Floats, chances: Floats) -> None:
+    (items, width, rows), others = basis.shape, chances.shape[1]
+    scaled = (chances[:, :, None] * basis[:, None]).reshape(items, others * width, rows)
+    blocks -= cross(scaled).reshape(blocks.shape)
+    diagonal = np.einsum("gjajb->gjab", blocks)
+    diagonal += cross_with(scaled, basis).reshape(diagonal.shape)
+
+
+def _add_by_pairs(blocks: Floats, basis: Floats, chances: Floats) -> None:
+    """The block of each pair of classes is itself symmetric, which halves the products."""
+    for j in range(chances.shape[1]):
+        own = chances[:, j, None]
+        blocks[:, j, :, j] += cross(basis * np.sqrt(own * (1 - own)))
+        for k in range(j):
+            blocks[:, j, :, k] -= cross(basis * np.sqrt(own * chances[:, k, None]))
+            blocks[:, k, :, j] = blocks[:, j, :, k]
 
 
 @quietly
@@ -122,9 +167,14 @@ def fit_multinomial(
     kept = (classes.modelled[:, :, None] & basis.kept[:, None]).reshape(rows.count, -1)
     padding = np.eye(kept.shape[1]) * np.where(kept, RIDGE, 1)[:, None]
     position, step = np.zeros((2, *kept.shape))
-    deviance, gradient, information = _derivatives(
-        rows, classes, basis.root, position.reshape(shape)
-    )
+    likelihood = _Likelihood(classes, basis.root)
+    # A single problem is visited whole or not at all, so it never loses its stored tiles.
+    if isinstance(rows, Tiles) and rows.count == 1 and rows.cells <= MOST_STORED_CELLS:
+        rows = rows.stored(lambda tile: replace(tile, dense=likelihood.basis(tile)))
+        likelihood = _Likelihood(classes, None)
+        if kept.sum() >= MANY_COEFFICIENTS:
+            position = likelihood.head_start(rows, min(maxit, HEAD_START))
+    deviance, gradient, information = likelihood.derivatives(rows, position)
     active: Any = kept.any(axis=1)
     promise, diverging = np.full(rows.count, np.inf), np.zeros_like(active)
 
@@ -141,7 +191,7 @@ def fit_multinomial(
         pending, before = active.copy(), deviance.copy()
         position[active] += step[active]
         for _ in range(60):
-            trial = _derivatives(rows.only(pending), classes, basis.root, position.reshape(shape))
+            trial = likelihood.derivatives(rows.only(pending), position)
             for current, new in zip((deviance, gradient, information), trial, strict=True):
                 current[pending] = new[pending]
             if not (pending := pending & ~(deviance <= before * (1 + 1e-12))).any():
@@ -166,4 +216,4 @@ def _inverse_root(information: Floats) -> Floats:
     except np.linalg.LinAlgError:  # Separation can leave a direction with only rounding in it.
         values, vectors = np.linalg.eigh(information)
         upper = upper_factor((vectors * np.sqrt(np.maximum(values, RIDGE))[:, None]).swapaxes(1, 2))
-    return np.linalg.inv(upper)
+    return invert_upper(upper)

@@ -1,17 +1,18 @@
 """Matrix products on tiles, shaped (problems, columns, rows).
 
-Narrow tiles are multiplied in slabs of a few rows. BLAS has quick kernels for those, and runs
-them on the calling thread, so that our own threads don't compete with its threads.
+Narrow tiles are multiplied in slabs of a few rows, which BLAS runs on the calling thread. Its
+own threads would compete with ours, and make a large fit take a third longer.
 """
 
 import math
 
 import numpy as np
+import scipy
 
 from broompy.frames.typing import Floats
 
 SLAB = 256
-NARROW = 48
+NARROW, VERY_NARROW = 48, 16
 
 
 def slabs(tile: Floats) -> tuple[Floats, Floats]:
@@ -39,15 +40,12 @@ def product(matrix: Floats, tile: Floats) -> Floats:
 
 def cross(tile: Floats) -> Floats:
     """Return the columns' cross-products."""
-    if not 1 < tile.shape[1] <= NARROW:
-        return tile @ tile.swapaxes(1, 2)
-    # NumPy sends a @ a.T to a symmetric routine that is slow on narrow matrices. Leaving
+    if not 1 < tile.shape[1] <= VERY_NARROW:
+        return cross_with(tile, tile)
+    # NumPy sends a @ a.T to a symmetric routine that is slow on very narrow matrices. Leaving
     # out the first column avoids it.
     result = np.empty((len(tile), tile.shape[1], tile.shape[1]))
-    whole, rest = slabs(tile) if is_worth_slabs(tile) else (None, tile)
-    result[:, 1:] = rest[:, 1:] @ rest.swapaxes(1, 2)
-    if whole is not None:
-        result[:, 1:] += (whole[:, :, 1:] @ whole.swapaxes(2, 3)).sum(axis=1)
+    result[:, 1:] = cross_with(tile[:, 1:], tile)
     result[:, 0, 1:] = result[:, 1:, 0]
     result[:, 0, 0] = np.einsum("gm,gm->g", tile[:, 0], tile[:, 0])
     return result
@@ -86,6 +84,13 @@ def _leading_part(values: Floats, bits: int) -> tuple[Floats, Floats]:
     leading = values + large
     leading -= large
     return leading, bound
+
+
+def invert_upper(r: Floats) -> Floats:
+    """Invert a stack of triangular matrices. NumPy takes a whole stack, but at 8 times the work."""
+    if r.shape[1] <= NARROW or not len(r):
+        return np.linalg.inv(r)
+    return np.stack([scipy.linalg.lapack.dtrtri(one.T, lower=True)[0].T for one in r])
 
 
 def norms(values: Floats, axis: int) -> Floats:

@@ -1,13 +1,15 @@
 """The rows of a batch of regressions, visited in dense tiles on every core."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.layout import Block, Layout, through
 from broompy.numerics.products import NARROW, SLAB, product
@@ -149,6 +151,20 @@ class Rows(ABC):
         return self.reduce(summarise, np.add)
 
 
+def side_by_side(*parts: Floats) -> Floats:
+    """Flatten several sums, so that one pass collects them all."""
+    return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
+
+
+def apart(sums: Floats, *shapes: tuple[int, ...]) -> list[Floats]:
+    """Undo `side_by_side`, given the shapes of all parts but the last."""
+    *parts, last = np.split(sums, np.cumsum([math.prod(shape) for shape in shapes]), axis=1)
+    return [
+        *(p.reshape(len(p), *shape) for p, shape in zip(parts, shapes, strict=True)),
+        last.copy(),
+    ]
+
+
 class Tiles(Rows):
     """Rows in memory. `vectors` holds `y`, and any of `weights`, `offset` and extras, by row.
 
@@ -166,6 +182,11 @@ class Tiles(Rows):
         self.vectors = {n: np.ascontiguousarray(v) for n, v in vectors.items() if v is not None}
         self.count, self.width = len(layout.sizes), predictors.width
         self.has_intercept = predictors.has_intercept
+        self._stored: list[Tile] | None = None
+
+    @property
+    def cells(self) -> int:
+        return int(self.layout.sizes.sum()) * (self.width + 1)
 
     def with_layout(self, layout: Layout) -> Self:
         return type(self)(self.predictors, self.vectors, layout, self.split)
@@ -182,12 +203,24 @@ class Tiles(Rows):
     def map(self, work: Callable[[Tile], T]) -> Iterator[T]:
         """Yield `work(tile)` for at least one tile. Undefined arithmetic quietly gives NaN."""
 
-        def visit(block: Block) -> T:
+        def visit(part: Block | Tile) -> T:
             with np.errstate(all="ignore"):
-                return work(self._sole_tile if len(self.blocks) == 1 else self._tile(block))
+                return work(part if isinstance(part, Tile) else self._tile(part))
 
+        if self._stored is None and len(self.blocks) == 1:  # Small data is coded only once.
+            self._stored = [_read_only(quietly(self._tile)(self.blocks[0]))]
+        parts: Sequence[Block | Tile] = self._stored or self.blocks
         # On wide tiles BLAS uses every core by itself.
-        return in_threads(visit, self.blocks) if self.width < NARROW else map(visit, self.blocks)
+        return in_threads(visit, parts) if self.width < NARROW else map(visit, parts)
+
+    def stored(self, recode: Callable[[Tile], Tile]) -> Self:
+        """Return the same rows with their tiles recoded once, and held for every later pass.
+
+        `take` and `only` go back to the tiles as they were.
+        """
+        copy = self.with_layout(self.layout)
+        copy._stored = list(self.map(lambda tile: _read_only(recode(tile))))
+        return copy
 
     def collect(self, work: Callable[[Tile], dict[str, Any]]) -> dict[str, Any]:
         """Gather per-row results into whole columns, in the order of the data."""
@@ -210,13 +243,6 @@ class Tiles(Rows):
         rows = max(CELLS_PER_TILE // max(columns, 6), 4 * columns, 4096) // SLAB * SLAB
         return self.layout.blocks(rows, columns)
 
-    @cached_property
-    def _sole_tile(self) -> Tile:
-        """Small data is coded once, however many passes it gets."""
-        tile = self._tile(self.blocks[0])
-        tile.dense.flags.writeable = False
-        return tile
-
     def _tile(self, block: Block) -> Tile:
         slots = self.layout.slots(block)
         rows = self.layout.rows(block, slots)
@@ -235,7 +261,12 @@ class Tiles(Rows):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_sole_tile"}
+        return vars(self) | {"_stored": None}
+
+
+def _read_only(tile: Tile) -> Tile:
+    tile.dense.flags.writeable = False
+    return tile
 
 
 def without_offset(tile: Tile) -> Floats:

@@ -11,8 +11,8 @@ import numpy as np
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.numerics.products import cross, is_worth_slabs, slabs
-from broompy.numerics.tiles import OneHot, Rows, Tile, Tiles
+from broompy.numerics.products import cross, invert_upper, is_worth_slabs, product, slabs
+from broompy.numerics.tiles import Rows, Tile, Tiles, apart, side_by_side
 
 # Cross-products lose about one digit for each power of ten in the largest variance inflation
 # factor, the response's included. Past this one, Householder reflections are used instead.
@@ -20,6 +20,9 @@ MOST_INFLATION = 1e4
 # Below this many cells, reflections are as quick as cross-products with their checks.
 FEW_CELLS = 30_000
 SAMPLE_ROWS = 2**15
+# This keeps a sample's factor invertible, and a column that is later dropped from spoiling others.
+SAMPLE_RIDGE = 1e-11
+LEVELS_AT_ONCE = 32
 
 
 class Problem(NamedTuple):
@@ -73,93 +76,167 @@ def _merged(first: Floats, second: Floats) -> Floats:
 
 
 def _triangulate_tiles(tiles: Tiles, pose: Pose) -> Triangle:
-    sizes = tiles.layout.sizes
-    if sizes.sum() * (tiles.width + 1) < FEW_CELLS or sizes.max() <= tiles.width:
-        return _by_reflections(tiles, pose)
-    triangle, trusted = _by_cross_products(tiles, pose)
-    if not trusted.all():
-        triangle.r[~trusted] = _by_reflections(tiles.only(~trusted), pose).r[~trusted]
-    return triangle
-
-
-def _by_reflections(tiles: Tiles, pose: Pose) -> Triangle:
-    def factor(tile: Tile) -> tuple[Integers, Floats, Floats]:
-        problem = pose(tile)
-        matrix = tile.buffer
+    def reflected(tile: Tile) -> tuple[Floats, Floats]:
+        problem, matrix = pose(tile), tile.buffer
         centre = _centre(matrix, problem, tiles.has_intercept)
-        matrix = _weighted(matrix, problem, centre)
-        if is_worth_slabs(matrix):
-            whole, rest = slabs(matrix)
-            reduced = upper_factor(whole.swapaxes(2, 3)).reshape(len(matrix), -1, matrix.shape[1])
-            matrix = np.concatenate([reduced.swapaxes(1, 2), rest], axis=2)
-        return tile.items, _uncentred(upper_factor(matrix.swapaxes(1, 2)), centre), problem.totals
+        return _uncentred(_factor(_weighted(matrix, problem, centre)), centre), problem.totals
 
-    r = np.zeros((tiles.count, tiles.width + 1, tiles.width + 1))
-    totals = None
-    for items, part, sums in tiles.map(factor):
-        totals = np.zeros((tiles.count, sums.shape[1])) if totals is None else totals
-        totals[items] += sums
-        r[items] = _merged(r[items], part) if r[items].any() else part
-    assert totals is not None
+    if tiles.cells < FEW_CELLS or tiles.layout.sizes.max() <= tiles.width:
+        return _merge_factors(tiles, reflected)
+    basis = _survey(tiles, pose)
+    if tiles.split and basis.centre.shape[1] <= tiles.width:
+        return _by_levels(tiles, pose, basis, tiles.split[0].columns)
+
+    def sums(tile: Tile) -> Floats:
+        problem = pose(tile)
+        return side_by_side(cross(basis.express(tile, problem)), problem.totals)
+
+    products, totals = apart(tiles.sum(sums), basis.square)
+    r, inflation = _factor_products(products)
+    r = _uncentred(basis.restore(r), basis.centre)
+    if (lossy := ~(inflation <= MOST_INFLATION)).any():
+        r[lossy] = _merge_factors(tiles.only(lossy), reflected).r[lossy]
     return Triangle(r, totals)
 
 
-def _by_cross_products(tiles: Tiles, pose: Pose) -> tuple[Triangle, Booleans]:
-    def columns(tile: Tile, problem: Problem) -> Floats:
-        return (
-            tile.dense
-            if problem.x is None
-            else np.empty((len(tile.y), tiles.width + 1, tile.y.shape[1]))
-        )
-
-    def rough_centre(tile: Tile) -> Floats:
-        problem = pose(tile)
-        return _centre(columns(tile, problem), problem, tiles.has_intercept)
-
-    first_rows = tiles.layout.head(int(np.clip(SAMPLE_ROWS // tiles.count, 2, 256)))
-    centre = tiles.with_layout(first_rows).sum(rough_centre)
-    size = centre.shape[1]
-    one_hot = tiles.split[0] if tiles.split and size <= tiles.width else None
-
-    def products_and_totals(tile: Tile) -> Floats:
-        problem = pose(tile)
-        matrix = _weighted(columns(tile, problem), problem, centre[tile.items])
-        products = [cross(matrix)]
-        if one_hot and tile.one_hot:
-            products.append(_sums_by_code(matrix, problem.weights, tile.one_hot))
-        return np.hstack([*(part.reshape(len(matrix), -1) for part in products), problem.totals])
-
-    sums = tiles.sum(products_and_totals)
-    ends = np.cumsum([size * size, (size + 1) * one_hot.width if one_hot else 0])
-    products, by_code, totals = np.split(sums, ends, axis=1)
-    products = products.reshape(-1, size, size)
-    if one_hot:
-        products = _with_dummies(products, by_code.reshape(-1, size + 1, one_hot.width), one_hot)
-        centre = np.insert(centre, [one_hot.columns.start] * one_hot.width, 0, axis=1)
-    r, trusted = _cholesky(products)
-    return Triangle(_uncentred(r, centre), totals.copy()), trusted
+def _factor(matrix: Floats) -> Floats:
+    """Reduce a tile's rows by Householder reflections."""
+    if is_worth_slabs(matrix):
+        whole, rest = slabs(matrix)
+        reduced = upper_factor(whole.swapaxes(2, 3)).reshape(len(matrix), -1, matrix.shape[1])
+        matrix = np.concatenate([reduced.swapaxes(1, 2), rest], axis=2)
+    return upper_factor(matrix.swapaxes(1, 2))
 
 
-def _sums_by_code(matrix: Floats, weights: Floats | None, one_hot: OneHot) -> Floats:
-    """Return each dummy's products with the weighted columns, and last with itself."""
-    items, codes = len(matrix), one_hot.width + 1
-    cells = (one_hot.codes + codes * np.arange(items)[:, None]).ravel()
-    lines = matrix if weights is None else matrix * np.sqrt(weights)[:, None]
-    sums = [
-        np.bincount(cells, None if line is None else line.ravel(), items * codes).reshape(items, -1)
-        for line in (*lines.swapaxes(0, 1), weights)
-    ]
-    return np.stack(sums, axis=1, dtype=float)[:, :, 1:]
-
-
-def _with_dummies(products: Floats, by_code: Floats, one_hot: OneHot) -> Floats:
-    size = products.shape[1] + one_hot.width
-    others, dummies = np.delete(np.arange(size), one_hot.columns), np.arange(size)[one_hot.columns]
-    whole = np.zeros((len(products), size, size))
-    whole[:, others[:, None], others] = products
-    whole[:, others[:, None], dummies] = whole[:, dummies, others[:, None]] = by_code[:, :-1]
-    whole[:, dummies, dummies] = by_code[:, -1]
+def _merge_factors(tiles: Tiles, factor: Callable[[Tile], tuple[Floats, Floats]]) -> Triangle:
+    """Combine each tile's factors and totals."""
+    whole = None
+    for items, (r, totals) in tiles.map(lambda tile: (tile.items, factor(tile))):
+        whole = whole or Triangle(*(np.zeros((tiles.count, *a.shape[1:])) for a in (r, totals)))
+        whole.totals[items] += totals
+        whole.r[items] = _merged(whole.r[items], r) if whole.r[items].any() else r
+    assert whole is not None
     return whole
+
+
+class _Basis(NamedTuple):
+    """A change of the dense columns and the response that keeps their cross-products accurate.
+
+    They are centred, and if they are collinear, multiplied by the `inverse` of a `rough` factor.
+    """
+
+    centre: Floats
+    rough: Floats | None = None
+    inverse: Floats | None = None
+
+    @property
+    def square(self) -> tuple[int, int]:
+        return self.centre.shape[1], self.centre.shape[1]
+
+    def express(self, tile: Tile, problem: Problem) -> Floats:
+        matrix = _weighted(_dense(tile, problem), problem, self.centre[tile.items])
+        if self.inverse is None:
+            return matrix
+        return product(self.inverse[tile.items].swapaxes(1, 2), matrix)
+
+    def restore(self, lines: Floats) -> Floats:
+        """Take rows back to the centred columns."""
+        return lines if self.rough is None else lines @ self.rough
+
+
+def _survey(tiles: Tiles, pose: Pose) -> _Basis:
+    """Choose a basis from a few rows. If they mislead, the cross-products will show it."""
+    rows = int(np.clip(SAMPLE_ROWS // tiles.count, 2, 256))
+
+    def centre_and_products(tile: Tile) -> Floats:
+        problem = pose(tile)
+        matrix = _dense(tile, problem)
+        centre = _centre(matrix, problem, tiles.has_intercept)[:, None]
+        if rows < 4 * matrix.shape[1]:
+            return centre
+        return np.hstack([centre, cross(_weighted(matrix, problem, centre[:, 0]))])
+
+    sums = tiles.with_layout(tiles.layout.sample(rows)).sum(centre_and_products)
+    centre, products = sums[:, 0], sums[:, 1:]
+    if not products.size:
+        return _Basis(centre)
+    rough, inflation = _factor_products(products, ridge=SAMPLE_RIDGE)
+    if not (is_collinear := np.isfinite(inflation) & (inflation > MOST_INFLATION / 4)).any():
+        return _Basis(centre)
+    identity = np.eye(centre.shape[1])
+    rough += identity * (np.einsum("gii->gi", rough) == 0)[:, None]  # A level that wasn't drawn.
+    rough[~is_collinear] = identity
+    return _Basis(centre, rough, invert_upper(rough))
+
+
+def _dense(tile: Tile, problem: Problem) -> Floats:
+    if problem.x is None:
+        return tile.dense
+    return np.empty((len(tile.y), problem.x.shape[1] + 1, tile.y.shape[1]))
+
+
+def _by_levels(tiles: Tiles, pose: Pose, basis: _Basis, dummies: slice) -> Triangle:
+    """With one wide factor, the rows reduce to each level's means and the spread around them."""
+    levels, size = dummies.stop - dummies.start + 1, basis.centre.shape[1]
+
+    def cells(tile: Tile) -> Integers:
+        assert tile.one_hot is not None
+        return tile.one_hot.codes + levels * np.arange(len(tile.items))[:, None]
+
+    def sums(tile: Tile) -> Floats:
+        problem, flat, items = pose(tile), cells(tile).ravel(), len(tile.items)
+        matrix, weights = basis.express(tile, problem), problem.weights
+        lines = matrix if weights is None else matrix * np.sqrt(weights)[:, None]
+        by_level = [
+            np.bincount(flat, None if line is None else line.ravel(), items * levels)
+            for line in (*lines.swapaxes(0, 1), weights)
+        ]
+        stacked = np.stack(by_level, axis=1).reshape(items, levels, size + 1)
+        return side_by_side(cross(matrix), stacked, problem.totals)
+
+    products, by_level, totals = apart(tiles.sum(sums), basis.square, (levels, size + 1))
+    roots = np.sqrt(by_level[:, :, -1:])
+    divisors = np.where(roots > 0, roots, np.inf)
+    between = by_level[:, :, :-1] / divisors
+    varies = np.arange(size) >= tiles.has_intercept
+    spread = (products - between.swapaxes(1, 2) @ between) * np.outer(varies, varies)
+    within, inflation = _factor_products(spread, np.einsum("gii->gi", products) * varies)
+    within, between = basis.restore(within), basis.restore(between)
+
+    def reflected(tile: Tile) -> tuple[Floats, Floats]:
+        problem = pose(tile)
+        means = (between[tile.items] / divisors[tile.items]).reshape(-1, size)[cells(tile)]
+        matrix = _weighted(tile.dense, problem, basis.centre[tile.items])
+        scale = 1 if problem.weights is None else np.sqrt(problem.weights)[:, None]
+        return _factor(matrix - means.swapaxes(1, 2) * scale), problem.totals
+
+    if (lossy := ~(inflation <= MOST_INFLATION)).any():
+        within[lossy] = _merge_factors(tiles.only(lossy), reflected).r[lossy]
+    r = _with_dummies(_merged(within, between[:, :1]), between[:, 1:], roots[:, 1:, 0], dummies)
+    centre = np.insert(basis.centre, [dummies.start] * (levels - 1), 0, axis=1)
+    return Triangle(_uncentred(r, centre), totals)
+
+
+def _with_dummies(dense: Floats, between: Floats, roots: Floats, dummies: slice) -> Floats:
+    """Add a row and a column for each dummy to the factor of the dense columns.
+
+    Only the columns before the dummies spoil the triangle. Clearing those from the last level
+    upwards fills in nothing, so the work is quadratic in the levels where a plain QR's is cubic.
+    """
+    places = np.arange(dense.shape[1] + roots.shape[1])
+    others, own = np.delete(places, dummies), places[dummies]
+    r = np.zeros((len(dense), len(places), len(places)))
+    r[:, others[:, None], others], r[:, own[:, None], others], r[:, own, own] = (
+        dense,
+        between,
+        roots,
+    )
+    before = places[: dummies.start]
+    for first in own[::LEVELS_AT_ONCE][::-1]:
+        lines = np.append(before, own[first - dummies.start :][:LEVELS_AT_ONCE])
+        block = np.s_[:, lines[:, None], np.append(before, places[first:])]
+        r[block] = np.linalg.qr(r[block], mode="r")
+    return r
 
 
 def _centre(buffer: Floats, problem: Problem, has_intercept: bool) -> Floats:
@@ -192,23 +269,29 @@ def _uncentred(r: Floats, centre: Floats) -> Floats:
 
 
 @quietly
-def _cholesky(products: Floats) -> tuple[Floats, Booleans]:
-    """Factor the cross-products, and say for which problems that loses nothing."""
+def _factor_products(
+    products: Floats, squares: Floats | None = None, ridge: float = 0
+) -> tuple[Floats, Floats]:
+    """Return Cholesky factors, and a bound on the largest inflation: infinite where they fail.
+
+    `squares` are the columns' squared lengths, if `products` are what a subtraction left of them.
+    """
     identity = np.eye(products.shape[1])
-    lengths = np.sqrt(np.diagonal(products, axis1=1, axis2=2))
-    empty: Any = ~products.any(axis=1) if not lengths.all() else np.zeros(lengths.shape, bool)
-    trusted: Any = (empty | ((lengths > 1e-140) & (lengths < 1e140))).all(axis=1)
+    lengths = np.sqrt(np.einsum("gii->gi", products) if squares is None else squares)
+    empty: Any = ~products.any(axis=1) & (lengths == 0)
+    usable: Any = (empty | ((lengths > 1e-140) & (lengths < 1e140))).all(axis=1)
     scale = np.where(empty, 0, 1 / lengths)
-    scaled = products * scale[:, :, None] * scale[:, None, :] + empty[:, :, None] * identity
-    scaled[~trusted] = identity
+    scaled = products * scale[:, :, None] * scale[:, None, :]
+    np.einsum("gii->gi", scaled)[:] += empty + ridge
+    scaled[~usable] = identity
     try:
-        lower = np.linalg.cholesky(scaled)
+        upper = np.linalg.cholesky(scaled).swapaxes(1, 2)
     except np.linalg.LinAlgError:  # NumPy doesn't say which ones failed.
-        trusted &= len(scaled) > 1 and np.linalg.eigvalsh(scaled)[:, 0] > 1e-8
-        scaled[~trusted] = identity
-        lower = np.linalg.cholesky(scaled)
+        usable &= len(scaled) > 1 and np.linalg.eigvalsh(scaled)[:, 0] > 1e-8
+        scaled[~usable] = identity
+        upper = np.linalg.cholesky(scaled).swapaxes(1, 2)
     # The determinant bounds the inflation, which spares inverting the easy cases.
-    doubtful = np.diagonal(lower, axis1=1, axis2=2).prod(axis=1) ** 2 < np.e / MOST_INFLATION
-    inflation = (np.linalg.inv(lower[doubtful]) ** 2).sum(axis=1)
-    trusted[doubtful] &= inflation.max(axis=1) <= MOST_INFLATION
-    return lower.swapaxes(1, 2) * lengths[:, None, :], trusted
+    inflation = np.e / np.einsum("gii->gi", upper).prod(axis=1) ** 2
+    doubtful = inflation > MOST_INFLATION / 4
+    inflation[doubtful] = (invert_upper(upper[doubtful]) ** 2).sum(axis=2).max(axis=1)
+    return upper * lengths[:, None, :], np.where(usable, inflation, np.inf)
