@@ -150,6 +150,7 @@ def _reflected(row: Floats, others: Floats) -> tuple[Floats, Floats]:
     return stacked[:, 0], stacked[:, 1:]
 
 
+@quietly
 def fit_least_squares(rows: Rows, tol: float) -> tuple[Triangle, Solution]:
     """Fit y - offset. The triangle's totals are the rows counted and their log weights."""
 

@@ -16,8 +16,11 @@ from tests.oracle import data
 
 def exact_fit(x, y):
     """Return estimates and standard errors from the normal equations in rational numbers."""
-    rows = np.vectorize(Fraction, otypes=[object])(np.column_stack([x, y]))
-    swept = rows.T @ rows
+    columns = np.column_stack([x, y]).T
+    shifts = 53 - np.frexp(columns)[1].min(axis=1)
+    whole = np.vectorize(int, otypes=[object])(np.ldexp(columns, shifts[:, None]))
+    units = np.array([Fraction(2) ** -int(shift) for shift in shifts])
+    swept = whole @ whole.T * np.outer(units, units)
     for k in range(x.shape[1]):
         pivot, column = swept[k, k], swept[:, k].copy()
         swept -= np.outer(column, column) / pivot
