@@ -166,7 +166,8 @@ def fit_multinomial(
     shape = (rows.count, classes.most - 1, rows.width)
     kept = (classes.modelled[:, :, None] & basis.kept[:, None]).reshape(rows.count, -1)
     padding = np.eye(kept.shape[1]) * np.where(kept, RIDGE, 1)[:, None]
-    position, step = np.zeros((2, *kept.shape))
+    position: Floats = np.zeros(kept.shape)
+    step = np.zeros(kept.shape)
     likelihood = _Likelihood(classes, basis.root)
     # A single problem is visited whole or not at all, so it never loses its stored tiles.
     if isinstance(rows, Tiles) and rows.count == 1 and rows.cells <= MOST_STORED_CELLS:

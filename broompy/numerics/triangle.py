@@ -191,13 +191,13 @@ def _by_levels(tiles: Tiles, pose: Pose, basis: _Basis, dummies: slice) -> Trian
             np.bincount(flat, None if line is None else line.ravel(), items * levels)
             for line in (*lines.swapaxes(0, 1), weights)
         ]
-        stacked = np.stack(by_level, axis=1).reshape(items, levels, size + 1)
+        stacked = np.stack(by_level, axis=1, dtype=float).reshape(items, levels, size + 1)
         return side_by_side(cross(matrix), stacked, problem.totals)
 
     products, by_level, totals = apart(tiles.sum(sums), basis.square, (levels, size + 1))
     roots = np.sqrt(by_level[:, :, -1:])
     divisors = np.where(roots > 0, roots, np.inf)
-    between = by_level[:, :, :-1] / divisors
+    between: Floats = by_level[:, :, :-1] / divisors
     varies = np.arange(size) >= tiles.has_intercept
     spread = (products - between.swapaxes(1, 2) @ between) * np.outer(varies, varies)
     within, inflation = _factor_products(spread, np.einsum("gii->gi", products) * varies)

@@ -38,8 +38,8 @@ def looped(frame, work):
 def jobs():
     frame = keyed(1_000_000, 10_000)
     yield tidy_job("10,000 groups", frame, 5)
-    yield tidy_job("20 groups", keyed(1_000_000, 20), 1)
-    yield tidy_job("20 groups, one with half the rows", keyed(1_000_000, 20, lopsided=True), 1)
+    yield tidy_job("20 groups", keyed(1_000_000, 20))
+    yield tidy_job("20 groups, one with half the rows", keyed(1_000_000, 20, lopsided=True))
     yield tidy_job(
         "10,000 groups, one with half the rows", keyed(1_000_000, 10_000, lopsided=True), 1
     )

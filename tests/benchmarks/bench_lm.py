@@ -85,6 +85,34 @@ def jobs():
         {"polars-ds": polars_report(frame)},
         1,
     )
+    yield years_job(1_000_000)
+    yield wide_factor_job(1_000_000, 2_000)
+
+
+def years_job(rows):
+    """polars-ds gets the square and the product made beforehand."""
+    random = np.random.default_rng(0)
+    year, age = 1.0 * random.integers(1990, 2025, rows), random.uniform(18, 80, rows)
+    y = 0.1 * year + 0.002 * (year - 2000) ** 2 + 0.03 * age + random.normal(size=rows)
+    frame = pd.DataFrame({"year": year, "age": age, "y": y})
+    coded = pd.DataFrame({"x0": year, "x1": year**2, "x2": age, "x3": age * year, "y": y})
+    return Job(
+        f"lm and tidy, a quadratic in years, {rows:,} rows",
+        lambda: bp.lm("y ~ year + I(year^2) + age * year", frame).tidy(),
+        {"polars-ds": polars_report(coded)},
+        1.2,
+    )
+
+
+def wide_factor_job(rows, levels):
+    """pyfixest absorbs the factor, and so gives no estimates for its levels."""
+    frame = regression_frame(rows, numeric=3, levels=levels)
+    return Job(
+        f"lm and tidy, {levels:,} levels, {rows:,} rows",
+        lambda: bp.lm(formula_for(frame), frame).tidy(),
+        {"pyfixest": lambda: pyfixest.feols("y ~ x0 + x1 + x2 | g", frame, vcov="iid").tidy()},
+        1.5,
+    )
 
 
 def tidy_job(name, data, formula, peers, **options):

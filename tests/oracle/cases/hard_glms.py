@@ -18,7 +18,9 @@ def case(seed):
         theirs = model.r_call(name, model.start)
         return Case(f"{ours}).tidy(conf_int=True)", f"tidy({theirs}, conf.int = TRUE)", 1e-6)
     theirs = model.r_call(name, model.truth, 200).removesuffix(")")
-    return Case(f"{ours}, epsilon=1e-14, maxit=60).tidy()", f"tidy({theirs}, epsilon = 1e-14))", 1e-5)
+    return Case(
+        f"{ours}, epsilon=1e-14, maxit=60).tidy()", f"tidy({theirs}, epsilon = 1e-14))", 1e-5
+    )
 
 
 CASES = [case(seed) for seed in MODELS]
