@@ -35,11 +35,11 @@ from broompy.formula.recipe import Recipe
 from broompy.formula.syntax import Name, names_in, walk
 from broompy.formula.terms import MAX_COLUMNS, Terms
 from broompy.formula.values import (
-    Column,
     ExpressionError,
     Labels,
     Matrix,
     Numbers,
+    PerRow,
     to_labels,
 )
 from broompy.frames.categories import are_intervals
@@ -201,11 +201,11 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
     return design
 
 
-def _is_factor(value: Column) -> bool:
+def _is_factor(value: PerRow) -> bool:
     return isinstance(value, Labels) or (isinstance(value, Numbers) and value.logical)
 
 
-def _own_contrast(value: Column, table: LevelTable) -> Scheme:
+def _own_contrast(value: PerRow, table: LevelTable) -> Scheme:
     if not isinstance(value, Labels):
         return TREATMENT
     # Partitioned data shows that its levels are intervals only once they have been read.

@@ -33,11 +33,11 @@ from broompy.formula.terms import Variable
 from broompy.formula.values import (
     FALSE,
     TRUE,
-    Column,
     ExpressionError,
     Labels,
     Matrix,
     Numbers,
+    PerRow,
     Value,
     as_expression_error,
     constant,
@@ -85,7 +85,7 @@ _INSTEAD = {
 }
 
 
-def evaluate(variable: Variable, scope: Scope) -> Column:
+def evaluate(variable: Variable, scope: Scope) -> PerRow:
     """Return the variable's value on each row."""
     if isinstance(variable.node, Name):  # A wide formula has thousands, with nothing to learn.
         value = _evaluate(variable.node, scope, variable)

@@ -15,11 +15,11 @@ from broompy.arguments import plural
 from broompy.formula.level_tables import LevelTable, SharedLevels, observe_levels
 from broompy.formula.terms import MAX_COLUMNS
 from broompy.formula.values import (
-    Column,
     ExpressionError,
     Labels,
     Matrix,
     Numbers,
+    PerRow,
     Value,
     from_series,
     infinite_rows,
@@ -84,7 +84,7 @@ class ColumnKind:
     suffixes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, value: Column) -> Self:
+    def of(cls, value: PerRow) -> Self:
         if isinstance(value, Matrix):
             return cls("a matrix", suffixes=value.suffixes)
         if isinstance(value, Labels):
@@ -101,7 +101,7 @@ class ColumnKind:
     def take(self, group: int) -> Self:
         return self
 
-    def read(self, values: pd.Series) -> Column:
+    def read(self, values: pd.Series) -> PerRow:
         if self.suffixes:
             return self._matrix(values)
         value = from_series(values)
@@ -179,7 +179,7 @@ class Scope:
                 raise NotLearnedYet
         return self.facts[key]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> PerRow:
         """Read a column. In new rows it must hold what it held in the fit."""
         values, key = column(self.frame, name), (f"column: {name}", 0)
         if key in self.facts:

@@ -14,10 +14,10 @@ from broompy.formula.learning import NotLearnedYet, Scope
 from broompy.formula.recipe import SUBSET, Recipe, make_recipe
 from broompy.formula.syntax import Call, Name, names_in, walk
 from broompy.formula.values import (
-    Column,
     Labels,
     Matrix,
     Numbers,
+    PerRow,
     describe,
     infinite_rows,
 )
@@ -39,7 +39,7 @@ class ModelFrame:
 
     recipe: Recipe
     scope: Scope
-    values: dict[str, Column]
+    values: dict[str, PerRow]
     complete: Booleans | None = None
     kept: Integers | None = None
 
@@ -105,7 +105,7 @@ def evaluate_frame(
 ) -> ModelFrame:
     """Evaluate some of the recipe's variables. On a partition, each asks for its next fact."""
 
-    def value_and_gaps(name: str) -> tuple[Column, Booleans | None] | None:
+    def value_and_gaps(name: str) -> tuple[PerRow, Booleans | None] | None:
         try:
             value = evaluate(recipe.variables[name], scope)
         except NotLearnedYet:
@@ -129,14 +129,14 @@ def evaluate_frame(
     return frame
 
 
-def _is_plainly_whole(value: Column) -> bool:
+def _is_plainly_whole(value: PerRow) -> bool:
     """One quick reduction that any missing or infinite value would spoil."""
     if isinstance(value, Labels):
         return bool(value.codes.min(initial=0) >= 0)
     return math.isfinite(np.einsum("i->", value.values.reshape(-1)))
 
 
-def missing_in(value: Column) -> Booleans:
+def missing_in(value: PerRow) -> Booleans:
     if isinstance(value, Labels):
         return value.codes < 0
     gaps: Any = np.isnan(value.values)

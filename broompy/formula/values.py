@@ -104,15 +104,15 @@ class Matrix:
 
 
 Words = tuple[str, ...]
-Column = Numbers | Labels | Matrix
-Value = Column | Words | None
+PerRow = Numbers | Labels | Matrix
+Value = PerRow | Words | None
 
 
 def constant(*values: float, logical: bool = False) -> Numbers:
     return Numbers(np.array([values], dtype=float), logical)
 
 
-def from_series(values: pd.Series) -> Column:
+def from_series(values: pd.Series) -> PerRow:
     if is_packed(values):
         return Matrix.unpacked(values)
     kind = kind_of(values)
@@ -141,7 +141,7 @@ def to_labels(value: Numbers | Labels) -> Labels:
     return Labels(**vars(unsorted_factor(source)))
 
 
-def to_array(value: Column, rows: Integers) -> Any:
+def to_array(value: PerRow, rows: Integers) -> Any:
     """Return some rows as a fresh plain array, with None for a missing label."""
     if isinstance(value, Labels):
         return np.array([*value.levels, None], dtype=object)[value.codes[rows]]
