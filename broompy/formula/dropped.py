@@ -16,7 +16,19 @@ from broompy.frames.typing import Booleans, Integers
 
 # Gaps in text are rarely this common, unless a label such as "None" was read as missing.
 SUSPECT_SHARE, SUSPECT_COUNT = 0.1, 3
-_NEED_NA_RM = {"mean", "sd", "var", "min", "max", "sum", "median", "quantile", "range"}
+_NEED_NA_RM = {
+    "mean",
+    "sd",
+    "var",
+    "min",
+    "max",
+    "sum",
+    "median",
+    "quantile",
+    "range",
+    "IQR",
+    "mad",
+}
 
 
 @dataclass(frozen=True)

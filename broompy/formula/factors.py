@@ -186,18 +186,15 @@ def as_numeric(scope: Scope, x: Value) -> Numbers:
 
 
 def paste(scope: Scope, x: Value, *others: Value, sep: Value = (" ",)) -> Labels:
-    """A missing part makes the whole missing, where R would write "NA"."""
-    whole, between = as_character(scope, x), word(sep, "sep")
-    for part in (as_character(scope, other) for other in others):
-        size = len(part.levels)
-        is_known = (whole.codes >= 0) & (part.codes >= 0)
-        codes = np.full(len(part), -1)
-        codes[is_known], pairs = pd.factorize(
-            (whole.codes.astype(int) * size + part.codes)[is_known]
-        )
-        texts = [whole.levels[pair // size] + between + part.levels[pair % size] for pair in pairs]
-        whole = relabelled(Labels(codes, tuple(texts), is_text=True), tuple(texts))
-    return whole
+    """As in R, a missing part is written "NA"."""
+    between = word(sep, "sep")
+    codes, texts = np.zeros(len(scope.frame), np.intp), [""]
+    for position, value in enumerate([x, *others]):
+        part = as_character(scope, value)
+        words = [between * bool(position) + level for level in ["NA", *part.levels]]
+        codes, pairs = pd.factorize(codes * len(words) + part.codes + 1)
+        texts = [texts[pair // len(words)] + words[pair % len(words)] for pair in pairs]
+    return relabelled(Labels(codes, tuple(texts), is_text=True), tuple(texts))
 
 
 def respelt(scope: Scope, x: Value, change: Callable[[str], str]) -> Labels:

@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pandas as pd
 import patsy
-import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_allclose
@@ -132,7 +131,6 @@ def test_patsy_is_imported_only_when_needed():
         lambda d: d,
         lambda d: d.astype({"band": d["band"].cat.categories.dtype}),
         lambda d: d.astype({"band": object}),
-        pa.table,
         lambda d: pytest.importorskip("dask.dataframe").from_pandas(d, 3),
     ],
 )

@@ -22,7 +22,7 @@ TERMS = [
     "qnorm(z/5) + pnorm(x) + lgamma(z) + factorial(k)", "gamma(z) + lfactorial(k) + sinpi(x) + cospi(z)",
     "xor(v, x > 2) + between(z, 1, 3) + is.finite(gappy)", "I(x/IQR(x)) + I(z/mad(z)) + I(k/length(k))",
     "unclass(o) + as.double(b)", "droplevels(o)", "paste(a, b)", "paste0(toupper(a), k > 2)",
-    "substr(as.character(o), 2, 2)",
+    "paste(gappy > 0, b, sep = '_')", "substr(as.character(o), 2, 2)",
 ]  # fmt: skip
 LUMPED = [
     "3",
