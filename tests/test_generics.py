@@ -4,6 +4,7 @@ import subprocess
 import sys
 from functools import singledispatch
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -136,3 +137,35 @@ def test_a_name_cannot_be_registered_twice(statsmodels):
     statsmodels.refuse("tidy", "GLMResults", reason="No.")
     with pytest.raises(ValueError, match="registered twice"):
         statsmodels.register("tidy", "GLMResults")(lambda x: x)
+
+
+@pytest.mark.parametrize(
+    "x", [np.ones(3), (1.5, 0.2), [np.ones(2), np.ones(3)], {"a": None}, "y ~ x"]
+)
+def test_bare_values_are_told_what_to_pass_and_not_to_register(x):
+    with pytest.raises(TypeError, match="Pass the whole object") as error:
+        tidy(x)
+    assert "register" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("version", "is_read"), [("1.3.2", False), ("1.4.0rc1", True), ("1.10", True)]
+)
+def test_a_version_that_is_too_old_is_refused(version, is_read, trial, monkeypatch):
+    fit = lib.linear_model.Ridge().fit(trial[["x"]], trial["y"])
+    monkeypatch.setattr("sklearn.__version__", version)
+    if is_read:
+        assert len(tidy(fit)) == 2
+    else:
+        with pytest.raises(
+            ImportError, match=r"sklearn 1\.4 and later, but this is sklearn 1\.3\.2"
+        ):
+            tidy(fit)
+
+
+def test_a_name_with_a_model_captures_no_other_fit(trial, monkeypatch):
+    monkeypatch.setattr(tidy, "by_name", {})
+    tidy.register("linearmodels.PanelResults", lambda x: "mine", model="BetweenOLS")
+    panel = trial.set_index(list(divmod(trial.index, 6)))
+    assert tidy(lib.linearmodels.BetweenOLS(panel["y"], panel["x"]).fit()) == "mine"
+    assert len(tidy(lib.linearmodels.PooledOLS(panel["y"], panel["x"]).fit()).columns) == 5

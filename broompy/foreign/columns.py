@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from broompy.arguments import check_level
+from broompy.arguments import check_level, plural
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 from broompy.models.coefficients import coefficient_columns
@@ -43,6 +44,57 @@ def likelihood_columns(log_likelihood: float, parameters: float, nobs: float) ->
         "AIC": 2 * parameters - 2 * log_likelihood,
         "BIC": np.log(nobs) * parameters - 2 * log_likelihood,
     }
+
+
+def given_terms(terms: Iterable[object] | None, default: list[str]) -> list[str]:
+    """Return the caller's names for the rows of a result that has none of its own."""
+    if isinstance(terms, str):
+        raise TypeError(f"`terms` must be a list of names, not the text {terms!r}.")
+    names = default if terms is None else list(map(str, terms))
+    if len(names) != len(default):
+        raise ValueError(f"`terms` has {plural(len(names), 'name')} for {len(default)} rows.")
+    return names
+
+
+def penalty_columns(
+    alpha: float, cost: float, share: float | None, slopes: Floats
+) -> dict[str, Any]:
+    """Describe a penalty of strength `alpha` or 1 / `cost`, of which `share` is L1."""
+    if share is None or alpha == 0 or cost == np.inf:
+        penalty, alpha, cost, share = "none", np.nan, np.nan, np.nan
+    else:
+        penalty = {0.0: "l2", 1.0: "l1"}.get(share, "elasticnet" if share == share else "by class")
+    return {
+        "penalty": penalty,
+        "alpha": alpha,
+        "C": cost,
+        "l1.ratio": share,
+        "n.features": slopes.shape[-1],
+        "nzero": np.count_nonzero(slopes),
+    }
+
+
+def binary_columns(chance: Floats, frame: pd.DataFrame, response: object) -> dict[str, Any]:
+    """Return a classifier's columns, from the chance that a response of 0 and 1 is 1."""
+    levels = _binary_levels(frame, response)
+    predicted = pd.array(np.where(chance > 0.5, levels[1], levels[0]))
+    predicted[np.isnan(chance)] = pd.NA
+    names = [f".pred_{level_label(level)}" for level in levels]
+    return {".pred_class": predicted, names[0]: 1 - chance, names[1]: chance}
+
+
+def modelled_level(frame: pd.DataFrame, response: object) -> dict[str, str]:
+    """Return what `with_modelled` notes for a response of 0 and 1."""
+    if not (isinstance(response, str) and response in frame):
+        return {}
+    return {response: level_label(_binary_levels(frame, response)[1])}
+
+
+def _binary_levels(frame: pd.DataFrame, response: object) -> tuple[int, int]:
+    is_logical = (
+        isinstance(response, str) and response in frame and frame[response].dtype.kind == "b"
+    )
+    return (False, True) if is_logical else (0, 1)
 
 
 def prediction_errors(matrix: Floats, covariance: Floats) -> Floats:

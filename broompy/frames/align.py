@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from broompy.arguments import plural
 from broompy.frames.columns import as_numbers
@@ -80,11 +81,17 @@ def given_frame(x: object, data: object, newdata: object = None) -> pd.DataFrame
     given, argument = (data, "data") if newdata is None else (newdata, "newdata")
     if isinstance(given, np.ndarray) and given.ndim == 2:
         return pd.DataFrame(given, columns=[f"x{i}" for i in range(given.shape[1])], copy=True)
-    return as_frame(given, argument=argument)
+    frame = as_frame(given, argument=argument)
+    if isinstance(given, pa.RecordBatchReader) and not len(frame):
+        raise ValueError(
+            f"`{argument}` is a stream with no rows left, as if it was already read. "
+            "Keep `.read_all()` of a new stream, and pass that."
+        )
+    return frame
 
 
 def rows_holding(frame: pd.DataFrame, values: Floats) -> Integers | None:
-    """Find a fit's nameless `values` as a column, gaps aside. Return their rows, if there is one."""
+    """Find a fit's nameless `values` as a column, gaps aside. Return their rows, or None."""
     for name, candidate in frame.items():
         if candidate.dtype.kind in "fiub":
             numbers = as_numbers(candidate, name)

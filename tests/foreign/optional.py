@@ -4,6 +4,7 @@ import pytest
 
 _MODULES = {
     **{name: name for name in ["formulaic", "lifelines", "linearmodels", "patsy", "pyfixest"]},
+    **{name: name for name in ["glum", "lightgbm", "lmfit"]},
     "logrank": "lifelines.statistics",
     "absorbing": "linearmodels.iv.absorbing",
     "smf": "statsmodels.formula.api",
@@ -15,6 +16,7 @@ _MODULES = {
 }
 _SKLEARN = ["base", "cluster", "compose", "decomposition", "ensemble", "impute", "linear_model"]
 _SKLEARN += ["mixture", "model_selection", "neighbors", "pipeline", "preprocessing", "svm"]
+_SKLEARN += ["discriminant_analysis", "inspection"]
 _MODULES |= {name: f"sklearn.{name}" for name in _SKLEARN}
 
 

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from broompy import augment, glance, tidy
+from broompy.frames.modelled import modelled_levels
 from tests.foreign import optional as lib
 from tests.foreign.examples import linearmodels, pyfixest
 
@@ -35,7 +36,7 @@ def test_linearmodels_residuals_land_on_their_rows(example):
     if example.model != "RandomEffects":  # whose own residuals are quasi-demeaned
         assert_allclose(np.sort(result[".resid"].dropna()), np.sort(fit.resids))
     assert_allclose(np.sort(augment(fit)[".resid"]), np.sort(result[".resid"].dropna()))
-    with pytest.raises(ValueError, match="not the frame"):
+    with pytest.raises(ValueError, match="`y` differs"):
         augment(fit, frame.assign(y=frame["y"] + 1))
 
 
@@ -62,7 +63,7 @@ def test_pyfixest_residuals_land_on_their_rows(example):
         (result[".fitted"] + result[".resid"]).dropna(), frame.dropna()[fit._depvar], atol=1e-12
     )
     for other in (frame[::-1], frame.head(50), pd.concat([frame, frame])):
-        with pytest.raises(ValueError, match="not the frame"):
+        with pytest.raises(ValueError, match="Pass the original frame"):
             augment(fit, other)
 
 
@@ -82,7 +83,7 @@ def test_a_lean_fit_says_what_it_lacks(trial):
 
 
 def test_a_level_unseen_in_the_fit_is_not_taken_for_the_baseline(trial):
-    with pytest.raises(ValueError, match="level `s`, unseen"):
+    with pytest.raises(ValueError, match="`s` was not in the data"):
         augment(lib.pyfixest.feols("y ~ x + a", trial), newdata=trial.assign(a="s"))
 
 
@@ -92,7 +93,7 @@ def test_fixed_effects_alone_have_no_coefficients(trial):
 
 def test_shuffled_rows_are_noticed_when_the_response_is_transformed(trial):
     fit = linearmodels.fit("IV2SLS", "np.log(cost) ~ 1 + x", trial)
-    with pytest.raises(ValueError, match="`x` holds other values"):
+    with pytest.raises(ValueError, match="`x` differs"):
         augment(fit, trial[::-1].reset_index(drop=True))
 
 
@@ -110,3 +111,63 @@ def test_each_fit_of_a_split_finds_its_rows_in_the_whole_frame(trial):
         residuals = augment(fit, trial)[".resid"]
         assert list(residuals.notna()) == list(sample & trial["gappy"].notna())
         assert_allclose(residuals.dropna(), fit.resid())
+
+
+@pytest.mark.parametrize(
+    "formula", ["np.log(y) ~ 1 + C(k) + [np.log(cost) ~ np.sqrt(z)]", "y ~ 1 + a + gappy"]
+)
+def test_a_sorted_frame_gets_its_own_rows_values_or_is_refused(formula, trial):
+    fit = linearmodels.fit("IV2SLS", formula, trial)
+    by_y = trial.sort_values("y")
+    pd.testing.assert_frame_equal(augment(fit, by_y).sort_index(), augment(fit, trial))
+    with pytest.raises(ValueError, match="in its order"):
+        augment(fit, by_y.reset_index(drop=True))
+    # The same rows under other labels, even if those are the old ones in another order.
+    relabelled = augment(fit, trial.set_axis(by_y.index))
+    assert_allclose(relabelled[".fitted"], augment(fit, trial)[".fitted"])
+
+
+def test_a_fit_to_arrays_is_matched_by_its_values(trial):
+    frame = trial.sample(frac=1, random_state=0)
+    fit = lib.linearmodels.IV2SLS(frame["y"].to_numpy(), frame[["x"]].to_numpy(), None, None).fit()
+    assert_allclose(augment(fit, frame)[".fitted"], frame["x"] * fit.params.item())
+    with pytest.raises(ValueError, match="in its order"):
+        augment(fit, frame.assign(y=0, x=0))
+
+
+def test_a_panel_finds_its_rows_after_a_sort_or_without_its_index():
+    frame = linearmodels.panel()
+    fit = linearmodels.fit("PanelOLS", "y ~ x + gappy + EntityEffects", frame)
+    expected = augment(fit, frame)
+    pd.testing.assert_frame_equal(augment(fit, frame.sort_index()), expected.sort_index())
+    assert_allclose(augment(fit, frame.reset_index())[".resid"], expected[".resid"])
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda d: linearmodels.fit("IV2SLS", "y ~ 1 + x + a", d),
+        lambda d: lib.pyfixest.feols("y ~ x + a", d),
+        lambda d: lib.pyfixest.feols("y ~ x | a", d),
+        lambda d: lib.pyfixest.feols("y ~ x | a^g", d),
+        lambda d: lib.lifelines.CoxPHFitter().fit(d, "cost", "won", formula="x + a"),
+    ],
+)
+def test_a_shuffled_text_column_is_not_taken_for_the_training_data(fit, trial):
+    model = fit(trial)
+    assert augment(model, trial)[".resid"].notna().all()
+    with pytest.raises(ValueError, match="differs"):
+        augment(model, trial.assign(a=trial["a"].to_numpy()[::-1]))
+
+
+def test_frequency_weights_count_as_rows(trial):
+    short = lib.pyfixest.feols("y ~ x | g", trial, "iid", weights="k", weights_type="fweights")
+    long = lib.pyfixest.feols("y ~ x | g", trial.loc[trial.index.repeat(trial["k"])], "iid")
+    for verb in (tidy, glance):
+        pd.testing.assert_frame_equal(verb(short), verb(long), check_dtype=False)
+
+
+def test_a_binary_fit_marks_the_level_that_it_models(trial):
+    fit = lib.pyfixest.feglm("won ~ x", trial, family="logit")
+    assert modelled_levels(augment(fit, trial)) == {"won": "1"}
+    assert modelled_levels(augment({"a": fit, "b": fit}, newdata=trial)) == {"won": "1"}

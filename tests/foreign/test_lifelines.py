@@ -49,7 +49,7 @@ def test_augment_follows_rows_and_refuses_other_data(name, trial):
     for other in (trial.head(20), trial.assign(cost=trial["cost"] + 1)):
         with pytest.raises(ValueError, match="use `newdata=`"):
             augment(fit, other)
-    with pytest.raises(ValueError, match="level `s`, unseen"):
+    with pytest.raises(ValueError, match="`s` was not in the data"):
         augment(fit, newdata=trial.assign(a="s"))
     with pytest.raises(ValueError, match="no column `gappy`"):
         augment(fit, newdata=trial[["a"]])
@@ -96,3 +96,19 @@ def test_a_concordance_that_ignores_part_of_the_model_is_not_shown(trial, option
     frame = trial.assign(extra=trial["cost"] / 2)
     fit = lib.lifelines.CoxPHFitter().fit(frame, "cost", "won", formula="x", **{option: "extra"})
     assert glance(fit)["concordance"].isna().all()
+
+
+def test_new_rows_may_spell_a_level_or_a_stratum_as_text(trial):
+    fit = lib.lifelines.CoxPHFitter().fit(trial, "cost", "won", formula="x + C(k)", strata="v")
+    spelt = trial.assign(k=trial["k"].astype(str), v=np.where(trial["v"], "TRUE", "FALSE"))
+    assert_allclose(augment(fit, trial, spelt)[".fitted"], augment(fit, trial)[".fitted"])
+    with pytest.raises(ValueError, match="`maybe` was not in the data"):
+        augment(fit, trial, spelt.assign(v="maybe"))
+
+
+def test_a_cumulative_hazard_keeps_its_limits(trial):
+    for smooth in (True, False):
+        fitter = lib.lifelines.NelsonAalenFitter(alpha=0.2, nelson_aalen_smoothing=smooth)
+        result = tidy(fitter.fit(trial["cost"].round(), trial["won"]))
+        expected = fitter.confidence_interval_.loc[result["time"]]
+        assert_allclose(result[["conf.low", "conf.high"]], expected)

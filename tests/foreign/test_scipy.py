@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from broompy import glance, tidy
-from tests.foreign.examples.scipy import PLAIN_TESTS
+from tests.foreign.examples.scipy import PLAIN_TESTS, decay
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -80,7 +80,6 @@ def test_a_density_in_two_dimensions_has_a_row_per_coordinate(trial):
     [
         (optimize.minimize(lambda p: ((p - [1, 2]) ** 2).sum() + 3, [0, 0]), [1, 2], 3),
         (optimize.minimize_scalar(lambda p: (p - 1) ** 2 + 3), [1], 3),
-        (optimize.least_squares(lambda p: [p[0] - 1, p[0] - 3], [0]), [2], 1),
         (optimize.root(lambda p: p - [1, 2], [0, 0]), [1, 2], np.nan),
     ],
 )
@@ -120,3 +119,24 @@ def test_anderson_has_a_row_per_critical_value(trial):
 def test_a_result_that_is_a_tuple_is_not_said_to_have_verbs():
     with pytest.raises(TypeError, match=r"has no method for .*TheilslopesResult"):
         tidy(stats.theilslopes([1, 2, 4]))
+
+
+def test_a_bare_pair_has_no_tests_and_says_what_they_need(trial):
+    pair = optimize.curve_fit(decay, trial["x"], trial["cost"])
+    assert_allclose(tidy(pair)[["estimate", "std.error"]].T, [pair[0], np.sqrt(np.diag(pair[1]))])
+    assert tidy(pair)["p.value"].isna().all()
+    assert list(tidy({"a": pair, "b": pair})["model"]) == ["a", "a", "b", "b"]
+    with pytest.raises(ValueError, match="Pass `nobs=`"):
+        tidy(pair, conf_int=True)
+    with pytest.raises(ValueError, match="full_output=True"):
+        glance(pair)
+    with pytest.raises(ValueError, match="1 name for 2 rows"):
+        tidy(pair, terms=["top"])
+
+
+def test_least_squares_gives_no_errors_that_do_not_hold(trial):
+    x, y = trial["x"].to_numpy(), trial["cost"].to_numpy()
+    robust = optimize.least_squares(lambda p: decay(x, *p) - y, [1, 0], loss="soft_l1")
+    singular = optimize.least_squares(lambda p: (p[0] + p[1]) * x - y, [1, 1])
+    assert tidy([robust, singular])["std.error"].isna().all()
+    assert glance(robust)["AIC"].isna().all()

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from broompy import augment, glance, tidy
+from broompy import augment, datasets, glance, tidy
 from tests.foreign import optional as lib
 from tests.foreign.examples import sample
 from tests.foreign.examples.sklearn import EXAMPLES, FEATURES, LINEAR, fit
@@ -64,6 +64,8 @@ def test_a_linear_model_invents_no_inference_and_names_the_class_it_models():
     model = fit(lib.linear_model.LogisticRegression(fit_intercept=False), FRAME, "b")
     assert list(tidy(model)["term"]) == FEATURES
     assert glance(model)["y.level"].item() == "n"
+    assert set(tidy(model)["y.level"]) == {"n"}
+    assert "y.level" not in tidy(fit(model, FRAME, "v"))
     with pytest.raises(TypeError, match="`conf_int` is not an option"):
         tidy(model, conf_int=True)
 
@@ -167,9 +169,12 @@ def test_kmeans_gives_no_sum_of_squares_that_it_cannot_know():
     model = lib.cluster.KMeans(3, random_state=0).fit(X)
     assert_allclose(glance(model)["totss"], ((X - X.mean()) ** 2).sum().sum())
     assert tidy(model)["withinss"].isna().all()
-    with pytest.raises(ValueError, match="not the frame"):
+    with pytest.raises(ValueError, match="other values"):
         tidy(model, data=X * 2)
-    assert glance(model.fit(X, sample_weight=X["z"]))["totss"].isna().all()
+    for weights in (X["z"], 1 + X["z"] / 1000):
+        assert glance(model.fit(X, sample_weight=weights))["totss"].isna().all()
+    hasty = lib.cluster.KMeans(3, tol=1, random_state=0).fit(X)
+    assert_allclose(glance(hasty, data=FRAME)["totss"], ((X - X.mean()) ** 2).sum().sum())
 
 
 @pytest.mark.parametrize("name", ["KMeans", "MiniBatchKMeans"])
@@ -193,7 +198,138 @@ def test_factor_scores_are_the_estimators_own():
     assert_allclose(augment(model, X)[[".fs1"]], model.transform(X))
 
 
-def test_a_step_that_cannot_name_its_output_leaves_numbered_terms():
-    columns = lib.compose.make_column_transformer((lib.preprocessing.FunctionTransformer(), ["z"]))
-    model = fit(lib.pipeline.make_pipeline(columns, lib.linear_model.Ridge()), FRAME)
-    assert list(tidy(model)["term"]) == ["(Intercept)", "x0"]
+def test_a_step_that_cannot_name_its_output_renames_no_other_term():
+    steps = lib.preprocessing
+    columns = lib.compose.ColumnTransformer(
+        [
+            ("f", steps.FunctionTransformer(np.log), ["z"]),
+            ("g", steps.FunctionTransformer(lambda d: d.iloc[:, ::-1].to_numpy()), ["x", "z"]),
+            ("h", lib.pipeline.make_pipeline(steps.FunctionTransformer(), steps.StandardScaler()), ["w"]),
+            ("o", steps.OneHotEncoder(drop="first"), ["b"]),
+        ],
+        remainder="passthrough",
+    )  # fmt: skip
+    model = lib.pipeline.make_pipeline(columns, steps.StandardScaler(), lib.linear_model.Ridge())
+    terms = tidy(model.fit(FRAME[["x", "z", "w", "b", "k"]], FRAME["y"]))["term"]
+    assert list(terms[1:]) == ["f__log(z)", "g__x0", "g__x1", "h__w", "o__b_n", "remainder__k"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_pipeline_loses_only_the_rows_whose_gaps_it_cannot_take(nested):
+    columns = lib.compose.make_column_transformer(
+        (lib.preprocessing.PolynomialFeatures(), ["x"]),
+        (lib.impute.SimpleImputer(), ["gappy"]),
+        (lib.preprocessing.OneHotEncoder(), ["a"]),
+    )
+    model = lib.pipeline.make_pipeline(columns, lib.linear_model.Ridge())
+    if nested:
+        model = lib.ensemble.VotingRegressor([("only", model)])
+    model.fit(FRAME, FRAME["y"])
+    position = np.arange(len(FRAME))
+    frame = FRAME.assign(
+        x=FRAME["x"].mask(position < 2), a=FRAME["a"].mask(position == 2), z=np.nan
+    )
+    expected = np.where(position < 3, np.nan, model.predict(FRAME))
+    assert_allclose(augment(model, frame)[".fitted"], expected)
+    assert augment(model, newdata=frame.head(1))[".fitted"].isna().all()
+
+
+SIZES = datasets.penguins().select_dtypes("number").drop(columns="year")
+SCALINGS = {
+    "none": lambda d: d,
+    "std": lambda d: (d - d.mean()) / d.std(),
+    "array": lambda d: lib.preprocessing.StandardScaler().fit_transform(d),
+    "range": lambda d: (d - d.min()) / (d.max() - d.min()),
+    "single": lambda d: d.astype("float32"),
+}
+
+
+@pytest.mark.parametrize("scaling", SCALINGS)
+def test_the_training_rows_get_their_fitted_values_on_any_scale_and_in_any_order(scaling):
+    scaled = SCALINGS[scaling](SIZES.dropna())
+    clusters = lib.cluster.KMeans(3, random_state=0).fit(scaled)
+    components = lib.decomposition.PCA(2, whiten=True).fit(scaled)
+    for frame in (SIZES, SIZES.sort_values("body_mass_g")):
+        assert_array_equal(
+            augment(clusters, frame)[".cluster"].sort_index().dropna(), clusters.labels_ + 1
+        )
+        scores = augment(components, frame).filter(like="PC").sort_index().dropna()
+        assert_allclose(
+            scores, components.transform(scaled), atol=1e-4 if scaling == "single" else 1e-9
+        )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda: lib.cluster.KMeans(3, random_state=0),
+        lambda: lib.cluster.AgglomerativeClustering(3),
+        lambda: lib.cluster.DBSCAN(0.05),
+    ],
+)
+def test_clusters_on_another_scale_go_by_position_unless_the_rows_are_shuffled(model):
+    penguins = datasets.penguins()
+    for inputs in (np.log(penguins.dropna()[list(SIZES)]), np.log(SIZES.dropna())):
+        fitted = model().fit(inputs)
+        clusters = augment(fitted, penguins)[".cluster"].dropna()
+        assert clusters.index.equals(inputs.index)
+        assert_array_equal(clusters, fitted.labels_ + 1)
+    assert_array_equal(augment(fitted, penguins.loc[inputs.index, ["sex"]])[".cluster"], clusters)
+    with pytest.raises(ValueError, match="in its order"):
+        augment(fitted, penguins.sample(frac=1, random_state=1))
+    with pytest.raises(ValueError, match="the model was given 342"):
+        augment(fitted, penguins.head(50))
+
+
+@pytest.mark.parametrize("name", ["PCA", "GaussianMixture", "FactorAnalysis"])
+def test_other_values_are_refused_as_data_and_taken_as_newdata(name):
+    model, other = example(name), X**2
+    with pytest.raises(ValueError, match=r"other values.*`newdata=`"):
+        augment(model, other)
+    assert augment(model, newdata=other).notna().all(axis=None)
+
+
+def test_noise_is_cluster_zero():
+    model = example("DBSCAN")
+    noise = (model.labels_ == -1).sum()
+    assert tidy(model).iloc[0].tolist() == [0, noise, True]
+    assert glance(model).iloc[0].tolist() == [len(X), model.labels_.max() + 1, noise]
+    assert augment(model, FRAME)[".noise"].sum() == noise > 0
+
+
+def test_a_feature_or_a_parameter_never_shares_a_columns_name():
+    model = lib.cluster.KMeans(2).fit(X.set_axis(["size", "cluster", "x"], axis=1))
+    assert list(tidy(model)) == ["mean.size", "mean.cluster", "x", "size", "withinss", "cluster"]
+
+
+def test_discriminant_scores_are_the_estimators_own():
+    model = example("LinearDiscriminantAnalysis")
+    assert_allclose(augment(model, FRAME).filter(like="LD").dropna(), model.transform(X))
+
+
+def test_probabilities_can_be_asked_of_any_classifier_that_has_them():
+    models = {name: example(name) for name in ("LogisticRegression", "LinearDiscriminantAnalysis")}
+    result = augment(models, newdata=pa.table(X).to_reader(), type_predict="prob")
+    assert list(result) == ["model", *FEATURES, ".pred_class", ".pred_p", ".pred_q", ".pred_r"]
+    assert len(result) == 2 * len(X)
+    with pytest.raises(ValueError, match="gives no probabilities"):
+        augment(example("LinearSVC"), X, type_predict="prob")
+
+
+def test_a_stream_that_was_already_read_is_refused():
+    model, stream = example("Ridge"), pa.table(X).to_reader()
+    assert len(augment(model, stream)) == len(X)
+    with pytest.raises(ValueError, match="read"):
+        augment(model, stream)
+
+
+def test_folds_and_permutations_are_summarised():
+    folds, shuffles = example("cross_validate"), example("permutation_importance")
+    assert tidy(folds).set_index("sample")["mean"]["train"] == pytest.approx(
+        folds["train_score"].mean()
+    )
+    assert_allclose(glance(folds), [[folds["test_score"].mean(), 5]])
+    result = tidy(shuffles, terms=X.columns).set_index("term").loc[FEATURES]
+    assert_allclose(
+        result.T, [shuffles.importances_mean, shuffles.importances_std * (5 / 4) ** 0.5]
+    )

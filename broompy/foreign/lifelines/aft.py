@@ -1,18 +1,18 @@
 """Accelerated failure time models, in the parameters of R's `survreg`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from broompy.arguments import check_choice
 from broompy.foreign.columns import likelihood_columns, prediction_errors, wald_columns
 from broompy.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.foreign.lifelines.library import LIFELINES
-from broompy.foreign.rows import augmented, given_frame
 from broompy.foreign.term_names import INTERCEPT
+from broompy.frames.align import augmented, given_frame
 from broompy.frames.tables import row, table
+from broompy.frames.typing import FrameLike
+from broompy.numerics.distributions import chi_squared_p
 
 # A shape parameter is the reciprocal of R's scale, so its logarithm changes sign.
 _SIGN_OF_LOG_SCALE = {"WeibullAFTFitter": -1, "LogLogisticAFTFitter": -1, "LogNormalAFTFitter": 1}
@@ -47,17 +47,20 @@ def glance_aft(x: Any) -> pd.DataFrame:
             **likelihood_columns(x.log_likelihood_, parameters, nobs),
             "df.residual": nobs - parameters,
             "nobs": nobs,
-            "p.value": scipy.special.chdtrc(df, statistic) if df > 0 else np.nan,
+            "p.value": float(chi_squared_p(statistic, df)),
         }
     )
 
 
 @LIFELINES.register("augment", *_SIGN_OF_LOG_SCALE)
 def augment_aft(
-    x: Any, data: Any = None, newdata: Any = None, *, type_predict: str = "response"
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    type_predict: Literal["response", "lp"] = "response",
 ) -> pd.DataFrame:
     """Add the time exp(linear predictor), or its logarithm for "lp"; `.resid` is in time."""
-    check_choice("type_predict", type_predict, ["response", "lp"])
     frame, parameter = given_frame(x, data, newdata), x._primary_parameter_name
     # A fit to intervals has no single time to compare with.
     has_time = newdata is None and hasattr(x, "duration_col")
@@ -74,6 +77,6 @@ def augment_aft(
     added = {".fitted": fitted, ".se.fit": se_fit}
     if has_time:
         observed = training_column(frame, rows, x.duration_col)
-        check_times(x, observed)
+        check_times(observed, x.durations, x.duration_col)
         added[".resid"] = observed - time
     return augmented(frame, rows, added)

@@ -1,22 +1,23 @@
 """Cox regression, as R's `coxph`. Both handle ties by Efron's method."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from broompy.arguments import check_choice
 from broompy.foreign.columns import wald_columns
 from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
+from broompy.foreign.levels import with_known_levels
 from broompy.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.foreign.lifelines.library import LIFELINES
-from broompy.foreign.rows import augmented, given_frame, other_data
+from broompy.frames.align import TrainingRows, at_rows, augmented, given_frame
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats
+from broompy.frames.typing import Floats, FrameLike, Integers
+
+_FITTERS = ("CoxPHFitter", "CoxTimeVaryingFitter")
 
 
-@LIFELINES.register("tidy", "CoxPHFitter")
+@LIFELINES.register("tidy", *_FITTERS)
 def tidy_cox(
     x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
@@ -32,44 +33,51 @@ def tidy_cox(
     return result
 
 
-@LIFELINES.register("glance", "CoxPHFitter")
+@LIFELINES.register("glance", *_FITTERS)
 def glance_cox(x: Any) -> pd.DataFrame:
     """broom's columns, with NaN for those that need the data. `nobs` counts events, as in R."""
     _check_baseline(x)
-    estimate, n, events = x.params_.to_numpy(), len(x.durations), int(x.event_observed.sum())
+    estimate, n, events = x.params_.to_numpy(), len(x.event_observed), int(x.event_observed.sum())
     ratio = x.log_likelihood_ratio_test().test_statistic
     # lifelines keeps only the diagonal of a robust covariance.
     wald = np.nan if _is_robust(x) else estimate @ np.linalg.solve(x.variance_matrix_, estimate)
     tests = {"log": ratio, "wald": wald}
     # lifelines' concordance ignores weights and late entry.
-    concordance = x.concordance_index_ if x.weights_col is x.entry_col is None else np.nan
+    concordance = x.concordance_index_ if x.weights_col is _times(x)[0] is None else np.nan
     return row(cox_summary(n, events, len(estimate), x.log_likelihood_, tests, concordance))
 
 
-@LIFELINES.register("augment", "CoxPHFitter")
+@LIFELINES.register("augment", *_FITTERS)
 def augment_cox(
-    x: Any, data: Any = None, newdata: Any = None, *, type_predict: str = "lp"
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    type_predict: Literal["lp", "risk"] = "lp",
 ) -> pd.DataFrame:
     """Add the linear predictor (or "risk"), and for `data` the martingale residual.
 
     R centres on the training data, so `newdata` may need `data` beside it.
     """
     _check_baseline(x)
-    check_choice("type_predict", type_predict, ["lp", "risk"])
-    residuals = {}
+    residuals, centres = {}, {}
     if newdata is None:
-        frame = given_frame(x, data)
+        frame = labelled = given_frame(x, data)
         matrix, rows, centres = _training(x, frame)
         residuals[".resid"] = _residuals(x, frame, rows, matrix)
     else:
-        frame = given_frame(x, None, newdata)
+        frame = labelled = given_frame(x, None, newdata)
+        if data is None:
+            centres[None] = _stored_centre(x)
+        else:
+            training = given_frame(x, data)
+            centres = _training(x, training)[2]
+            known = {name: training[name].dropna().unique() for name in _strata(x)}
+            labelled = with_known_levels(frame, known)
         matrix, rows = design(x, "beta_", x.params_.index, frame, _strata(x))
-        centres = (
-            {None: _stored_centre(x)} if data is None else _training(x, given_frame(x, data))[2]
-        )
-    for stratum, at in _by_stratum(x, frame, rows).items():
+    for stratum, at in _by_stratum(x, labelled, rows).items():
         if stratum not in centres:
-            raise ValueError(f"`newdata` has the stratum `{stratum}`, unseen in the fit.")
+            raise ValueError(f"No row of the fit is in the stratum `{stratum}`. Drop these rows.")
         matrix[at] -= centres[stratum]
     linear = matrix @ x.params_.to_numpy()
     added = on_scale(linear, matrix, x.variance_matrix_.to_numpy(), type_predict)
@@ -78,13 +86,15 @@ def augment_cox(
     return augmented(frame, rows, added | residuals)
 
 
-def _training(x: Any, frame: pd.DataFrame) -> tuple[Floats, NDArray[np.intp], dict[Any, Floats]]:
+def _training(x: Any, frame: pd.DataFrame) -> tuple[Floats, Integers | None, dict[Any, Floats]]:
     """Return the design matrix of the fit, its rows in `frame`, and each stratum's centre."""
-    outcome = [x.duration_col, x.event_col, x.entry_col, x.weights_col, *_strata(x)]
+    start, stop = _times(x)
+    outcome = [start, stop, x.event_col, x.weights_col, *_strata(x)]
     matrix, rows = design(x, "beta_", x.params_.index, frame, outcome)
-    check_times(x, training_column(frame, rows, x.duration_col))
+    fitted = x.start_stop_and_events["stop"] if hasattr(x, "stop_col") else x.durations
+    check_times(training_column(frame, rows, stop), fitted, stop)
     if not np.allclose(matrix.mean(axis=0), x._norm_mean, atol=1e-9):
-        raise other_data("its predictors have other means")
+        raise TrainingRows(len(matrix)).refusal("is not the training data: its predictors differ")
     weight = training_column(frame, rows, x.weights_col)
     centres: dict[Any, Any] = {
         stratum: cox_centre(matrix[at], weight[at], bool(_strata(x)))
@@ -93,21 +103,34 @@ def _training(x: Any, frame: pd.DataFrame) -> tuple[Floats, NDArray[np.intp], di
     return matrix, rows, centres
 
 
-def _residuals(x: Any, frame: pd.DataFrame, rows: NDArray[np.intp], matrix: Floats) -> Floats:
+def _residuals(x: Any, frame: pd.DataFrame, rows: Integers | None, matrix: Floats) -> Floats:
+    start, stop = _times(x)
     time, event, weight = (
-        training_column(frame, rows, name) for name in (x.duration_col, x.event_col, x.weights_col)
+        training_column(frame, rows, name) for name in (stop, x.event_col, x.weights_col)
     )
-    entry = time - np.inf if x.entry_col is None else training_column(frame, rows, x.entry_col)
-    risk = np.exp((matrix - x._norm_mean.to_numpy()) @ x.params_.to_numpy())
-    residuals = np.empty(len(rows))
+    entry = time - np.inf if start is None else training_column(frame, rows, start)
+    centred = matrix - x._norm_mean.to_numpy()
+    risk, residuals = np.exp(centred @ x.params_.to_numpy()), np.empty(len(time))
     for at in _by_stratum(x, frame, rows).values():
         residuals[at] = martingale(entry[at], time[at], event[at] != 0, risk[at], weight[at])
+    # The score is zero at the estimates. A shuffled column, which keeps its mean, moves it.
+    score = (weight * residuals) @ centred
+    gain = score @ x.variance_matrix_.to_numpy() @ score
+    if not np.any(x.penalizer) and gain > 0.05 + 1e-8 * abs(x.log_likelihood_):
+        raise TrainingRows(len(time)).refusal(
+            "doesn't give the model's estimates: a column differs, or the fit didn't converge"
+        )
     return residuals
+
+
+def _times(x: Any) -> tuple[Any, Any]:
+    """Name the columns in which a row's time at risk starts, if there is one, and stops."""
+    return (x.start_col, x.stop_col) if hasattr(x, "stop_col") else (x.entry_col, x.duration_col)
 
 
 def _stored_centre(x: Any) -> Floats:
     """Return R's centre from the means and variances that the fit kept, where they settle it."""
-    mean, n = x._norm_mean.to_numpy(), len(x.durations)
+    mean, n = x._norm_mean.to_numpy(), len(x.event_observed)
     square = x._norm_std.to_numpy() ** 2 * (n - 1) / n + mean**2
     # If a column held only -1, 0 and 1, this would be its count of -1.
     negatives = n * (square - mean) / 2
@@ -125,21 +148,20 @@ def _strata(x: Any) -> list[Any]:
     return [] if x.strata is None else x.strata if isinstance(x.strata, list) else [x.strata]
 
 
-def _by_stratum(x: Any, frame: pd.DataFrame, rows: NDArray[np.intp]) -> dict[Any, Any]:
+def _by_stratum(x: Any, frame: pd.DataFrame, rows: Integers | None) -> dict[Any, Any]:
     """Return the positions within `rows` of each stratum, or of the only one, None."""
     if not _strata(x):
         return {None: slice(None)}
-    return (
-        frame[_strata(x)].iloc[rows].reset_index(drop=True).groupby(x.strata, observed=True).indices
-    )
+    strata = at_rows(frame[_strata(x)], rows).reset_index(drop=True)
+    return strata.groupby(x.strata, observed=True).indices
 
 
 def _is_robust(x: Any) -> bool:
-    return bool(x.robust or x.cluster_col)
+    return bool(x.robust or getattr(x, "cluster_col", None))
 
 
 def _check_baseline(x: Any) -> None:
-    if x.baseline_estimation_method != "breslow":
+    if getattr(x, "baseline_estimation_method", "breslow") != "breslow":
         raise TypeError(
             f"A CoxPHFitter with a {x.baseline_estimation_method} baseline is a parametric model "
             "and has no tidier. Use its `.summary`, or the default baseline."

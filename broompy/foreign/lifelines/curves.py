@@ -1,66 +1,48 @@
-"""Kaplan-Meier curves, as R's `survfit`, and the tests that compare them."""
+"""Kaplan-Meier and Nelson-Aalen curves, as R's `survfit`, and the tests that compare them."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from broompy.arguments import check_choice, check_level, plural
+from broompy.arguments import check_level, plural
 from broompy.foreign.lifelines.library import LIFELINES
 from broompy.foreign.term_names import r_terms
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
+from broompy.numerics.distributions import critical_value
 
+LimitScale = Literal["log-log", "log"]
 _ROUNDING = np.sqrt(np.finfo(float).eps)
 
 
 @LIFELINES.register("tidy", "KaplanMeierFitter")
 def tidy_curve(
-    x: Any, *, conf_level: float | None = None, conf_type: str = "log-log"
+    x: Any, *, conf_level: float | None = None, conf_type: LimitScale = "log-log"
 ) -> pd.DataFrame:
     """A row per time at which someone left. `std.error` is that of log survival, as in R.
 
     The limits are lifelines' own, log-log at the fitter's level. R's default is "log".
     """
-    check_choice("conf_type", conf_type, ["log-log", "log"])
-    level = check_level(1 - x.alpha if conf_level is None else conf_level)
-    if x._censoring_type.value != "right":
-        raise TypeError("Only a curve fitted to right-censored times, with `fit`, has a tidier.")
-    counts = x.event_table
-    at_risk = counts["at_risk"].to_numpy(dtype=float, copy=True)
-    # Those who enter at a time aren't at risk until after it, though the table counts them.
-    at_risk[1:] -= counts["entrance"].to_numpy()[1:]
-    left = counts["removed"].to_numpy() > 0
-    at_risk, events = at_risk[left], counts["observed"].to_numpy(dtype=float)[left]
+    counts = _counts(x)
+    at_risk, events = counts["n.risk"], counts["n.event"]
     with np.errstate(divide="ignore", invalid="ignore"):
         # Fractional weights leave rounding error where the last of them die.
         surviving = np.where(np.isclose(at_risk, events, rtol=1e-10, atol=0), 0, at_risk - events)
         survival = np.cumprod(np.where(events > 0, surviving / at_risk, 1))
         std_error = np.sqrt(np.cumsum(np.where(events > 0, events / (at_risk * surviving), 0)))
-        reach = scipy.special.ndtri((1 + level) / 2) * np.array([[1], [-1]]) * std_error
+        reach = _reach(x, conf_level, std_error)
         if conf_type == "log":
             limits = np.minimum(survival * np.exp(reach), 1)
         else:
             limits = survival ** np.exp(reach / np.log(survival))
-    limits[:, (survival == 0) | ((survival == 1) & (conf_type == "log-log"))] = np.nan
-    return table(
-        {
-            "time": counts.index.to_numpy(dtype=float)[left],
-            "n.risk": at_risk,
-            "n.event": events,
-            "n.censor": counts["removed"].to_numpy(dtype=float)[left] - events,
-            "estimate": survival,
-            "std.error": std_error,
-            "conf.high": limits[0],
-            "conf.low": limits[1],
-        }
-    )
+    limits[:, survival == 0], limits[:, survival == 1] = np.nan, 1
+    return _curve(counts, survival, std_error, limits)
 
 
 @LIFELINES.register("glance", "KaplanMeierFitter")
 def glance_curve(
-    x: Any, *, conf_level: float | None = None, conf_type: str = "log-log"
+    x: Any, *, conf_level: float | None = None, conf_type: LimitScale = "log-log"
 ) -> pd.DataFrame:
     """Counts, the mean survival up to the last time, and the median with its limits."""
     curve = tidy_curve(x, conf_level=conf_level, conf_type=conf_type)
@@ -70,10 +52,7 @@ def glance_curve(
     variance_steps = np.diff(np.where(np.isfinite(std_error), std_error, 0) ** 2, prepend=0)[:-1]
     return row(
         {
-            "records": len(x.durations),
-            "n.max": at_risk.max(),
-            "n.start": at_risk[0],
-            "events": events.sum(),
+            **_totals(x, at_risk, events),
             "rmean": areas.sum(),
             "rmean.std.error": np.sqrt(area_after**2 @ variance_steps),
             "median": _median(time, survival),
@@ -82,6 +61,29 @@ def glance_curve(
             "nobs": len(x.durations),
         }
     )
+
+
+@LIFELINES.register("tidy", "NelsonAalenFitter")
+def tidy_hazard(x: Any, *, conf_level: float | None = None) -> pd.DataFrame:
+    """A row per time at which someone left, with the cumulative hazard and lifelines' limits."""
+    counts = _counts(x)
+    # The fitter's own steps, which by default smooth tied events and need whole numbers for it.
+    kind = int if x.nelson_aalen_smoothing else float
+    at_risk, events = (pd.Series(counts[name]).astype(kind) for name in ("n.risk", "n.event"))
+    hazard, variance = (
+        np.cumsum(np.where(events > 0, steps(at_risk, events), 0))
+        for steps in (x._additive_f, x._variance_f)
+    )
+    std_error = np.sqrt(variance)
+    limits = hazard * np.exp(_reach(x, conf_level, std_error / np.where(hazard, hazard, 1)))
+    return _curve(counts, hazard, std_error, limits)
+
+
+@LIFELINES.register("glance", "NelsonAalenFitter")
+def glance_hazard(x: Any) -> pd.DataFrame:
+    """The counts that a survival curve has."""
+    counts = _counts(x)
+    return row(_totals(x, counts["n.risk"], counts["n.event"]) | {"nobs": len(x.durations)})
 
 
 @LIFELINES.register("tidy", "StatisticalResult")
@@ -114,6 +116,46 @@ def glance_test(x: Any) -> pd.DataFrame:
     if len(tests) != 1:
         raise ValueError(f"This result holds {plural(len(tests), 'test')}. Use `tidy` for them.")
     return tests[["statistic", "df", "p.value"]].copy()
+
+
+def _counts(x: Any) -> dict[str, Floats]:
+    """Return the first columns of `tidy`."""
+    if x._censoring_type.value != "right":
+        raise TypeError("Only a curve fitted to right-censored times, with `fit`, has a tidier.")
+    counts = x.event_table
+    at_risk = counts["at_risk"].to_numpy(dtype=float, copy=True)
+    # Those who enter at a time aren't at risk until after it, though the table counts them.
+    at_risk[1:] -= counts["entrance"].to_numpy()[1:]
+    left = counts["removed"].to_numpy() > 0
+    events = counts["observed"].to_numpy(dtype=float)[left]
+    return {
+        "time": counts.index.to_numpy(dtype=float)[left],
+        "n.risk": at_risk[left],
+        "n.event": events,
+        "n.censor": counts["removed"].to_numpy(dtype=float)[left] - events,
+    }
+
+
+def _reach(x: Any, conf_level: float | None, std_error: Floats) -> Floats:
+    """Return the distances to the upper and the lower limit, by default at the fitter's level."""
+    level = check_level(1 - x.alpha if conf_level is None else conf_level)
+    return critical_value(level, np.inf) * np.array([[1], [-1]]) * std_error
+
+
+def _curve(
+    counts: dict[str, Floats], estimate: Floats, std_error: Floats, limits: Floats
+) -> pd.DataFrame:
+    columns = {"estimate": estimate, "std.error": std_error}
+    return table(counts | columns | {"conf.high": limits[0], "conf.low": limits[1]})
+
+
+def _totals(x: Any, at_risk: Floats, events: Floats) -> dict[str, float]:
+    return {
+        "records": len(x.durations),
+        "n.max": at_risk.max(),
+        "n.start": at_risk[0],
+        "events": events.sum(),
+    }
 
 
 def _median(time: Floats, curve: Floats) -> float:

@@ -7,4 +7,4 @@ def _has_seen_no_events(x: object) -> bool:
     return has_fit_method(x) and not hasattr(x, "event_observed")
 
 
-LIFELINES = Library("lifelines", is_unfitted=_has_seen_no_events)
+LIFELINES = Library("lifelines", is_unfitted=_has_seen_no_events, oldest="0.30")

@@ -7,9 +7,11 @@ import pandas as pd
 
 from broompy.arguments import check_level
 from broompy.foreign.linearmodels.library import LINEARMODELS
-from broompy.foreign.rows import Rows, augmented, differing_column, given_frame, other_data
+from broompy.foreign.linearmodels.training import locate
 from broompy.foreign.term_names import r_terms
+from broompy.frames.align import TrainingRows, augmented, given_frame
 from broompy.frames.tables import row, table
+from broompy.frames.typing import Booleans, FrameLike
 from broompy.models.coefficients import coefficient_columns
 
 _PANELS = ("PanelResults", "PanelEffectsResults", "RandomEffectsResults", "FamaMacBethResults")
@@ -76,50 +78,34 @@ def glance_single(x: Any, *, diagnostics: bool = False) -> pd.DataFrame:
 
 
 @LINEARMODELS.register("augment", *_PANELS)
-def augment_panel(x: Any, data: Any = None) -> pd.DataFrame:
+def augment_panel(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
     """Add `.fitted`, which includes fixed but not random effects, and `.resid`."""
     fitted = x.fitted_values.iloc[:, 0]
     if "PanelEffectsResults" in LINEARMODELS.ancestry(x):
         fitted = fitted + x.estimated_effects.iloc[:, 0].to_numpy()
-    response = x.model.dependent.dataframe
-    frame = response.copy() if data is None else given_frame(x, data)
-    return _augment(
-        frame, _rows_by_label(frame, fitted.index), [response, x.model.exog.dataframe], fitted
-    )
+    used = [x.model.dependent.dataframe, x.model.exog.dataframe]
+    return _augment(x, data, np.asarray(x.model.not_null), used, fitted)
 
 
 @LINEARMODELS.register("augment", *_SINGLE)
-def augment_single(x: Any, data: Any = None) -> pd.DataFrame:
+def augment_single(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
     """Add `.fitted` and `.resid`, from the regressors themselves and any absorbed effects."""
-    response, fitted = x.model.dependent.pandas, x.fitted_values.iloc[:, 0]
-    frame = response.copy() if data is None else given_frame(x, data)
-    # Labels can repeat here, unlike in a panel, and a fit to arrays has none but positions.
-    labels = x.model._original_index
-    is_whole = labels.equals(frame.index) or labels.equals(pd.RangeIndex(len(frame)))
-    rows = ~np.asarray(x.model._drop_locs) if is_whole else _rows_by_label(frame, fitted.index)
-    parts = [getattr(x.model, name).pandas for name in ("exog", "endog") if hasattr(x.model, name)]
-    return _augment(frame, rows, [response, *parts], fitted)
+    parts = ("dependent", "exog", "endog", "instruments")
+    used = [getattr(x.model, part).pandas for part in parts if hasattr(x.model, part)]
+    return _augment(x, data, ~np.asarray(x.model._drop_locs), used, x.fitted_values.iloc[:, 0])
 
 
 def _augment(
-    frame: pd.DataFrame, rows: Rows, used: list[pd.DataFrame], fitted: pd.Series
+    x: Any, data: FrameLike | None, is_kept: Booleans, used: list[pd.DataFrame], fitted: pd.Series
 ) -> pd.DataFrame:
     """`used` holds the model's response, and then its regressors."""
-    for columns in used:
-        if name := differing_column(frame, rows, columns):
-            raise other_data(f"`{name}` holds other values", can_predict=False)
-    residuals = used[0].to_numpy(dtype=float)[:, 0] - fitted.to_numpy()
-    return augmented(frame, rows, {".fitted": fitted.to_numpy(), ".resid": residuals})
-
-
-def _rows_by_label(frame: pd.DataFrame, labels: pd.Index) -> Rows:
-    if frame.index.equals(labels):
-        return np.arange(len(frame))
-    if frame.index.is_unique and frame.index.nlevels == labels.nlevels:
-        rows = frame.index.get_indexer(labels)
-        if (rows >= 0).all():
-            return rows
-    raise other_data("its index doesn't identify the model's rows", can_predict=False)
+    values = fitted.to_numpy(copy=True)
+    added = {".fitted": values, ".resid": used[0].to_numpy(dtype=float)[:, 0] - values}
+    if data is None:
+        return augmented(used[0].copy(), None, added)
+    frame, kept = given_frame(x, data), None if is_kept.all() else np.flatnonzero(is_kept)
+    training = TrainingRows(len(is_kept), kept, index=fitted.index, can_predict=False)
+    return augmented(frame, locate(training, frame, used), added)
 
 
 def _test(suffix: str, test: Any) -> dict[str, float]:

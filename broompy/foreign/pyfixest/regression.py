@@ -5,29 +5,25 @@ pyfixest keeps its statistics in attributes whose names start with an underscore
 
 import copy
 import re
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.arguments import check_choice
-from broompy.foreign.columns import likelihood_columns, wald_columns
+from broompy.foreign.columns import binary_columns, likelihood_columns, modelled_level, wald_columns
+from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.pyfixest.library import PYFIXEST
-from broompy.foreign.rows import (
-    augmented,
-    check_levels,
-    differing_column,
-    given_frame,
-    other_data,
-)
 from broompy.foreign.term_names import r_terms
-from broompy.frames.tables import row, table, with_columns
-from broompy.frames.typing import Integers
+from broompy.frames.align import TrainingRows, augmented, given_frame
+from broompy.frames.modelled import with_modelled
+from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats, FrameLike, Integers
 from broompy.generics import tidy
 
 _LEAST_SQUARES = ("Feols", "Feiv")
-_GLMS = ("Fepois", "Felogit", "Feprobit", "Fegaussian")
+_BINARY = ("Felogit", "Feprobit")
+_GLMS = ("Fepois", *_BINARY, "Fegaussian")
 
 _SEVERAL = "It holds several fits: take them from `.to_list()`."
 PYFIXEST.refuse("glance", "FixestMulti", reason=_SEVERAL)
@@ -55,31 +51,30 @@ def tidy_fits(x: Any, **options: Any) -> pd.DataFrame:
 
 @PYFIXEST.register("glance", *_LEAST_SQUARES, *_GLMS)
 def glance_fit(x: Any) -> pd.DataFrame:
-    """`sigma` and the criteria are those of R's `lm` or `glm` with dummies for fixed effects."""
+    """The criteria of least squares don't count `sigma` as a parameter, as in fixest."""
     _check_kept(x, "_Y_untransformed")
     kind, nobs = PYFIXEST.ancestry(x)[0], x._N
     parameters = x._k + (int((x._k_fe - 1).sum()) + 1 if x._has_fixef else 0)
-    sigma = pseudo = log_likelihood = np.nan
+    explained = x._r2, x._adj_r2, x._r2_within
+    sigma = pseudo = np.nan
     if kind == "Fepois":
         log_likelihood, pseudo = x._loglik, getattr(x, "_pseudo_r2", None) or np.nan
-    elif kind in ("Felogit", "Feprobit"):
+    elif kind in _BINARY:
         share = x._Y_untransformed.to_numpy().mean()
         log_likelihood = -x.deviance / 2
         pseudo = 1 + log_likelihood / (nobs * scipy.special.entr([share, 1 - share]).sum())
     else:
         squares = x.deviance if kind == "Fegaussian" else np.sum(x._u_hat**2)
         sigma = np.sqrt(squares / (nobs - parameters))
-        parameters += 1
-        if kind != "Feiv":
-            log_likelihood = -nobs / 2 * (np.log(2 * np.pi * squares / nobs) + 1)
-            if x._has_weights and x._weights_type == "aweights":
-                log_likelihood += np.log(x._weights).sum() / 2
-    fit = likelihood_columns(log_likelihood, parameters, nobs)
+        log_likelihood = -nobs / 2 * (np.log(2 * np.pi * squares / nobs) + 1)
+        if x._has_weights and x._weights_type == "aweights":
+            log_likelihood += np.log(x._weights).sum() / 2
+        if kind == "Feiv":
+            explained = _second_stage(x, parameters)
+    fit = likelihood_columns(log_likelihood, parameters + (kind == "Fegaussian"), nobs)
     return row(
         {
-            "r.squared": x._r2,
-            "adj.r.squared": x._adj_r2,
-            "within.r.squared": x._r2_within,
+            **dict(zip(("r.squared", "adj.r.squared", "within.r.squared"), explained, strict=True)),
             "pseudo.r.squared": pseudo,
             "sigma": sigma,
             "nobs": nobs,
@@ -88,41 +83,73 @@ def glance_fit(x: Any) -> pd.DataFrame:
     )
 
 
+def _second_stage(x: Any, parameters: int) -> tuple[float, float, float]:
+    """Return fixest's three R squared for an IV fit: those of the regression on fitted values."""
+    within, weights = np.ravel(x._Y), np.ravel(x._weights)  # Demeaned, and times root weights.
+    fitted = x._Z @ np.linalg.lstsq(x._Z, x._X @ x._beta_hat, rcond=None)[0]
+    left, response = np.sum((within - fitted) ** 2), x._Y_untransformed.to_numpy().ravel()
+    share = left / (weights @ (response - np.average(response, weights=weights)) ** 2)
+    adjusted = 1 - share * (x._N - 1) / (x._N - parameters)
+    return 1 - share, adjusted, 1 - left / (within @ within) if x._has_fixef else np.nan
+
+
 @PYFIXEST.register("augment", *_LEAST_SQUARES, *_GLMS, "Quantreg")
 def augment_fit(
-    x: Any, data: Any = None, newdata: Any = None, *, type_predict: str = "link"
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    type_predict: Literal["link", "response", "prob"] = "link",
 ) -> pd.DataFrame:
     """Add `.fitted`, with the fixed effects, and for `data` the response residual `.resid`."""
-    check_choice("type_predict", type_predict, ["link", "response"])
     _check_kept(x, "_data")
-    frame = given_frame(x, data, newdata)
-    if newdata is not None:
-        check_levels(x._model_spec.second_stage.rhs, frame)
-        # `predict` stores the fixed effects that it solves for, by default to just six digits.
-        solver = copy.copy(x)
-        solver._sumFE = None
-        plain = frame.reset_index(drop=True)
-        fitted = solver.predict(plain, type=type_predict, atol=1e-12, btol=1e-12)
-        return with_columns(frame, {".fitted": fitted})
-    sample = _sample_rows(x, frame)
-    used = x._data.index.to_numpy()  # pyfixest numbers its sample's rows before it drops any
-    if not used.max() < len(sample) <= len(used) + len(x._na_index) + x.n_separation_na:
-        raise other_data(f"it has {len(sample):,} rows")
-    rows = sample[used]
-    variables = x._data.columns.intersection(re.findall(r"[\w.]+", x._fml))
-    if name := differing_column(frame, rows, x._data[variables]):
-        raise other_data(f"`{name}` holds other values, or the rows are in another order")
-    fitted = x._Y_hat_link if type_predict == "link" else x._Y_hat_response
-    residuals = x._Y_untransformed.loc[used].to_numpy(dtype=float)[:, 0] - x._Y_hat_response
-    return augmented(frame, rows, {".fitted": fitted, ".resid": residuals})
+    frame, is_binary = given_frame(x, data, newdata), PYFIXEST.ancestry(x)[0] in _BINARY
+    if type_predict == "prob" and not is_binary:
+        raise ValueError('`type_predict="prob"` needs a logit or probit fit. Use "response".')
+    if newdata is None:
+        rows = _training_rows(x, frame).locate(frame)
+        observed = x._Y_untransformed.loc[x._data.index].to_numpy(dtype=float)[:, 0]
+        fitted = np.array(x._Y_hat_link if type_predict == "link" else x._Y_hat_response)
+        added = {".fitted": fitted, ".resid": observed - x._Y_hat_response}
+    else:
+        rows, added = None, {".fitted": _predict(x, frame, type_predict == "link")}
+    if type_predict == "prob":
+        return augmented(frame, rows, binary_columns(added[".fitted"], frame, x._depvar))
+    result = augmented(frame, rows, added)
+    return with_modelled(result, modelled_level(frame, x._depvar) if is_binary else {})
+
+
+def _predict(x: Any, frame: pd.DataFrame, is_link: bool) -> Floats:
+    levels = formula_levels(x._model_spec.second_stage.rhs)
+    plain = with_known_levels(frame.reset_index(drop=True), levels)
+    # `predict` stores the fixed effects that it solves for, by default to just six digits.
+    solver = copy.copy(x)
+    solver._sumFE = None
+    return solver.predict(plain, type="link" if is_link else "response", atol=1e-12, btol=1e-12)
+
+
+def _training_rows(x: Any, frame: pd.DataFrame) -> TrainingRows:
+    """pyfixest keeps the rows that it used, under their positions in its sample."""
+    sample, used = _sample_rows(x, frame), x._data.index.to_numpy()
+    names = [n for n in x._data if re.search(rf"(?<![\w.]){re.escape(str(n))}(?![\w.])", x._fml)]
+    if not any(name in frame.columns for name in names):
+        raise TrainingRows(len(used)).refusal("lacks the variables of the model")
+    columns = {name: x._data[name] for name in names}
+    # Rows that it dropped may be counted twice, as incomplete and as separated.
+    most = len(used) + len(x._na_index) + x.n_separation_na
+    size = min(max(len(sample), used[-1] + 1), most)
+    if size != len(sample):
+        return TrainingRows(size, used, columns)
+    return TrainingRows(len(frame), None if len(used) == len(frame) else sample[used], columns)
 
 
 def _sample_rows(x: Any, frame: pd.DataFrame) -> Integers:
     """A fit made with `split` has only the rows of one level, and `fsplit` adds one with all."""
     name, level = x._sample_split_var, x._sample_split_value
-    if name in frame.columns and pd.api.types.is_scalar(level):
-        return np.flatnonzero(frame[name].isin([level]))
-    return np.arange(len(frame))
+    if name not in frame.columns:
+        return np.arange(len(frame))
+    is_one = pd.api.types.is_scalar(level)
+    return np.flatnonzero(frame[name].isin([level]) if is_one else frame[name].notna())
 
 
 def _check_kept(x: Any, attribute: str) -> None:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from broompy.foreign.columns import wald_columns
 from broompy.foreign.scipy.library import SCIPY
 from broompy.foreign.term_names import INTERCEPT
 from broompy.frames.tables import row, table
+from broompy.numerics.distributions import f_p
 
 _GRID_POINTS = {1: 512, 2: 151, 3: 51}
 _MOST_GRID_POINTS = 1_000_000
@@ -37,7 +37,7 @@ def glance_line(x: Any) -> pd.DataFrame:
             "r.squared": r_squared,
             "adj.r.squared": 1 - (1 - r_squared) * (df + 1) / df,
             "statistic": statistic,
-            "p.value": scipy.special.fdtrc(1, df, statistic),
+            "p.value": float(f_p(statistic, 1, df)),
             "df": 1,
             "df.residual": df,
             "nobs": df + 2,

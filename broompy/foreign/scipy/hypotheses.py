@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_choice, check_level, plural
+from broompy.arguments import check_level, plural
 from broompy.foreign.columns import comparison_columns
 from broompy.foreign.scipy.library import SCIPY
 from broompy.frames.tables import table
@@ -127,7 +127,7 @@ def _sample_labels(levels: Sequence[object] | None, count: int) -> list[object]:
 
 
 def _interval(limits: Callable[[float], Any], conf_int: bool, conf_level: float) -> dict[str, Any]:
-    if not check_choice("conf_int", conf_int, (True, False)):
+    if not conf_int:
         return {}
     low, high = limits(check_level(conf_level))
     return {"conf.low": low, "conf.high": high}

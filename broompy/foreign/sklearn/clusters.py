@@ -1,71 +1,125 @@
-"""K-means and Gaussian mixtures. Clusters are numbered from 1, as in R."""
+"""Clusterings and Gaussian mixtures. Clusters are numbered from 1, as in R, and noise is 0."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.rows import given_frame, other_data
-from broompy.foreign.sklearn.features import apply, complete_inputs, feature_names
+from broompy.foreign.sklearn.features import apply, gaps_in, has_inputs
 from broompy.foreign.sklearn.library import SKLEARN
-from broompy.frames.tables import row, table, with_columns
+from broompy.foreign.sklearn.names import feature_names
+from broompy.foreign.sklearn.training import (
+    other_values,
+    rescalings,
+    sample_of_size,
+    sample_with_means,
+    tolerance,
+)
+from broompy.frames.align import TrainingRows, augmented, given_frame
+from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats, FrameLike, Integers
+from broompy.numerics.distributions import f_p
+
+_WITH_NOISE = ("DBSCAN", "HDBSCAN")
 
 
 @SKLEARN.register("tidy", "KMeans")
-def tidy_kmeans(x: Any, *, data: Any = None) -> pd.DataFrame:
+def tidy_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     """A row per cluster: its centre and size. `withinss` is NaN without the training `data`."""
     count = len(x.cluster_centers_)
     within = np.full(count, np.nan)
     if data is not None:
-        inputs = complete_inputs(x, given_frame(x, data))
-        distances = np.asarray(x.transform(inputs), dtype=float)
-        within = np.bincount(distances.argmin(axis=1), distances.min(axis=1) ** 2, count)
-        if len(distances) != len(x.labels_) or not np.isclose(within.sum(), x.inertia_, rtol=1e-4):
-            raise other_data(
-                "its sum of squares differs, or the fit had weights", can_predict=False
-            )
-    centres = pd.DataFrame(x.cluster_centers_, columns=feature_names(x), dtype=float, copy=True)
+        _, nearest, squares = _unweighted_sample(x, data)
+        within = np.bincount(nearest, squares, count)
     summary = {
         "size": np.bincount(x.labels_, minlength=count),
         "withinss": within,
         "cluster": _clusters(np.arange(count), count),
     }
+    names = [f"mean.{name}" if name in summary else name for name in feature_names(x)]
+    centres = pd.DataFrame(x.cluster_centers_, columns=names, dtype=float, copy=True)
     return pd.concat([centres, table(summary)], axis=1)
 
 
 @SKLEARN.register("glance", "KMeans")
-def glance_kmeans(x: Any) -> pd.DataFrame:
-    """The sums of squares. The weights of a weighted fit are gone, so its total is NaN."""
-    centres, within = x.cluster_centers_.astype(float), float(x.inertia_)
-    sizes = np.bincount(x.labels_, minlength=len(centres))
-    total = within + sizes @ ((centres - sizes @ centres / sizes.sum()) ** 2).sum(axis=1)
-    if x.tol:
-        # The fit scales `tol` by the mean variance of the columns, which gives the unweighted
-        # total exactly. The sum above is only as close as the centres are to converging.
-        exact = float(x._tol) / x.tol * len(x.labels_) * centres.shape[1]
-        total = exact if np.isclose(total, exact, rtol=0.01) else np.nan
+def glance_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
+    """The sums of squares. The total is NaN unless the fit or `data` shows it had no weights."""
+    within = float(x.inertia_)
+    if data is None:
+        total = _stored_total(x)
+    else:
+        inputs = _unweighted_sample(x, data)[0]
+        matrix = inputs.toarray() if hasattr(inputs, "toarray") else np.asarray(inputs)
+        total = len(matrix) * matrix.astype(float).var(axis=0).sum()
     return row(
         {"totss": total, "tot.withinss": within, "betweenss": total - within, "iter": x.n_iter_}
     )
 
 
 @SKLEARN.register("augment", "KMeans", "MiniBatchKMeans")
-def augment_kmeans(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
-    """Add `.cluster`, the nearest centre."""
+def augment_kmeans(
+    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+) -> pd.DataFrame:
+    """Add `.cluster`: the one fitted for `data`, and that of the nearest centre for `newdata`."""
     frame = given_frame(x, data, newdata)
-    (nearest,) = apply(x, frame, "predict")
-    return with_columns(frame, {".cluster": _clusters(nearest, len(x.cluster_centers_))})
+    if newdata is not None:
+        rows, labels = apply(x, frame, "predict")
+    elif not hasattr(x, "labels_"):
+        raise ValueError("This fit kept no clusters for its rows. Use `newdata=` to predict.")
+    else:
+        labels = x.labels_
+        inputs, rows = _labelled_sample(x, frame, can_predict=True)
+        if inputs is not None and not np.array_equal(_nearest(x, inputs), labels):
+            if found := _reproduced(x, inputs):
+                labels = found[1]
+            else:
+                _check_separated(inputs, labels, can_predict=True)
+    return augmented(frame, rows, {".cluster": _clusters(labels, len(x.cluster_centers_))})
+
+
+@SKLEARN.register("tidy", "AgglomerativeClustering", *_WITH_NOISE)
+def tidy_clusters(x: Any) -> pd.DataFrame:
+    """A row per cluster, after one for the noise if the method can leave points out."""
+    clusters, has_noise = _fitted_clusters(x)
+    levels = clusters.categories
+    columns = {
+        "cluster": pd.Categorical(levels),
+        "size": np.bincount(clusters.codes, minlength=len(levels)),
+    }
+    return table(columns | ({"noise": levels == 0} if has_noise else {}))
+
+
+@SKLEARN.register("glance", "AgglomerativeClustering", *_WITH_NOISE)
+def glance_clusters(x: Any) -> pd.DataFrame:
+    """The numbers of rows and clusters, and of the points that are noise."""
+    clusters, has_noise = _fitted_clusters(x)
+    counts = {"nobs": len(clusters), "n.clusters": len(clusters.categories) - has_noise}
+    return row(counts | ({"nexcluded": (clusters == 0).sum()} if has_noise else {}))
+
+
+@SKLEARN.register("augment", "AgglomerativeClustering", *_WITH_NOISE)
+def augment_clusters(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
+    """Add the fitted `.cluster`, and `.noise`. These methods can't place new rows."""
+    frame = given_frame(x, data)
+    inputs, rows = _labelled_sample(x, frame, can_predict=False)
+    if inputs is not None and x.metric != "precomputed":
+        if hasattr(x, "core_sample_indices_"):
+            _check_core_points(x, inputs)
+        else:
+            _check_separated(inputs, x.labels_, can_predict=False)
+    clusters, has_noise = _fitted_clusters(x)
+    noise = {".noise": pd.array(clusters == 0)} if has_noise else {}
+    return augmented(frame, rows, {".cluster": clusters, **noise})
 
 
 @SKLEARN.register("tidy", "GaussianMixture")
-def tidy_mixture(x: Any, *, data: Any = None) -> pd.DataFrame:
+def tidy_mixture(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     """A row per component. `size` counts the rows of `data` that it is the likeliest for."""
     count = x.n_components
     size: Any = np.full(count, np.nan)
     if data is not None:
-        size = np.bincount(x.predict(complete_inputs(x, given_frame(x, data))), minlength=count)
+        size = np.bincount(x.predict(_mixture_sample(x, given_frame(x, data))[0]), minlength=count)
     columns = {"component": np.arange(1, count + 1), "size": size, "proportion": x.weights_.copy()}
     if x.covariance_type == "spherical" or x.n_features_in_ == 1:
         columns["variance"] = np.broadcast_to(np.ravel(x.covariances_), count).copy()
@@ -74,11 +128,11 @@ def tidy_mixture(x: Any, *, data: Any = None) -> pd.DataFrame:
 
 
 @SKLEARN.register("glance", "GaussianMixture")
-def glance_mixture(x: Any, *, data: Any = None) -> pd.DataFrame:
+def glance_mixture(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     """The model's size, and its fit to `data`. `BIC` has R's sign, the opposite of mclust's."""
     log_likelihood = nobs = np.nan
     if data is not None:
-        densities = x.score_samples(complete_inputs(x, given_frame(x, data)))
+        densities = x.score_samples(_mixture_sample(x, given_frame(x, data))[0])
         log_likelihood, nobs = densities.sum(), len(densities)
     parameters = x._n_parameters()
     fit = likelihood_columns(log_likelihood, parameters, nobs)
@@ -96,16 +150,136 @@ def glance_mixture(x: Any, *, data: Any = None) -> pd.DataFrame:
 
 
 @SKLEARN.register("augment", "GaussianMixture")
-def augment_mixture(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+def augment_mixture(
+    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+) -> pd.DataFrame:
     """Add `.class`, the likeliest component, and `.uncertainty`, the chance of another."""
     frame = given_frame(x, data, newdata)
-    (chances,) = apply(x, frame, "predict_proba")
-    best = chances.max(axis=1)
-    likeliest = np.where(np.isnan(best), np.nan, chances.argmax(axis=1))
-    added = {".class": _clusters(likeliest, x.n_components), ".uncertainty": 1 - best}
-    return with_columns(frame, added)
+    if newdata is None:
+        inputs, rows = _mixture_sample(x, frame, can_predict=True)
+        chances = x.predict_proba(inputs)
+    else:
+        rows, chances = apply(x, frame, "predict_proba")
+    likeliest = chances.argmax(axis=1)
+    uncertainty = 1 - chances[np.arange(len(chances)), likeliest]
+    added = {".class": _clusters(likeliest, x.n_components), ".uncertainty": uncertainty}
+    return augmented(frame, rows, added)
 
 
-def _clusters(labels: NDArray[Any], count: int) -> pd.Categorical:
-    codes = np.nan_to_num(labels.astype(float), nan=-1).astype(int)
-    return pd.Categorical.from_codes(codes, np.arange(1, count + 1))
+def _clusters(labels: Integers, count: int) -> pd.Categorical:
+    return pd.Categorical.from_codes(labels, np.arange(1, count + 1))
+
+
+def _fitted_clusters(x: Any) -> tuple[pd.Categorical, bool]:
+    """Also say whether the method has noise, which scikit-learn labels below zero."""
+    count = x.labels_.max() + 1
+    if SKLEARN.ancestry(x)[0] not in _WITH_NOISE:
+        return _clusters(x.labels_, count), False
+    return pd.Categorical.from_codes(np.maximum(x.labels_ + 1, 0), range(max(count, 0) + 1)), True
+
+
+def _mixture_sample(
+    x: Any, frame: pd.DataFrame, *, can_predict: bool = False
+) -> tuple[Any, Integers | None]:
+    # Each step of the EM algorithm leaves the mixture with the mean of the data.
+    means = (x.weights_ @ x.means_).astype(x.means_.dtype)
+    return sample_with_means(x, frame, means, can_predict=can_predict)
+
+
+def _stored_total(x: Any) -> float:
+    """Return the total sum of squares, if two ways to it agree, as they don't with weights.
+
+    Nor do they if the fit stopped short of the clusters' means, which `tol` allows.
+    """
+    if not x.tol:
+        return np.nan
+    centres = x.cluster_centers_.astype(float)
+    sizes = np.bincount(x.labels_, minlength=len(centres))
+    between = sizes @ ((centres - sizes @ centres / sizes.sum()) ** 2).sum(axis=1)
+    # The fit scales `tol` by the mean variance of the columns, whatever the weights.
+    total = float(x._tol) / x.tol * len(x.labels_) * centres.shape[1]
+    rounding = np.finfo(x.cluster_centers_.dtype).eps ** (2 / 3)
+    return total if np.isclose(x.inertia_ + between, total, rtol=rounding, atol=0) else np.nan
+
+
+def _unweighted_sample(x: Any, data: FrameLike) -> tuple[Any, Integers, Floats]:
+    inputs, _ = sample_of_size(x, given_frame(x, data), len(x.labels_), can_predict=False)
+    if found := _reproduced(x, inputs):
+        return found
+    raise ValueError(f"{other_values(False)} A fit with weights takes no `data`.")
+
+
+def _labelled_sample(x: Any, frame: pd.DataFrame, can_predict: bool) -> tuple[Any, Integers | None]:
+    """Return the rows that `labels_` describes, and their inputs if the frame has those."""
+    size = len(x.labels_)
+    is_whole = len(frame) == size
+    # Gaps in a frame of the right length were filled before the fit.
+    if has_inputs(x, frame):
+        try:
+            return sample_of_size(x, frame, size, can_predict=can_predict)
+        except ValueError:
+            if not is_whole:
+                raise
+    kept = None if is_whole else np.flatnonzero(~gaps_in(frame).any(axis=1))
+    if kept is not None and len(kept) == size:
+        return None, kept
+    return None, TrainingRows(size, can_predict=can_predict).locate(frame)
+
+
+def _nearest(x: Any, inputs: Any) -> Integers:
+    return x.predict(_as_fitted(x, inputs))
+
+
+def _as_fitted(x: Any, inputs: Any) -> Any:
+    """K-means takes only the precision in which it was fitted."""
+    return inputs.astype(np.float32) if x.cluster_centers_.dtype == np.float32 else inputs
+
+
+def _reproduced(x: Any, inputs: Any) -> tuple[Any, Integers, Floats] | None:
+    """Find the scale on which the rows, in any order, have the fit's sum of squares.
+
+    Return the inputs on that scale, each row's cluster, and its squared distance to the centre.
+    """
+    rtol = min(tolerance(x.cluster_centers_), 1e-4)
+    for scales in ([inputs], rescalings(x, inputs)):
+        for scaled in scales:
+            distances = np.asarray(x.transform(_as_fitted(x, scaled)), dtype=float)
+            squares = distances.min(axis=1) ** 2
+            if np.isclose(squares.sum(), x.inertia_, rtol=rtol, atol=1e-12 * distances.max() ** 2):
+                return scaled, distances.argmin(axis=1), squares
+    return None
+
+
+def _check_separated(inputs: Any, labels: Integers, can_predict: bool) -> None:
+    """Refuse rows on which the clusters differ no more than chance makes them, in any column."""
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    df = len(sizes) - 1, len(labels) - len(sizes)
+    if hasattr(inputs, "toarray") or df[0] == 0 or df[1] < 20:  # Too few rows show nothing.
+        return
+    matrix = np.asarray(inputs, dtype=float)
+    for values in matrix.T:
+        centred = values - values.mean()
+        between = (np.bincount(codes, centred) ** 2 / sizes).sum()
+        within = centred @ centred - between
+        if between > 0 and (within <= 0 or f_p(between / df[0] / within * df[1], *df) < 1e-3):
+            return
+    raise TrainingRows(len(labels), can_predict=can_predict).refusal(
+        "is not the training data in its order: the fitted clusters don't separate its rows"
+    )
+
+
+def _check_core_points(x: Any, inputs: Any) -> None:
+    """DBSCAN keeps its core points, whose order in each column survives any change of scale."""
+    if hasattr(inputs, "toarray") or hasattr(x.components_, "toarray"):
+        return
+    given = np.asarray(inputs, dtype=float)[x.core_sample_indices_]
+    if np.array_equal(given, x.components_):
+        return
+    ranked = np.take_along_axis(x.components_, given.argsort(axis=0), axis=0)
+    if (np.diff(ranked, axis=0) < 0).any():
+        # The fit may have been on mixtures of the columns, such as principal components.
+        if hasattr(x, "feature_names_in_"):
+            raise TrainingRows(len(x.labels_), can_predict=False).refusal(
+                "is not the training data in its order: the core points differ"
+            )
+        _check_separated(inputs, x.labels_, can_predict=False)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.sklearn.features import after_steps, earlier_steps
+from broompy.foreign.sklearn.features import after_steps, earlier_steps, flattened
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.frames.tables import table, with_columns
+from broompy.frames.typing import FrameLike
 from broompy.generics import augment, glance, tidy
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV")
@@ -26,9 +27,11 @@ def glance_pipeline(x: Any, **options: Any) -> pd.DataFrame:
 
 
 @SKLEARN.register("augment", "Pipeline")
-def augment_pipeline(x: Any, data: Any = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
+def augment_pipeline(
+    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None, **options: Any
+) -> pd.DataFrame:
     """Add what the last step makes of the transformed rows to the rows as they were given."""
-    return augment(_last_step(x), data, newdata, **options)
+    return _augment(_last_step(x), data, newdata, options)
 
 
 @SKLEARN.register("tidy", *_SEARCHES)
@@ -65,33 +68,34 @@ def glance_search(x: Any) -> pd.DataFrame:
 
 
 @SKLEARN.register("augment", *_SEARCHES)
-def augment_search(x: Any, data: Any = None, newdata: Any = None, **options: Any) -> pd.DataFrame:
+def augment_search(
+    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None, **options: Any
+) -> pd.DataFrame:
     """Augment with the best estimator."""
     if not x.refit:
         raise ValueError("The search kept no estimator to predict with. Fit it with `refit=True`.")
-    return augment(after_steps(earlier_steps(x), x.best_estimator_), data, newdata, **options)
+    return _augment(after_steps(earlier_steps(x), x.best_estimator_), data, newdata, options)
+
+
+def _augment(
+    x: Any, data: FrameLike | None, newdata: FrameLike | None, options: dict[str, Any]
+) -> pd.DataFrame:
+    """Not every tidier takes `newdata`."""
+    return augment(x, data, **({} if newdata is None else {"newdata": newdata}), **options)
 
 
 def _last_step(x: Any) -> Any:
     """The last step goes back through the verbs, so a user's tidier serves in a pipeline too."""
-    *earlier, last = _flattened([x])
+    *earlier, last = flattened([x])
     return after_steps([*earlier_steps(x), *earlier], last)
 
 
-def _flattened(steps: list[Any]) -> list[Any]:
-    flat = []
-    for step in steps:
-        if hasattr(step, "steps"):
-            flat += _flattened([inner for _, inner in step.steps])
-        elif step is not None and step != "passthrough":
-            flat.append(step)
-    return flat
-
-
 def _settings(candidate: dict[str, Any]) -> dict[str, Any]:
-    """Show a parameter that is itself an estimator or a container as text."""
+    """Show a parameter that is itself an estimator or a container as text, under a free name."""
     return {
-        name: value if value is None or np.isscalar(value) else repr(value)
+        "param_" * (name in ("estimate", "rank")) + name: (
+            value if value is None or np.isscalar(value) else repr(value)
+        )
         for name, value in candidate.items()
     }
 

@@ -7,10 +7,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from broompy.arguments import check_choice
-from broompy.foreign.rows import given_frame
-from broompy.foreign.sklearn.features import apply, feature_names, numbered
+from broompy.foreign.sklearn.features import apply, numbered
 from broompy.foreign.sklearn.library import SKLEARN
-from broompy.frames.tables import row, table, with_columns
+from broompy.foreign.sklearn.names import feature_names
+from broompy.foreign.sklearn.training import (
+    has_means,
+    other_values,
+    rescalings,
+    sample_of_size,
+    sample_with_means,
+    tolerance,
+)
+from broompy.frames.align import at_rows, augmented, given_frame
+from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats, FrameLike, Integers
 
 _MATRICES = {
     **dict.fromkeys(["u", "samples", "scores", "x"], "scores"),
@@ -22,7 +32,7 @@ SKLEARN.refuse("glance", "PCA", reason='Use `tidy(x, matrix="eigenvalues")` for 
 
 
 @SKLEARN.register("tidy", "PCA")
-def tidy_pca(x: Any, *, matrix: str | None = None, data: Any = None) -> pd.DataFrame:
+def tidy_pca(x: Any, *, matrix: str | None = None, data: FrameLike | None = None) -> pd.DataFrame:
     """One of broom's three matrices: scores by default if there is `data`, or else loadings."""
     if matrix is None:
         matrix = "loadings" if data is None else "scores"
@@ -30,7 +40,8 @@ def tidy_pca(x: Any, *, matrix: str | None = None, data: Any = None) -> pd.DataF
     if matrix == "scores":
         frame = given_frame(x, data)
         labels = frame.index + 1 if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index
-        return _long("row", labels.to_flat_index(), *apply(x, frame, "transform"))
+        rows, scores = _training_scores(x, frame, can_predict=False)
+        return _long("row", at_rows(labels.to_flat_index(), rows), scores)
     if matrix == "loadings":
         return _long("column", pd.Index(feature_names(x)), x.components_.T)
     shares = x.explained_variance_ratio_.astype(float)
@@ -46,10 +57,13 @@ def tidy_pca(x: Any, *, matrix: str | None = None, data: Any = None) -> pd.DataF
 
 
 @SKLEARN.register("augment", "PCA")
-def augment_pca(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+def augment_pca(
+    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+) -> pd.DataFrame:
     """Add the scores as `.fittedPC1`, `.fittedPC2`, ..."""
     frame = given_frame(x, data, newdata)
-    return with_columns(frame, numbered(".fittedPC", *apply(x, frame, "transform")))
+    rows, scores = _training_scores(x, frame) if newdata is None else apply(x, frame, "transform")
+    return augmented(frame, rows, numbered(".fittedPC", scores))
 
 
 @SKLEARN.register("tidy", "FactorAnalysis")
@@ -77,10 +91,37 @@ def glance_factors(x: Any) -> pd.DataFrame:
 
 
 @SKLEARN.register("augment", "FactorAnalysis")
-def augment_factors(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+def augment_factors(
+    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+) -> pd.DataFrame:
     """Add the regression scores as `.fs1`, `.fs2`, ..."""
     frame = given_frame(x, data, newdata)
-    return with_columns(frame, numbered(".fs", *apply(x, frame, "transform")))
+    if newdata is None:
+        inputs, rows = sample_with_means(x, frame, x.mean_)
+        scores = x.transform(inputs)
+    else:
+        rows, scores = apply(x, frame, "transform")
+    return augmented(frame, rows, numbered(".fs", scores))
+
+
+def _training_scores(
+    x: Any, frame: pd.DataFrame, *, can_predict: bool = True
+) -> tuple[Integers | None, Floats]:
+    """Score the training rows, on the scale that gives the components their fitted variances."""
+    inputs, rows = sample_of_size(x, frame, x.n_samples_, can_predict=can_predict)
+    if has_means(inputs, x.mean_):
+        return rows, np.asarray(x.transform(inputs))
+    variances = x.explained_variance_
+
+    def misfit(scores: Floats) -> float:
+        found = scores.var(axis=0, ddof=1) * (variances if x.whiten else 1)
+        return np.abs(found - variances).max() / variances[0]
+
+    scalings = (scaled for scaled in rescalings(x, inputs) if has_means(scaled, x.mean_))
+    scores = min((np.asarray(x.transform(scaled)) for scaled in scalings), key=misfit, default=None)
+    if scores is None or not misfit(scores) < min(tolerance(x.mean_), 1e-4):
+        raise other_values(can_predict)
+    return rows, scores
 
 
 def _long(name: str, labels: pd.Index, matrix: NDArray[Any]) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Feed a frame to an estimator, through the steps that come before it in a pipeline."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from broompy.arguments import plural
-from broompy.foreign.rows import spread
-from broompy.frames.sources import no_such_column
+from broompy.frames.align import at_rows
+from broompy.frames.sources import column
+from broompy.frames.typing import Booleans, Integers
 
-Positions = NDArray[np.intp]
+# Takes from a frame what an estimator was fitted on.
+Picker = Callable[[Any, pd.DataFrame], Any]
 
 
 def after_steps(steps: list[Any], x: Any) -> Any:
@@ -27,103 +29,165 @@ def earlier_steps(x: Any) -> list[Any]:
     return getattr(x, "_broompy_earlier_steps", [])
 
 
-def feature_names(x: Any) -> list[str]:
-    """Name the estimator's inputs. Those that have no names get scikit-learn's: x0, x1, ..."""
-    names = None
-    for step in earlier_steps(x):
-        names = getattr(step, "feature_names_in_", names)
-        try:
-            names = step.get_feature_names_out(names)
-        except AttributeError:  # the step, or a transformer inside it, can't name its output
-            names = None
-    names = getattr(x, "feature_names_in_", names)
-    return [f"x{i}" for i in range(x.n_features_in_)] if names is None else list(map(str, names))
-
-
-def apply(x: Any, frame: pd.DataFrame, *methods: str) -> list[NDArray[Any]]:
-    """Return what each method gives for each row, or NaN where the row can't be used."""
-    inputs, rows = _inputs(x, frame)
-    results = []
-    for method in methods:
-        values, used = _on_usable_rows(getattr(x, method), inputs, may_be_none=True)
-        if len(used) < len(rows):
-            inputs, rows = _take(inputs, used), rows[used]
-        results.append(spread(values, rows, len(frame)))
-    return results
-
-
-def complete_inputs(x: Any, frame: pd.DataFrame) -> Any:
-    """Return what the estimator receives for the rows that have no missing value."""
-    inputs, _ = _inputs(x, frame)
-    return _take(inputs, _complete_rows(inputs))
-
-
-def numbered(prefix: str, matrix: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """Name a matrix's columns from 1."""
-    return {f"{prefix}{i}": values for i, values in enumerate(matrix.T.copy(), start=1)}
-
-
-def _inputs(x: Any, frame: pd.DataFrame) -> tuple[Any, Positions]:
-    """Return what the estimator receives, and the rows of `frame` that get that far."""
-    steps = earlier_steps(x)
-    inputs, rows = _columns_for([*steps, x][0], frame), np.arange(len(frame))
+def flattened(steps: list[Any]) -> list[Any]:
+    """Return the steps that do something, with those of any pipeline among them in its place."""
+    flat = []
     for step in steps:
-        # A sampler, as in imbalanced-learn, has no `transform` and acts only in `fit`.
-        if hasattr(step, "transform"):
-            inputs, used = _on_usable_rows(step.transform, inputs)
-            rows = rows[used]
-    return inputs, rows
+        if hasattr(step, "steps"):
+            flat += flattened([inner for _, inner in step.steps])
+        elif step is not None and step != "passthrough":
+            flat.append(step)
+    return flat
 
 
-def _columns_for(x: Any, frame: pd.DataFrame) -> Any:
-    """Pick an estimator's columns: by name if it knows names, or else all of them in order."""
-    if hasattr(x, "feature_names_in_"):
-        absent = [name for name in x.feature_names_in_ if name not in frame.columns]
-        # A ColumnTransformer does without the columns it drops, and reports any others itself.
-        if absent and not hasattr(x, "transformers_"):
-            raise ValueError(no_such_column(absent[0], frame))
-        return frame[[name for name in x.feature_names_in_ if name not in absent]]
-    # A text vectoriser takes one column rather than a table, and so counts no features.
-    is_text = hasattr(x, "build_analyzer")
-    count = 1 if is_text else getattr(x, "n_features_in_", frame.shape[1])
+def named_columns(frame: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
+    """Return the columns named, each of which the frame must have once."""
+    names = list(names)
+    for name in names:
+        if name not in frame.columns or not frame.columns.is_unique:
+            column(frame, name)
+    return frame if names == list(frame.columns) else frame[names]
+
+
+def unnamed_columns(frame: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Return a frame that must have just the columns of a model which knows no names."""
     if count != frame.shape[1]:
         raise ValueError(
             f"The model was fitted on {plural(count, 'column')} without names, but the data "
             f"has {frame.shape[1]}. Pass just those columns, in their order."
         )
-    return frame.iloc[:, 0].to_numpy() if is_text else frame.to_numpy()
+    return frame
 
 
-def _on_usable_rows(
-    method: Callable[[Any], Any], inputs: Any, *, may_be_none: bool = False
-) -> tuple[Any, Positions]:
-    """Call `method`, without the incomplete rows if it rejects them. Also return the rows used.
+def columns_for(x: Any, frame: pd.DataFrame) -> Any:
+    """Pick an estimator's columns: by name if it knows names, or else all of them in order."""
+    if hasattr(x, "feature_names_in_"):
+        # A ColumnTransformer does without the columns it drops, and reports any others itself.
+        is_lenient = hasattr(x, "transformers_")
+        return named_columns(
+            frame, (n for n in x.feature_names_in_ if n in frame or not is_lenient)
+        )
+    if hasattr(x, "build_analyzer"):  # A text vectoriser takes one column rather than a table.
+        return unnamed_columns(frame, 1).iloc[:, 0].to_numpy()
+    return unnamed_columns(frame, getattr(x, "n_features_in_", frame.shape[1])).to_numpy()
+
+
+def has_inputs(x: Any, frame: pd.DataFrame) -> bool:
+    """Whether the frame has what `columns_for` would look for."""
+    first = [*earlier_steps(x), x][0]
+    if hasattr(first, "feature_names_in_"):
+        return set(first.feature_names_in_) <= set(frame.columns)
+    is_numeric = all(dtype.kind in "fiub" for dtype in frame.dtypes)
+    return is_numeric and frame.shape[1] == getattr(first, "n_features_in_", None)
+
+
+def inputs_for(
+    x: Any, frame: pd.DataFrame, pick: Picker = columns_for
+) -> tuple[Any, Integers | None]:
+    """Return what the estimator receives, and the rows of `frame` that get that far."""
+    steps, rows = earlier_steps(x), None
+    inputs = columns_for(steps[0], frame) if steps else pick(x, frame)
+    for step in steps:
+        # A sampler, as in imbalanced-learn, has no `transform` and acts only in `fit`.
+        if hasattr(step, "transform"):
+            inputs, used = on_usable_rows(step.transform, inputs)
+            rows = within(rows, used)
+    return inputs, rows
+
+
+def apply(
+    x: Any, frame: pd.DataFrame, *methods: str, pick: Picker = columns_for
+) -> tuple[Any, ...]:
+    """Return the rows of `frame` that can be used, and then what each method gives for them."""
+    inputs, rows = inputs_for(x, frame, pick)
+    results, used = on_usable_rows(lambda v: tuple(getattr(x, m)(v) for m in methods), inputs)
+    return within(rows, used), *results
+
+
+def numbered(prefix: str, matrix: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Name a matrix's columns from 1."""
+    return {f"{prefix}{i}": values for i, values in enumerate(np.array(matrix).T, start=1)}
+
+
+def within(rows: Integers | None, used: Integers | None) -> Integers | None:
+    """Return the entries `used` of `rows`, where None stands for all."""
+    return used if rows is None else at_rows(rows, used)
+
+
+def take(inputs: Any, rows: Integers | slice | None) -> Any:
+    """Return the chosen rows of a frame, an array or a sparse matrix."""
+    if rows is None:
+        return inputs
+    return inputs.iloc[rows] if isinstance(inputs, pd.DataFrame) else inputs[rows]
+
+
+def gaps_in(inputs: Any) -> Booleans:
+    """Mark the missing cells. A sparse matrix counts as one column."""
+    if hasattr(inputs, "toarray"):
+        return np.isnan(inputs @ np.ones((inputs.shape[1], 1)))
+    gaps = np.asarray(pd.isna(inputs if isinstance(inputs, pd.DataFrame) else np.asarray(inputs)))
+    return gaps if gaps.ndim > 1 else gaps[:, None]
+
+
+def on_usable_rows(method: Callable[[Any], Any], inputs: Any) -> tuple[Any, Integers | None]:
+    """Call `method`, without the rows whose gaps it rejects. Also return the rows used.
 
     Trying is the only sure test: an estimator's tags don't cover the estimators inside it.
     """
     try:
-        return method(inputs), np.arange(inputs.shape[0])
+        return method(inputs), None
     except (ValueError, TypeError):
-        complete = _complete_rows(inputs)
-        if may_be_none and not len(complete):
-            # Estimators refuse an empty table, so a row of zeros shows what they would return.
-            zeros = np.zeros((1, inputs.shape[1]))
-            is_frame = isinstance(inputs, pd.DataFrame)
-            probe = pd.DataFrame(zeros, columns=inputs.columns) if is_frame else zeros
-            return np.asarray(method(probe))[:0], complete
-        if len(complete) in (0, inputs.shape[0]):
+        gaps = gaps_in(inputs)
+        if len(gaps) and not gaps.any():
             raise
-    return method(_take(inputs, complete)), complete
+        typical = _typical_row(method, inputs, gaps)
+        if typical is None:
+            raise
+    if gaps.shape[1] > 1:
+        gappy = np.flatnonzero(gaps.any(axis=0))
+        probes = (_with_cell(typical, j, inputs, gaps[:, j].argmax()) for j in gappy)
+        gaps = gaps[:, gappy[np.array([not _accepts(method, probe) for probe in probes], bool)]]
+    usable = np.flatnonzero(~gaps.any(axis=1))
+    if len(usable):
+        return method(take(inputs, usable)), usable
+    # Estimators refuse an empty table, so one row shows the form of what they would return.
+    shown = method(typical)
+    is_several = isinstance(shown, tuple)
+    return tuple(take(v, usable) for v in shown) if is_several else take(shown, usable), usable
 
 
-def _complete_rows(inputs: Any) -> Positions:
-    if hasattr(inputs, "toarray"):
-        return np.flatnonzero(~np.isnan(inputs @ np.ones(inputs.shape[1])))
-    missing = np.asarray(
-        pd.isna(inputs if isinstance(inputs, pd.DataFrame) else np.asarray(inputs))
-    )
-    return np.flatnonzero(~(missing.any(axis=1) if missing.ndim > 1 else missing))
+def _typical_row(method: Callable[[Any], Any], inputs: Any, gaps: Booleans) -> Any:
+    """Make a row that `method` accepts, with as few gaps as the data allows. None if it can't."""
+    complete = np.flatnonzero(~gaps.any(axis=1))[:1]
+    if len(complete):
+        return take(inputs, complete)
+    if len(inputs.shape) == 1:
+        return None
+    zeros: Any = np.zeros((1, inputs.shape[1]))
+    if isinstance(inputs, pd.DataFrame):
+        zeros = pd.DataFrame(zeros, columns=inputs.columns)
+    rows = [zeros]
+    if len(gaps) and not hasattr(inputs, "toarray"):
+        rows.insert(0, take(inputs, slice(1)))
+        for j in np.flatnonzero(~gaps.all(axis=0)):
+            rows = [_with_cell(row, j, inputs, gaps[:, j].argmin()) for row in rows]
+    return next((row for row in rows if _accepts(method, row)), None)
 
 
-def _take(inputs: Any, rows: Positions) -> Any:
-    return inputs.iloc[rows] if isinstance(inputs, pd.DataFrame) else inputs[rows]
+def _with_cell(row: Any, position: int, inputs: Any, source: int) -> Any:
+    """Copy a row, with the cell at `position` taken from the row `source` of `inputs`."""
+    if isinstance(row, pd.DataFrame):
+        row = row.copy()
+        row.isetitem(position, inputs.iloc[source : source + 1, position].array)
+        return row
+    row = row.astype(inputs.dtype)
+    row[0, position] = inputs[source, position]
+    return row
+
+
+def _accepts(method: Callable[[Any], Any], row: Any) -> bool:
+    try:
+        method(row)
+    except (ValueError, TypeError):
+        return False
+    return True

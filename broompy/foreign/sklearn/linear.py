@@ -1,13 +1,13 @@
 """Linear models. They have no standard errors, so the tables have no tests or intervals."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_choice
-from broompy.foreign.sklearn.features import feature_names
+from broompy.foreign.columns import penalty_columns
 from broompy.foreign.sklearn.library import SKLEARN
+from broompy.foreign.sklearn.names import feature_names
 from broompy.foreign.term_names import INTERCEPT
 from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
@@ -37,7 +37,7 @@ _WITH_PATH = ["LassoCV", "ElasticNetCV"]
 
 @SKLEARN.register("tidy", *(n for n in _UNPENALISED + _PENALISED + _OTHERS if n not in _WITH_PATH))
 def tidy_linear(x: Any, *, exponentiate: bool = False) -> pd.DataFrame:
-    """A row per coefficient, for each class (`y.level`) or outcome (`response`) if several."""
+    """A row per coefficient, with the class (`y.level`) or outcome (`response`) modelled."""
     estimates = _slopes(x)
     terms = feature_names(x)
     if x.fit_intercept:
@@ -46,10 +46,12 @@ def tidy_linear(x: Any, *, exponentiate: bool = False) -> pd.DataFrame:
     columns = coefficient_columns(
         terms * len(estimates), estimates, None, None, None, exponentiate=exponentiate
     )
-    if len(estimates) == 1:
+    classes = list(getattr(x, "classes_", ()))
+    # Of two labels the later in sorted order is modelled, which may not be R's second level.
+    if len(estimates) == 1 and classes in ([], [0, 1]):
         return table(columns)
-    if hasattr(x, "classes_"):
-        name, labels = "y.level", [level_label(level) for level in x.classes_]
+    if classes:
+        name, labels = "y.level", [level_label(level) for level in classes[-len(estimates) :]]
     else:
         name, labels = "response", [f"Y{i + 1}" for i in range(len(estimates))]
     return table({name: [label for label in labels for _ in terms], **columns})
@@ -57,10 +59,13 @@ def tidy_linear(x: Any, *, exponentiate: bool = False) -> pd.DataFrame:
 
 @SKLEARN.register("tidy", *_WITH_PATH)
 def tidy_cross_validated(
-    x: Any, *, component: str = "coefficients", exponentiate: bool = False
+    x: Any,
+    *,
+    component: Literal["coefficients", "path"] = "coefficients",
+    exponentiate: bool = False,
 ) -> pd.DataFrame:
     """The chosen coefficients or, for `component="path"`, each penalty's mean squared error."""
-    if check_choice("component", component, ["coefficients", "path"]) == "coefficients":
+    if component == "coefficients":
         return tidy_linear(x, exponentiate=exponentiate)
     if exponentiate:
         raise ValueError('`exponentiate` applies to coefficients, not to `component="path"`.')
@@ -83,19 +88,7 @@ def tidy_cross_validated(
 @SKLEARN.register("glance", *_UNPENALISED, *_PENALISED)
 def glance_linear(x: Any) -> pd.DataFrame:
     """The penalty in force, as chosen by cross-validation if any, and the model's size."""
-    (alpha, cost), share = _strength(x), _l1_share(x)
-    if share is None or alpha == 0 or cost == np.inf:
-        penalty, alpha, cost, share = "none", np.nan, np.nan, np.nan
-    else:
-        penalty = {0.0: "l2", 1.0: "l1"}.get(share, "elasticnet" if share == share else "by class")
-    summary = {
-        "penalty": penalty,
-        "alpha": alpha,
-        "C": cost,
-        "l1.ratio": share,
-        "n.features": x.n_features_in_,
-        "nzero": np.count_nonzero(_slopes(x)),
-    }
+    summary = penalty_columns(*_strength(x), _l1_share(x), _slopes(x))
     if hasattr(x, "classes_"):
         summary["y.level"] = level_label(x.classes_[1]) if len(x.classes_) == 2 else None
     return row(summary)

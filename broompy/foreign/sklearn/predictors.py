@@ -1,17 +1,21 @@
 """Any regressor or classifier, including other packages' that follow scikit-learn's interface."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.rows import given_frame
-from broompy.foreign.sklearn.features import apply, feature_names, numbered
+from broompy.foreign.sklearn.features import Picker, apply, columns_for, numbered
 from broompy.foreign.sklearn.library import SKLEARN
+from broompy.foreign.sklearn.names import feature_names
+from broompy.frames.align import at_rows, augmented, given_frame
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import level_label
 from broompy.frames.sources import column_or_values
-from broompy.frames.tables import table, with_columns
+from broompy.frames.tables import table
+from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
+
+ClassPrediction = Literal["prob", "class"]
 
 
 @SKLEARN.register("tidy", "RegressorMixin", "ClassifierMixin", inherited=True)
@@ -21,49 +25,89 @@ def tidy_importances(x: Any) -> pd.DataFrame:
     if importances is None:
         raise TypeError(
             f"`tidy` does not apply to this {type(x).__name__}. It is not one of the linear models "
-            "and has no feature importances. Use `augment` for its predictions."
+            "and has no feature importances. Use `augment` for its predictions, or tidy what "
+            "`permutation_importance` returns."
         )
     return table({"term": feature_names(x), "importance": np.array(importances, dtype=float)})
 
 
 @SKLEARN.register("augment", "RegressorMixin", inherited=True)
 def augment_regressor(
-    x: Any, data: Any = None, newdata: Any = None, *, truth: Any = None
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    truth: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
     """Add `.fitted`, and `.resid` if `truth` gives the response, which estimators don't name."""
     frame = given_frame(x, data, newdata)
-    fitted = apply(x, frame, "predict")[0].astype(float, copy=False)
-    if fitted.ndim == 2 and fitted.shape[1] > 1:
-        if truth is not None:
-            raise ValueError(f"`truth` is one column, but the model predicts {fitted.shape[1]}.")
-        return with_columns(frame, numbered(".fitted", fitted))
-    added = {".fitted": fitted.ravel()}
-    if truth is not None:
-        observed = as_numbers(column_or_values(frame, truth, "truth"), "truth")
-        added[".resid"] = observed - added[".fitted"]
-    return with_columns(frame, added)
+    rows, fitted = apply(x, frame, "predict")
+    return with_fitted(frame, rows, fitted, truth)
 
 
 @SKLEARN.register("augment", "ClassifierMixin", inherited=True)
-def augment_classifier(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
-    """Add `.pred_class`, and `.pred_<level>` if the classifier gives probabilities.
+def augment_classifier(
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    type_predict: ClassPrediction | None = None,
+) -> pd.DataFrame:
+    """Add `.pred_class`, and `.pred_<level>` if the classifier gives probabilities."""
+    frame = given_frame(x, data, newdata)
+    return augmented(frame, *class_columns(x, frame, type_predict))
+
+
+def with_fitted(
+    frame: pd.DataFrame, rows: Integers | None, fitted: Floats, truth: str | ColumnLike | None
+) -> pd.DataFrame:
+    """Add a regressor's predictions for `rows`, and its residuals if there is a `truth`."""
+    fitted = np.asarray(fitted, dtype=float)
+    if fitted.ndim == 2 and fitted.shape[1] > 1:
+        if truth is not None:
+            raise ValueError(f"`truth` is one column, but the model predicts {fitted.shape[1]}.")
+        return augmented(frame, rows, numbered(".fitted", fitted))
+    added = {".fitted": fitted.ravel()}
+    if truth is not None:
+        added[".resid"] = numbers_at(frame, rows, truth, "truth") - added[".fitted"]
+    return augmented(frame, rows, added)
+
+
+def numbers_at(
+    frame: pd.DataFrame, rows: Integers | None, given: str | ColumnLike, option: str
+) -> Floats:
+    """Read an option that is a column's name or its values, on the rows that were predicted."""
+    return at_rows(as_numbers(column_or_values(frame, given, option), option), rows)
+
+
+def class_columns(
+    x: Any, frame: pd.DataFrame, type_predict: ClassPrediction | None, pick: Picker = columns_for
+) -> tuple[Integers | None, dict[str, Any]]:
+    """Return the rows that a classifier can use, and its columns for them.
 
     The classes are plain labels. `classes_` is merely sorted, and as a Categorical that order
     would pass for a declared one, whose first level metrics take as the event.
     """
-    frame = given_frame(x, data, newdata)
     several = "`augment` needs a classifier with one outcome, but this has several."
     if np.ndim(x.classes_[0]):
         raise TypeError(several)
-    methods = ["predict", "predict_proba"] if hasattr(x, "predict_proba") else ["predict"]
-    predicted, *probabilities = apply(x, frame, *methods)
+    has_chances = hasattr(x, "predict_proba") and type_predict != "class"
+    if type_predict == "prob" and not has_chances:
+        raise ValueError(
+            f"This {type(x).__name__} gives no probabilities. Leave out `type_predict`, or wrap "
+            "it in `CalibratedClassifierCV` before fitting."
+        )
+    methods = ["predict", "predict_proba"] if has_chances else ["predict"]
+    rows, predicted, *chances = apply(x, frame, *methods, pick=pick)
     if predicted.ndim > 1:
         raise TypeError(several)
-    is_gappy = predicted.dtype == object and np.asarray(x.classes_).dtype.kind in "biu"
-    added = {".pred_class": pd.array(predicted.tolist()) if is_gappy else predicted}
-    if probabilities:
+    if predicted.dtype.kind == "U":
+        predicted = predicted.astype(object)
+    is_gappy = rows is not None and predicted.dtype.kind in "biu"
+    added = {".pred_class": pd.array(predicted) if is_gappy else predicted}
+    if chances:
         names = [f".pred_{level_label(level)}" for level in x.classes_]
         if ".pred_class" in names:
             raise ValueError("A class called `class` would overwrite `.pred_class`. Rename it.")
-        added.update(zip(names, probabilities[0].T, strict=True))
-    return with_columns(frame, added)
+        added.update(zip(names, chances[0].T, strict=True))
+    return rows, added

@@ -11,6 +11,10 @@ def on(name, test, samples):
     return Example(name, lambda d: test(*d[["x", "z", "y"][:samples]].head(25).to_numpy().T))
 
 
+def decay(x, top, rate):
+    return top * np.exp(-rate * x)
+
+
 PLAIN_TESTS = [
     on("AlexanderGovernResult", stats.alexandergovern, 2),
     on("Anderson_ksampResult", lambda *samples: stats.anderson_ksamp(samples), 2),
@@ -60,5 +64,7 @@ EXAMPLES = [
     on("BootstrapResult", lambda x: stats.bootstrap((x,), np.mean, n_resamples=99), 1),
     on("FitResult", lambda x: stats.fit(stats.norm, x, [(0, 5), (0.1, 5)]), 1),
     on("gaussian_kde", stats.gaussian_kde, 1),
+    on("curve_fit", lambda x, z: optimize.curve_fit(decay, x, z, full_output=True), 2),
+    on("least_squares", lambda x, z: optimize.least_squares(lambda p: decay(x, *p) - z, [1, 1]), 2),
     on("OptimizeResult", lambda: optimize.minimize(optimize.rosen, [0, 0]), 0),
 ]

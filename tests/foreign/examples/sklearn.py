@@ -51,4 +51,10 @@ EXAMPLES = [
     Example("GaussianMixture", lambda d: fit(lib.mixture.GaussianMixture(2), d), options=with_data("tidy", "glance")),
     Example("PCA", lambda d: fit(lib.decomposition.PCA(), d), options=with_data("tidy")),
     Example("FactorAnalysis", lambda d: fit(lib.decomposition.FactorAnalysis(1), d)),
+    Example("LinearDiscriminantAnalysis", lambda d: fit(lib.discriminant_analysis.LinearDiscriminantAnalysis(), d, "a")),
+    Example("AgglomerativeClustering", lambda d: fit(lib.cluster.AgglomerativeClustering(3), d)),
+    Example("DBSCAN", lambda d: fit(lib.cluster.DBSCAN(0.7), d)),
+    Example("HDBSCAN", lambda d: fit(lib.cluster.HDBSCAN(copy=True), d)),
+    Example("cross_validate", lambda d: lib.model_selection.cross_validate(lib.linear_model.Ridge(), d[["x"]], d["y"], return_train_score=True)),
+    Example("permutation_importance", lambda d: lib.inspection.permutation_importance(linear("Ridge", "y", d), d.dropna()[FEATURES], d.dropna()["y"])),
 ]  # fmt: skip

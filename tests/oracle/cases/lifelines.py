@@ -34,17 +34,27 @@ COX = [
     cox("formula='x + a', strata='b'", "Surv(time, won) ~ x + a + strata(b), spells"),
     cox("formula='x * b', entry_col='start'", "Surv(start, time, won) ~ x * b, spells"),
     cox("formula='x + a', weights_col='k'", "Surv(time, won) ~ x + a, spells, weights = k"),
+    *(
+        (
+            f"lib.lifelines.CoxTimeVaryingFitter().fit(spells, 'won', 'start', 'time', formula='x + a', {python}{STRICT})",
+            f"coxph(Surv(start, time, won) ~ x + a{r}, spells)",
+        )
+        for python, r in [("", ""), ("strata='b', ", " + strata(b)")]
+    ),
 ]
 AFT = [aft("Weibull", "weibull"), aft("LogNormal", "lognormal"), aft("LogLogistic", "loglogistic")]
 CURVES = [
     (f"lib.lifelines.KaplanMeierFitter().fit(spells.time, {python})", r)
     for python, r in [
         ("spells.won", "Surv(time, won) ~ 1, spells"),
+        ("spells.won * (spells.time > 7)", "Surv(time, won * (time > 7)) ~ 1, spells"),
         ("None", "Surv(time) ~ 1, spells"),
         ("spells.won, entry=spells.start + 1", "Surv(start + 1, time, won) ~ 1, spells"),
         ("spells.won, weights=spells.k", "Surv(time, won) ~ 1, spells, weights = k"),
     ]
 ]
+HAZARD = "lib.lifelines.NelsonAalenFitter({}).fit(spells.time, spells.won, entry=spells.start)"
+SURVFIT = "survfit(Surv(start, time, won) ~ 1, spells, ctype = {})"
 NOT_HELD = "select(-ends_with('.sc'), -std.error.concordance)"
 
 CASES = [
@@ -66,5 +76,9 @@ CASES = [
             Case(f"bp.{verb}({py})", f"{verb}(survfit({r}, conf.type = 'log-log'))"),
         )
     ),
+    Case(f"bp.glance({COX[4][0]})", f"glance({COX[4][1]}) |> {NOT_HELD} |> select(-ends_with('wald'), -concordance)", 1e-6, True),
+    Case(f"bp.tidy({HAZARD.format('')})", f"with({SURVFIT.format(2)}, tibble(time, n.risk, n.event, n.censor, estimate = cumhaz, std.error = std.chaz))", only_r_columns=True),
+    Case(f"bp.tidy({HAZARD.format('nelson_aalen_smoothing=False')})", f"with({SURVFIT.format(1)}, tibble(time, estimate = cumhaz))", only_r_columns=True),
+    Case(f"bp.glance({HAZARD.format('')})", f"glance({SURVFIT.format(2)}) |> select(records:events, nobs)"),
     Case("bp.glance(lib.logrank.multivariate_logrank_test(spells.time, spells.a, spells.won))", "glance(survdiff(Surv(time, won) ~ a, spells))"),
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Rewrite the table of types in the manual from the registry: `python -m tests.foreign.manual`."""
+"""Rewrite the table of types in the manual from the registry: `python -m tests.docs.types`."""
 
 import re
 from collections import defaultdict

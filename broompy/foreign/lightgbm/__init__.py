@@ -1,0 +1,83 @@
+"""Tidiers for LightGBM, which respells the names of its features and then reads by position."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from broompy.dispatch import Library
+from broompy.foreign.sklearn.features import apply, named_columns, unnamed_columns
+from broompy.foreign.sklearn.library import SKLEARN
+from broompy.foreign.sklearn.names import names_from_steps, numbered_names
+from broompy.foreign.sklearn.predictors import ClassPrediction, class_columns, with_fitted
+from broompy.frames.align import augmented, given_frame
+from broompy.frames.tables import table
+from broompy.frames.typing import ColumnLike, FrameLike
+
+LIGHTGBM = Library(
+    "lightgbm",
+    is_unfitted=lambda x: hasattr(x, "__sklearn_is_fitted__") and SKLEARN.is_unfitted(x),
+    oldest="4.6",
+)
+
+
+@LIGHTGBM.register("tidy", "LGBMRegressor", "LGBMClassifier", "LGBMRanker", "Booster")
+def tidy_importances(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
+    """A row per feature. LightGBM turns spaces into underscores, and `data` turns them back."""
+    importances = x.feature_importance() if _booster(x) is x else x.feature_importances_
+    terms = names_from_steps(x) or _names(x) or numbered_names(len(importances))
+    if data is not None:
+        spellings = {_spelt(label): str(label) for label in given_frame(x, data).columns}
+        terms = [spellings.get(term, term) for term in terms]
+    return table({"term": terms, "importance": np.array(importances, dtype=float)})
+
+
+@LIGHTGBM.register("augment", "LGBMRegressor", "LGBMRanker", "Booster")
+def augment_regressor(
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    truth: str | ColumnLike | None = None,
+) -> pd.DataFrame:
+    """Add `.fitted`, and `.resid` if `truth` gives the response."""
+    frame = given_frame(x, data, newdata)
+    rows, fitted = apply(x, frame, "predict", pick=_columns_for)
+    return with_fitted(frame, rows, fitted, truth)
+
+
+@LIGHTGBM.register("augment", "LGBMClassifier")
+def augment_classifier(
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: FrameLike | None = None,
+    *,
+    type_predict: ClassPrediction | None = None,
+) -> pd.DataFrame:
+    """Add `.pred_class` and `.pred_<level>`."""
+    frame = given_frame(x, data, newdata)
+    return augmented(frame, *class_columns(x, frame, type_predict, _columns_for))
+
+
+def _booster(x: Any) -> Any:
+    return getattr(x, "booster_", x)
+
+
+def _names(x: Any) -> list[str] | None:
+    """Return the names of the features, unless they are LightGBM's own for an array."""
+    names = _booster(x).feature_name()
+    return None if names == [f"Column_{i}" for i in range(len(names))] else names
+
+
+def _spelt(label: object) -> str:
+    return str(label).replace(" ", "_")
+
+
+def _columns_for(x: Any, frame: pd.DataFrame) -> Any:
+    names = _names(x)
+    if names is None:
+        return unnamed_columns(frame, _booster(x).num_feature()).to_numpy()
+    inputs = named_columns(frame.set_axis(list(map(_spelt, frame.columns)), axis=1), names)
+    # It takes text only as categories, which it matches to those of the fit by their labels.
+    text = [name for name, dtype in inputs.dtypes.items() if dtype.kind in "OU"]
+    return inputs.astype(dict.fromkeys(text, "category")) if text else inputs
