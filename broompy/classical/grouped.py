@@ -36,7 +36,7 @@ class GroupedTests(Looped[R]):
     ) -> pd.DataFrame:
         """Each group's rows, after its keys. The options are those of `HypothesisTest.tidy`."""
         tests: Sequence[Any] = self._outcomes
-        parts = [
+        parts: list[list[dict[str, Any]]] = [
             [{}] if isinstance(t, ValueError) else t._rows(conf_int, conf_level) for t in tests
         ]
         rows = [row for part in parts for row in part]
