@@ -95,25 +95,35 @@ class _Asked(NamedTuple):
     conf_level: float
 
 
-@quietly
 def is_exponentiated(table: pd.DataFrame) -> bool:
-    """Whether a tidy table holds ratios: its `statistic` is `log(estimate) / std.error`."""
+    """Whether a tidy table's own columns show that its estimates are ratios."""
+    return scale_of_errors(table) is not None
+
+
+@quietly
+def scale_of_errors(table: pd.DataFrame) -> Literal["log", "ratio"] | None:
+    """For a table of ratios, tell from its `statistic` which scale its errors are on.
+
+    broom leaves them on the log scale. broom.mixed multiplies them by the ratio.
+    """
     needed = ["estimate", "robust.se" if "robust.se" in table else "std.error", "statistic"]
     names = table.columns.tolist()
     if "null.value" in names or any(names.count(name) != 1 for name in needed):
-        return False
+        return None
     columns = [table[name] for name in needed]
     if any(values.dtype.kind != "f" for values in columns):
-        return False
+        return None
     estimate, error, statistic = (as_numbers(values, values.name) for values in columns)
-    known = np.isfinite(implied := statistic * error)
-    estimate, implied = estimate[known], implied[known]
-    # x and exp(x) are always 1 or more apart, so the slack can be wide enough for a rounded table.
-    is_ratio, is_plain = (
-        np.abs(value - estimate) <= 0.01 + 0.05 * np.abs(estimate)
-        for value in (np.exp(implied), implied)
-    )
-    return bool(2 * is_ratio.sum() > len(estimate) and not (is_plain & ~is_ratio).any())
+    known = np.isfinite(tested := statistic * error)
+    estimate, tested = estimate[known], tested[known]
+    implied = np.array([tested, np.exp(tested), np.exp(tested / estimate)])
+    # In units of a slack that is wide enough for a rounded table.
+    misfit = np.fmin(np.abs(implied - estimate) / (0.01 + 0.05 * np.abs(estimate)), 2)
+    best = 1 if misfit[1].sum() <= misfit[2].sum() else 2
+    is_plain, is_ratio = misfit[0] <= 1, misfit[best] <= 1
+    if 2 * is_ratio.sum() <= len(estimate) or is_plain[~is_ratio].any() or is_plain.all():
+        return None
+    return "log" if best == 1 else "ratio"
 
 
 def tidy_table(x: Any, **options: Any) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from broompy.frames.sources import as_frame, as_series, column_or_values, is_tab
 from broompy.frames.typing import ColumnLike
 from broompy.generics import tidy
 from broompy.metrics.confusion import ConfusionMatrix
-from broompy.tables.estimates import is_exponentiated, tidy_table
+from broompy.tables.estimates import scale_of_errors, tidy_table
 from broompy.tables.options import (
     CellFormatter,
     OneOrEach,
@@ -111,7 +111,7 @@ def kable(
         columns[first:] = map(_renamed, columns[first:], renames)
 
     below = lines_of(notes)
-    if "std.error" in names and is_exponentiated(frame):
+    if "std.error" in names and scale_of_errors(frame) == "log":
         below.insert(0, "Estimates are ratios. Their standard errors are on the log scale.")
     bold = [] if highlight is None else _chosen_rows(highlight, frame, columns)
     return Table(Grid(columns, label_of(caption), below, highlighted=bold), format, label)

@@ -12,7 +12,13 @@ from broompy.arguments import listing, strict
 from broompy.display.cells import NumberFormat, label_of
 from broompy.display.grid import Grid, GridColumn
 from broompy.frames.typing import ColumnLike, Floats
-from broompy.tables.estimates import USUAL_LEVEL, CrudeRows, ModelEstimates, read_estimates
+from broompy.tables.estimates import (
+    USUAL_LEVEL,
+    CrudeRows,
+    ModelEstimates,
+    read_estimates,
+    scale_of_errors,
+)
 from broompy.tables.model_cells import (
     CellTemplate,
     Placeholder,
@@ -337,11 +343,12 @@ def _explanation(
     pairs = list(zip(models, templates, strict=True))
     with_errors = [model for model, own in pairs if "std.error" in own.names]
     with_limits = [m for m, own in pairs if "conf.low" in own.names and "conf.low" in m.table]
-    logged, said = [model for model in with_errors if model.is_ratio], []
-    ratios = [model.name for model in models if model.is_ratio]
+    logged = [m for m in with_errors if m.is_ratio and scale_of_errors(m.table) != "ratio"]
+    said = []
+    ratios = [model for model in models if model.is_ratio]
     if 0 < len(ratios) < len(models) and not has_headings:
-        said.append(f"Estimates are exponentiated in {listing(ratios, most=20, form='{}')}.")
-    scale = "" if len(logged) == len(with_errors) else " for ratios"
+        said.append(f"Estimates are exponentiated in {_names(ratios)}.")
+    scale = "" if len(logged) == len(with_errors) else f" in {_names(logged)}"
     if has_headings:
         said += [f"Standard errors are on the log scale{scale}."] * bool(logged)
     elif has_second_lines:
@@ -354,6 +361,10 @@ def _explanation(
             said.append(f"{start} intervals in brackets.")
     said += [", ".join(f"{mark} p < {bound:g}" for mark, bound in marks) + "."] if marks else []
     return [" ".join(said)] if said else []
+
+
+def _names(models: list[ModelEstimates]) -> str:
+    return listing([model.name for model in models], most=20, form="{}")
 
 
 def _highlighted(

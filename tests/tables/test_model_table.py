@@ -157,3 +157,25 @@ def test_exponentiating_through_tidy_options_is_the_same(mtcars):
 def test_a_tidy_table_is_not_recomputed(mtcars, option):
     with pytest.raises(ValueError, match="Pass the model itself"):
         bp.model_table(bp.lm("mpg ~ wt", mtcars).tidy(), **{option: True})
+
+
+def test_marginal_means_slopes_and_hypotheses(mtcars):
+    fit = bp.lm("mpg ~ wt + factor(am)", mtcars)
+    pairs = bp.emmeans(fit, "~ am").pairs()
+    for result in (pairs, bp.avg_slopes(fit), bp.linear_hypothesis(fit, "wt = 0")):
+        assert bp.kable(result) == bp.kable(result.tidy())
+    assert ("wt: dY/dX", "-5.353") in rows(bp.model_table(bp.avg_slopes(fit)))
+
+
+def test_a_mixed_model_keeps_its_random_effects_in_the_crude_fits(penguins):
+    fit = bp.lmer("body_mass_g ~ sex + bill_depth_mm + (1 | species)", penguins)
+    alone = bp.lmer("body_mass_g ~ bill_depth_mm + (1 | species)", penguins.dropna())
+    table = bp.model_table(fit, crude=True, cell="{estimate}", digits=0)
+    own = [f"{value:.0f}" for value in fit.tidy()["estimate"]]
+    assert rows(table)[3:] == [
+        ("bill_depth_mm", f"{alone.params['bill_depth_mm']:.0f}", own[2]),
+        ("species: SD (Intercept)", "", own[3]),
+        ("Residual SD", "", own[4]),
+        ("nobs", "333", "333"),
+    ]
+    assert table.grid.rules == [4, 6]

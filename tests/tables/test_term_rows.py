@@ -191,6 +191,20 @@ def test_ratios_are_recognised(cars, formula, decimals):
     assert bp.model_table(ratios, exponentiate=True) == bp.model_table(ratios)
 
 
+def test_a_mixed_models_errors_are_on_the_scale_of_its_ratios(penguins):
+    fit = bp.glmer("sex ~ bill_length_mm + (1 | species)", penguins, family="binomial")
+    ratios = fit.tidy(exponentiate=True)
+    assert is_exponentiated(ratios) and not is_exponentiated(fit.tidy())
+    for table in (bp.kable(ratios), bp.model_table(fit, exponentiate=True, conf_int=False)):
+        assert "log scale" not in str(table)
+
+
+def test_no_plain_estimate_is_taken_for_a_ratio():
+    for estimate in [np.e, 1.0, 0.0, *np.random.default_rng(0).normal(0, 3, 100)]:
+        table = pd.DataFrame({"estimate": [estimate], "std.error": 0.5, "statistic": 2 * estimate})
+        assert not is_exponentiated(table)
+
+
 @pytest.fixture
 def gappy(penguins):
     return penguins.assign(heavy=penguins["body_mass_g"] > 4000, w=np.arange(344) % 3 + 1)
