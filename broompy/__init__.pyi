@@ -77,5 +77,9 @@ from broompy.inference.avg_slopes import AverageSlopes as AverageSlopes
 from broompy.inference.results import ResultTable as ResultTable
 from broompy.results import Collection as Collection
 from broompy.results import Looped as Looped
+from broompy.conditions import SingularFitWarning as SingularFitWarning
+from broompy.inference.aov import AovFit as AovFit
+from broompy.models.lm import SeveralResponses as SeveralResponses
+from broompy.tables import Table as Table
 
 __version__: str

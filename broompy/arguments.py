@@ -3,12 +3,15 @@
 import difflib
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, ParamSpec, TypeVar, Union, Unpack, get_args, get_origin
 
 import numpy as np
+
+from broompy.spellings import our_option
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -80,19 +83,35 @@ def strict(function: Callable[P, T]) -> Callable[P, T]:
         for p in parameters
         if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) and p.name != "self"
     }
+    options = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+    takes_any = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    most = sys.maxsize if takes_any else len(parameters) - len(options)
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        if len(args) > most:
+            raise TypeError(_by_position(args[most], options))
         for name, value in kwargs.items():
             if name not in checks:
                 others = f" The arguments are {listing(checks, most=20)}." if checks else ""
-                raise TypeError(f"`{name}` is not an option here.{suggest(name, checks) or others}")
+                hint = our_option(name, list(checks)) or suggest(name, checks) or others
+                raise TypeError(f"`{name}` is not an option here.{hint}")
             if check := checks[name]:
                 kwargs[name] = check(name, value)
         return function(*args, **kwargs)
 
     checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     return checked
+
+
+def _by_position(value: object, options: list[str]) -> str:
+    shown = repr(value) if isinstance(value, str | int | float) else "..."
+    if not options:
+        return f"There is one argument too many: {type(value).__name__}."
+    return (
+        f"Options are passed by name, as in `{options[0]}={shown}`. "
+        f"They are {listing(options, most=20)}."
+    )
 
 
 def _unpacked(parameter: inspect.Parameter) -> list[inspect.Parameter]:

@@ -51,6 +51,10 @@ class SeparationWarning(BroompyWarning):
     """Predictors separate the outcomes, so some estimates are really infinite."""
 
 
+class SingularFitWarning(BroompyWarning):
+    """A mixed model's variance is zero, or its effects are perfectly correlated."""
+
+
 class GroupFitWarning(BroompyWarning):
     """Some groups or resamples could not be fitted in full."""
 

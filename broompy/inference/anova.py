@@ -80,12 +80,13 @@ def anova(
         return wald_tests(models[0], order, chosen, covariance, _MEANINGS.get(order, ""))
     if order not in (None, 1):
         raise ValueError("`type` applies to the terms of one fit. Leave it out to compare fits.")
+    special = next((model for model in models if not isinstance(model, Batch)), models[0])
     for position, other in enumerate(models[1:], start=2):
         check_comparable(models[0], other, position)
     return (
         compare_by_wald(models, chosen, covariance)
         if is_robust
-        else compare(models[0], models, chosen)
+        else compare(special, models, chosen)
     )
 
 

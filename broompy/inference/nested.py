@@ -9,6 +9,7 @@ from broompy.inference.deviance_tests import chosen_test, deviance_test
 from broompy.inference.results import Anova, Cells, ResultTable, fall, labels
 from broompy.models.base import Model
 from broompy.models.batch import Batch
+from broompy.models.nls_model import NonlinearModel
 from broompy.numerics.distributions import chi_squared_p
 
 
@@ -33,6 +34,21 @@ def compare(first: Model, batches: list[Any], test: str | None) -> Anova:
     glanced = {name: fits[name] for name in ("deviance", "df.residual")}
     models = ResultTable.of(first, title, glanced, np.abs(columns["df"]) > 0)
     return Anova.of(first, title, columns, True, (), models)
+
+
+@compare.register
+def _of_curves(first: NonlinearModel, curves: list[Any], test: str | None) -> Anova:
+    """Each test takes its dispersion from the larger model of its pair."""
+    if test not in (None, "F"):
+        raise ValueError("Nonlinear models are compared by F tests. Leave `test` out.")
+    planes = [curve.linear for curve in curves]
+    df_residual, rss = _side_by_side(planes, "df_residual"), _side_by_side(planes, "deviance")
+    df, change = fall(df_residual), fall(rss)
+    larger = np.maximum(np.arange(len(curves)) - (df[0] < 0), 0)
+    tests = deviance_test("F", change, df, (rss / df_residual)[:, larger], df_residual[:, larger])
+    columns = {"term": labels(*(curve.formula for curve in curves)), "df.residual": df_residual}
+    columns |= {"Res.Sum.Sq": rss, "df": df, "sumsq": change, **tests}
+    return Anova.of(first, "Analysis of variance of nested curves", columns)
 
 
 def _side_by_side(batches: list[Batch], attribute: str) -> Any:

@@ -309,7 +309,7 @@ def _contrasts_in(formula: str, contrasts: Mapping[str, Any]) -> dict[str, Any]:
 def notes_on_data(model: Model) -> list[str]:
     """Say how ordered factors were coded, and which rows were used."""
     dropped, notes = model.sample.dropped, []
-    if ordered := getattr(model.design, "polynomial_factors", ()):
+    if ordered := model.design.polynomial_factors:
         notes.append(
             f"Polynomial contrasts code the ordered {listing(ordered)}. To compare each level with "
             f"the first, pass `contrasts={{{ordered[0]!r}: 'treatment'}}`."

@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from broompy.conditions import FormulaError
+from broompy.formula import Contrast
 from broompy.formula.recipe import formula_and_data, make_recipe
 from broompy.frames.groups import split_groupby
 from broompy.frames.partitions import Partitions, as_partitions
@@ -26,7 +27,7 @@ class SampleOptions(TypedDict, total=False):
     weights: str | ColumnLike | None
     offset: str | ColumnLike | None
     subset: str | ColumnLike | None
-    contrasts: Mapping[str, Any] | None
+    contrasts: Mapping[str, Contrast] | None
     env: Mapping[str, object] | None
 
 
@@ -71,10 +72,10 @@ def make_sample(first: Any, second: Any, read_response: ReadResponse, **options:
     return MemorySample.learn(recipe, supplied, frame, groups, read_response)
 
 
-def finish(model: Model, fit_class: type[Fit[Any]], fitter: Fitter) -> Any:
+def finish(model: Model, fit_class: type[Fit[Any]], fitter: Fitter, many: Any = FitCollection) -> Any:
     """Give the warnings, and return one fit or a collection of them."""
     model.sample.report()
     model.report()
     if model.sample.keys is None:
         return fit_class(model, fitter)
-    return FitCollection(model, fitter, _fit_class=fit_class)
+    return many(model, fitter, _fit_class=fit_class)

@@ -1,11 +1,14 @@
 """`lm`: linear models, by R's definitions."""
 
+import contextlib
+import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self, Unpack, overload
 
 import numpy as np
+import pandas as pd
 
 from broompy.arguments import strict
 from broompy.conditions import quietly
@@ -26,7 +29,7 @@ from broompy.models.reports import (
     residual_lines,
     significant,
 )
-from broompy.models.responses import numeric_response, success_labels
+from broompy.models.responses import column_response, success_labels
 from broompy.models.sample import Sample
 from broompy.numerics.distributions import critical_value, f_p, wald_statistic
 from broompy.numerics.influence import diagnostics, predict_with_variance
@@ -34,6 +37,10 @@ from broompy.numerics.least_squares import fit_least_squares, solve
 from broompy.numerics.sandwich import Residuals
 from broompy.numerics.tiles import Tile, multiply
 from broompy.numerics.triangle import restrict
+from broompy.results import Looped
+from broompy.generics import stack
+from broompy.models.binding import NewData
+from broompy.conditions import collected_warnings
 
 
 @overload
@@ -82,7 +89,8 @@ def lm(
 
     Returns
     -------
-    LinearFit, or FitCollection for a groupby.
+    LinearFit, or FitCollection for a groupby. Several responses, as in `cbind(y, z) ~ x`, give
+    a fit for each on the same rows, and their tables have a `response` column.
 
     Examples
     --------
@@ -92,8 +100,10 @@ def lm(
     """
     if not isinstance(tol, Real) or not 0 <= tol < 1:
         raise ValueError(f"`tol` must be a small number, such as 1e-7, not {tol!r}.")
-    batch = LinearBatch.fit(make_sample(formula, data, numeric_response, **options), tol)
-    return finish(batch, LinearFit, Fitter(lm, {"tol": tol}))
+    sample = make_sample(formula, data, functools.partial(column_response, 0), **options)
+    if sample.design.response_columns:
+        return SeveralResponses.fit(sample, tol)  # type: ignore[return-value]
+    return finish(LinearBatch.fit(sample, tol), LinearFit, Fitter(lm, {"tol": tol}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -294,3 +304,41 @@ class LinearFit(RegressionFit[LinearBatch]):
             f"R-squared {self.rsquared:.4g}, residual standard error {self.mse_resid**0.5:.4g}."
         )
         return self._shown("Linear model", quality)
+
+
+class SeveralResponses(Looped[LinearFit]):
+    """What `lm` returns for `cbind(y, z) ~ x`: a fit for each response, keyed by its name."""
+
+    @classmethod
+    def fit(cls, sample: Sample, tol: float) -> Self:
+        names = [name or f"Y{i}" for i, name in enumerate(sample.design.response_columns, start=1)]
+        fits = []
+        for position in range(len(names)):
+            own = replace(sample, read_response=functools.partial(column_response, position))
+            # The fits share their rows and columns, and so their warnings.
+            with collected_warnings() if position else contextlib.nullcontext():
+                batch = LinearBatch.fit(own.with_design(own.design), tol)
+                fits.append(finish(batch, LinearFit, Fitter(lm, {"tol": tol})))
+        return cls(pd.DataFrame({"response": names}), tuple(fits))
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """The coefficients, with a column for each response."""
+        return pd.concat([fit.params for fit in self.values()], axis=1, keys=self.keys())
+
+    def predict(self, newdata: NewData | None = None) -> pd.DataFrame:
+        """Return the predictions, with a column for each response."""
+        return pd.concat([fit.predict(newdata) for fit in self.values()], axis=1, keys=self.keys())
+
+    def augment(self, *args: Any, **options: Any) -> pd.DataFrame:
+        """Stack each response's rows."""
+        tables = (fit.augment(*args, **options) for fit in self.values())
+        return stack(self._keys, tables, keep_index=True)
+
+    def summary(self) -> Summary:
+        """Return each response's report."""
+        return Summary("\n\n".join(f"Response {name}:\n\n{fit.summary()}" for name, fit in self))
+
+    def update(self, formula: str | None = None, **arguments: Any) -> Self:
+        """Fit again, as `LinearFit.update`."""
+        return self._member(0).update(formula, **arguments)  # type: ignore[return-value]

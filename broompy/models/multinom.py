@@ -159,6 +159,11 @@ class MultinomialFit(LikelihoodFit[MultinomialBatch]):
         return np.column_stack(list(observed.values())) - self.fittedvalues
 
     @property
+    def df_model(self) -> int:
+        """The number of coefficients that were estimated, besides the intercepts."""
+        return int(self._model.df_null[0]) - self.df_resid
+
+    @property
     def prsquared(self) -> float:
         """McFadden's pseudo R squared: one less the ratio of the log-likelihood to the null's."""
         return 1 - self.deviance / self.null_deviance

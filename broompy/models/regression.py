@@ -18,33 +18,36 @@ class LikelihoodFit(Fit[B]):
     """A fit with a deviance and a likelihood."""
 
     @property
-    def df_model(self) -> int:
-        """The number of coefficients that were estimated, besides the intercepts."""
-        return int(self._model.df_null[0]) - self.df_resid
-
-    @property
     def deviance(self) -> float:
         """The deviance; for a linear model, the residual sum of squares."""
-        return float(self._model.deviance[0])
+        return float(self._statistic("deviance"))
 
     @property
     def llf(self) -> float:
         """The log-likelihood."""
-        return float(self._model.log_likelihood[0])
+        return float(self._statistic("logLik"))
 
     @property
     def aic(self) -> float:
         """R's AIC, which counts an estimated dispersion as a parameter."""
-        return float(self._model.aic[0])
+        return float(self._statistic("AIC"))
 
     @property
     def bic(self) -> float:
         """R's BIC."""
-        return float(self._model.bic[0])
+        return float(self._statistic("BIC"))
+
+    def _statistic(self, name: str) -> float:
+        return self._model.fit_statistics()[name][0]
 
 
 class RegressionFit(LikelihoodFit[MB]):
     """A fit with one mean for each row."""
+
+    @property
+    def df_model(self) -> int:
+        """The number of coefficients that were estimated, besides the intercept."""
+        return int(self._model.df_null[0]) - self.df_resid
 
     @strict
     def residuals(

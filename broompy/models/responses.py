@@ -43,6 +43,16 @@ def numeric_response(design: Design, frame: ModelFrame, weights: Floats | None) 
     return {"y": value.values, "weights": weights}
 
 
+def column_response(
+    position: int, design: Design, frame: ModelFrame, weights: Floats | None
+) -> dict[str, Any]:
+    """Read a numeric response, or one column of several."""
+    value = frame.values[design.recipe.response.label]
+    if isinstance(value, Matrix):
+        return {"y": value.values[position], "weights": weights}
+    return numeric_response(design, frame, weights)
+
+
 def family_response(
     family: Family, design: Design, frame: ModelFrame, weights: Floats | None
 ) -> dict[str, Any]:
