@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import plural
-from broompy.conditions import DataWarning, FormulaError, warn
+from broompy.conditions import FormulaError
 from broompy.formula import formula_and_data, variables_of
-from broompy.formula.dropped import SUSPECT_COUNT, SUSPECT_SHARE
+from broompy.formula.dropped import warn_of_lost_labels
 from broompy.formula.model_frame import rows_in
 from broompy.formula.syntax import Call, parse_formula, spell
-from broompy.frames.columns import as_numbers, kind_of, sorted_factor, unsorted_factor
+from broompy.frames.columns import as_numbers, sorted_factor, unsorted_factor
 from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor
 from broompy.frames.sources import as_frame, as_series, is_table
@@ -54,13 +54,7 @@ class TestVariable(NamedTuple):
         labels = [factor.levels[code] for code in used.tolist() if code >= 0]
         check_spellings(self.name, labels)
         if labels and isinstance(labels[0], str) and not factor.declared:
-            lost = np.count_nonzero(factor.codes < 0)
-            if lost >= max(SUSPECT_COUNT, SUSPECT_SHARE * len(factor)):
-                warn(
-                    f"`{self.name}` is missing in {lost:,} of {len(factor):,} rows. If `read_csv` "
-                    'took "None" or "NA" for that, use `keep_default_na=False, na_values=[""]`.',
-                    DataWarning,
-                )
+            warn_of_lost_labels(self.name, int(np.count_nonzero(factor.codes < 0)), len(factor))
         if not factor.declared and factor is not self.values:
             return sorted_factor(factor.codes, list(factor.levels))
         return factor if keep_unused and factor.declared else factor.with_levels(labels)
@@ -98,11 +92,7 @@ def evaluated(formula: str, data: Any, subset: Any = None) -> Evaluated:
     parts = [formula]
     if isinstance(left, Call) and left.function == "Pair" and len(left.arguments) == 2:
         parts = [spell(member) + formula[left.end :] for member in left.children]
-    found = []
-    for name, values in (item for part in parts for item in variables_of(part, frame).items()):
-        # As numbers, flags and dates would make poor labels for groups.
-        is_label = name in frame.columns and kind_of(frame[name]) in ("logical", "date")
-        found.append(TestVariable(name, frame[name] if is_label else values))
+    found = [TestVariable(*item) for part in parts for item in variables_of(part, frame).items()]
     return Evaluated(formula, found, len(parts) == 2).take(rows_in(frame, subset))
 
 

@@ -128,6 +128,13 @@ def test_samples_are_called_by_their_keys_or_positions(mtcars):
     assert bp.pairwise_t_test([*parts.values()]).tidy().group1.tolist() == ["x[1]", "x[2]", "x[2]"]
 
 
+def test_a_condition_labels_its_groups_as_r_does(mtcars):
+    assert [*bp.t_test("mpg ~ I(wt > 3)", mtcars).estimate] == [
+        "mean in group FALSE",
+        "mean in group TRUE",
+    ]
+
+
 def test_tidy_can_confirm_or_drop_the_interval():
     result = bp.t_test(X, conf_level=0.9)
     pd.testing.assert_frame_equal(result.tidy(conf_int=True, conf_level=0.9), result.tidy())
