@@ -60,6 +60,7 @@ from broompy.models.multinom import MultinomialFit as MultinomialFit
 from broompy.models.multinom import multinom as multinom
 from broompy.models.nls import NonlinearFit as NonlinearFit
 from broompy.models.nls import nls as nls
+from broompy.numerics.random_stream import RStream as RStream
 from broompy.resampling.bootstrap import Bootstrap as Bootstrap
 from broompy.resampling.bootstrap import bootstrap as bootstrap
 from broompy.resampling.fit_resamples import fit_resamples as fit_resamples
@@ -67,7 +68,6 @@ from broompy.resampling.permute import permute as permute
 from broompy.resampling.splits import initial_split as initial_split
 from broompy.resampling.splits import loo_cv as loo_cv
 from broompy.resampling.splits import vfold_cv as vfold_cv
-from broompy.resampling.stream import RStream as RStream
 from broompy.results import Result as Result
 from broompy.tables import kable as kable
 from broompy.tables import model_table as model_table
