@@ -9,7 +9,7 @@ import numpy as np
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.numerics.products import accurate_product, invert_upper, norms
+from broompy.numerics.products import accurate_product, invert_upper, norms, overwrite
 from broompy.numerics.tiles import Rows, Tile, without_offset
 from broompy.numerics.triangle import Problem, Triangle, triangulate, upper_factor
 
@@ -201,8 +201,8 @@ def _refined(rows: Rows, rough: Solution, chosen: Booleans) -> Solution:
     def pose(tile: Tile) -> Problem:
         matrix = np.require(tile.buffer, requirements="W")
         matrix[:, -1] = without_offset(tile)
-        changed = accurate_product(change[tile.items], matrix)
-        return Problem(changed[:, -1], tile.mass, np.zeros((len(tile.items), 0)), changed[:, :-1])
+        overwrite(accurate_product, change[tile.items], matrix)
+        return Problem(matrix[:, -1], tile.mass, np.zeros((len(matrix), 0)), matrix)
 
     r = triangulate(rows, pose).r[chosen]
     before = rough.take(chosen)

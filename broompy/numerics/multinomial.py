@@ -12,7 +12,14 @@ import numpy as np
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.least_squares import Solution
-from broompy.numerics.products import NARROW, cross, cross_with, invert_upper, product
+from broompy.numerics.products import (
+    CELLS_AT_ONCE,
+    NARROW,
+    cross,
+    cross_with,
+    invert_upper,
+    product,
+)
 from broompy.numerics.tiles import Rows, Tile, Tiles, apart, side_by_side
 from broompy.numerics.triangle import upper_factor
 from broompy.parallel import with_progress
@@ -23,7 +30,6 @@ SETTLED = 1e-13
 SLOW_RATIO = 0.2
 # The information is at most 1 in our basis, so this only fills in what rounding has erased.
 RIDGE = 1e-14
-CELLS_AT_ONCE = 2**17
 # Up to this many cells (128 MB), the rows are put in that basis once, and not in every pass.
 MOST_STORED_CELLS = 2**24
 # With this many, the information is most of a pass's cost, so the first steps do without it.

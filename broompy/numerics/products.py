@@ -5,6 +5,7 @@ own threads would compete with ours, and make a large fit take a third longer.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import scipy
@@ -12,6 +13,8 @@ import scipy
 from broompy.frames.typing import Floats
 
 SLAB = 256
+# What a step with several temporaries should work on, so that they fit the cache together.
+CELLS_AT_ONCE = 2**17
 NARROW, VERY_NARROW = 48, 16
 
 
@@ -36,6 +39,16 @@ def product(matrix: Floats, tile: Floats) -> Floats:
     np.matmul(matrix[:, None], whole, out=whole_result)
     np.matmul(matrix, rest, out=rest_result)
     return result
+
+
+def overwrite(multiply: Callable[[Floats, Floats], Floats], matrix: Floats, tile: Floats) -> None:
+    """Replace `tile` by its product with a square matrix, a stretch of rows at a time.
+
+    Temporaries as large as the tile would each be fresh memory, which costs as much as the work.
+    """
+    step = max(CELLS_AT_ONCE // max(2 * len(tile) * tile.shape[1], 1) // SLAB, 8) * SLAB
+    for stretch in np.split(tile, range(step, tile.shape[2], step), axis=2):
+        stretch[:] = multiply(matrix, stretch)
 
 
 def cross(tile: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.numerics.products import cross, invert_upper, is_worth_slabs, product, slabs
+from broompy.numerics.products import cross, invert_upper, is_worth_slabs, overwrite, product, slabs
 from broompy.numerics.tiles import Rows, Tile, Tiles, apart, side_by_side
 
 # Cross-products lose about one digit for each power of ten in the largest variance inflation
@@ -28,13 +28,16 @@ LEVELS_AT_ONCE = 32
 class Problem(NamedTuple):
     """What to regress on a tile, and any sums over its rows to collect on the way.
 
-    `x` replaces the tile's own predictors. `totals` is shaped (items, sums).
+    `buffer` replaces the tile's own, and has no intercept. `totals` is shaped (items, sums).
     """
 
     y: Floats
     weights: Floats | None
     totals: Floats
-    x: Floats | None = None
+    buffer: Floats | None = None
+
+    def columns(self, own: Floats) -> Floats:
+        return own if self.buffer is None else self.buffer
 
 
 Pose = Callable[[Tile], Problem]
@@ -77,7 +80,8 @@ def _merged(first: Floats, second: Floats) -> Floats:
 
 def _triangulate_tiles(tiles: Tiles, pose: Pose) -> Triangle:
     def reflected(tile: Tile) -> tuple[Floats, Floats]:
-        problem, matrix = pose(tile), tile.buffer
+        problem = pose(tile)
+        matrix = problem.columns(tile.buffer)
         centre = _centre(matrix, problem, tiles.has_intercept)
         return _uncentred(_factor(_weighted(matrix, problem, centre)), centre), problem.totals
 
@@ -134,10 +138,10 @@ class _Basis(NamedTuple):
         return self.centre.shape[1], self.centre.shape[1]
 
     def express(self, tile: Tile, problem: Problem) -> Floats:
-        matrix = _weighted(_dense(tile, problem), problem, self.centre[tile.items])
-        if self.inverse is None:
-            return matrix
-        return product(self.inverse[tile.items].swapaxes(1, 2), matrix)
+        matrix = _weighted(problem.columns(tile.dense), problem, self.centre[tile.items])
+        if self.inverse is not None:
+            overwrite(product, self.inverse[tile.items].swapaxes(1, 2), matrix)
+        return matrix
 
     def restore(self, lines: Floats) -> Floats:
         """Take rows back to the centred columns."""
@@ -150,7 +154,7 @@ def _survey(tiles: Tiles, pose: Pose) -> _Basis:
 
     def centre_and_products(tile: Tile) -> Floats:
         problem = pose(tile)
-        matrix = _dense(tile, problem)
+        matrix = problem.columns(tile.dense)
         centre = _centre(matrix, problem, tiles.has_intercept)[:, None]
         if rows < 4 * matrix.shape[1]:
             return centre
@@ -167,12 +171,6 @@ def _survey(tiles: Tiles, pose: Pose) -> _Basis:
     rough += identity * (np.einsum("gii->gi", rough) == 0)[:, None]  # A level that wasn't drawn.
     rough[~is_collinear] = identity
     return _Basis(centre, rough, invert_upper(rough))
-
-
-def _dense(tile: Tile, problem: Problem) -> Floats:
-    if problem.x is None:
-        return tile.dense
-    return np.empty((len(tile.y), problem.x.shape[1] + 1, tile.y.shape[1]))
 
 
 def _by_levels(tiles: Tiles, pose: Pose, basis: _Basis, dummies: slice) -> Triangle:
@@ -242,7 +240,7 @@ def _with_dummies(dense: Floats, between: Floats, roots: Floats, dummies: slice)
 def _centre(buffer: Floats, problem: Problem, has_intercept: bool) -> Floats:
     """Return weighted means. Any values near the data would do, as `_uncentred` undoes them."""
     centre = np.zeros(buffer.shape[:2])
-    if has_intercept and problem.x is None:
+    if has_intercept and problem.buffer is None:
         weights = np.ones_like(problem.y) if problem.weights is None else problem.weights
         shares = weights / weights.sum(axis=1, keepdims=True)
         centre[:, 1:-1] = np.einsum("gkm,gm->gk", buffer[:, 1:-1], shares)
@@ -254,9 +252,8 @@ def _centre(buffer: Floats, problem: Problem, has_intercept: bool) -> Floats:
 def _weighted(buffer: Floats, problem: Problem, centre: Floats) -> Floats:
     """Return centred [X y] times the roots of the weights, in the buffer itself if it is spare."""
     matrix = buffer if buffer.flags.writeable else np.empty_like(buffer)
-    x = buffer[:, :-1] if problem.x is None else problem.x
     np.subtract(problem.y, centre[:, -1:], out=matrix[:, -1])
-    np.subtract(x, centre[:, :-1, None], out=matrix[:, :-1])
+    np.subtract(buffer[:, :-1], centre[:, :-1, None], out=matrix[:, :-1])
     if problem.weights is not None:
         matrix *= np.sqrt(problem.weights)[:, None]
     return matrix
