@@ -6,9 +6,11 @@ from broompy.classical.binom_test import binom_test as binom_test
 from broompy.classical.chisq_test import chisq_test as chisq_test
 from broompy.classical.cor_test import cor_test as cor_test
 from broompy.classical.fisher_test import fisher_test as fisher_test
+from broompy.classical.grouped import GroupedTests as GroupedTests
 from broompy.classical.kruskal_test import kruskal_test as kruskal_test
 from broompy.classical.mcnemar_test import mcnemar_test as mcnemar_test
 from broompy.classical.oneway_test import oneway_test as oneway_test
+from broompy.classical.pairwise_t_test import PairwiseTests as PairwiseTests
 from broompy.classical.pairwise_t_test import pairwise_t_test as pairwise_t_test
 from broompy.classical.prop_test import prop_test as prop_test
 from broompy.classical.result import HypothesisTest as HypothesisTest
@@ -27,6 +29,7 @@ from broompy.conditions import FormulaWarning as FormulaWarning
 from broompy.conditions import GroupFitWarning as GroupFitWarning
 from broompy.conditions import PerfectFitWarning as PerfectFitWarning
 from broompy.conditions import SeparationWarning as SeparationWarning
+from broompy.conditions import SingularFitWarning as SingularFitWarning
 from broompy.conditions import UndefinedMetricWarning as UndefinedMetricWarning
 from broompy.frames.categories import fct_lump as fct_lump
 from broompy.frames.categories import fct_relevel as fct_relevel
@@ -35,14 +38,19 @@ from broompy.generics import glance as glance
 from broompy.generics import tidy as tidy
 from broompy.inference.add1 import add1 as add1
 from broompy.inference.anova import anova as anova
+from broompy.inference.aov import AovFit as AovFit
 from broompy.inference.aov import aov as aov
+from broompy.inference.avg_slopes import AverageSlopes as AverageSlopes
 from broompy.inference.avg_slopes import avg_slopes as avg_slopes
 from broompy.inference.bptest import bptest as bptest
 from broompy.inference.drop1 import drop1 as drop1
 from broompy.inference.emmeans import emmeans as emmeans
 from broompy.inference.emmeans import emtrends as emtrends
 from broompy.inference.linear_hypothesis import linear_hypothesis as linear_hypothesis
+from broompy.inference.marginal_means import GroupedMeans as GroupedMeans
+from broompy.inference.marginal_means import MarginalMeans as MarginalMeans
 from broompy.inference.results import Anova as Anova
+from broompy.inference.results import ResultTable as ResultTable
 from broompy.inference.step import step as step
 from broompy.inference.tukey_hsd import tukey_hsd as tukey_hsd
 from broompy.inference.vif import vif as vif
@@ -50,6 +58,7 @@ from broompy.models.fit import Fit as Fit
 from broompy.models.glm import GeneralizedFit as GeneralizedFit
 from broompy.models.glm import glm as glm
 from broompy.models.lm import LinearFit as LinearFit
+from broompy.models.lm import SeveralResponses as SeveralResponses
 from broompy.models.lm import lm as lm
 from broompy.models.many import FitCollection as FitCollection
 from broompy.models.many import FitLoop as FitLoop
@@ -68,18 +77,12 @@ from broompy.resampling.permute import permute as permute
 from broompy.resampling.splits import initial_split as initial_split
 from broompy.resampling.splits import loo_cv as loo_cv
 from broompy.resampling.splits import vfold_cv as vfold_cv
-from broompy.results import Result as Result
-from broompy.tables import kable as kable
-from broompy.tables import model_table as model_table
-from broompy.inference.marginal_means import MarginalMeans as MarginalMeans
-from broompy.inference.marginal_means import GroupedMeans as GroupedMeans
-from broompy.inference.avg_slopes import AverageSlopes as AverageSlopes
-from broompy.inference.results import ResultTable as ResultTable
+from broompy.resampling.stream import RStream as RStream
 from broompy.results import Collection as Collection
 from broompy.results import Looped as Looped
-from broompy.conditions import SingularFitWarning as SingularFitWarning
-from broompy.inference.aov import AovFit as AovFit
-from broompy.models.lm import SeveralResponses as SeveralResponses
+from broompy.results import Result as Result
 from broompy.tables import Table as Table
+from broompy.tables import kable as kable
+from broompy.tables import model_table as model_table
 
 __version__: str

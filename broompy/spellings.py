@@ -69,7 +69,9 @@ OPTIONS = [
     Phrase("nAGQ", "nAGQ = 9", "n_agq=9"),
     Phrase("random_state", "set.seed(1)", "seed=1"),
     Phrase("R reps", "boot(d, f, R = 200)", "times=200"),
-    Phrase("na_action missing", "na.action = na.exclude", "fit.augment(data=d), which keeps all rows"),
+    Phrase(
+        "na_action missing", "na.action = na.exclude", "fit.augment(data=d), which keeps all rows"
+    ),
     Phrase("trace", "step(fit, trace = 1)", "step(fit).path"),
     Phrase("algorithm", 'nls(..., algorithm = "port", lower = 0)', "lower=0"),
 ]

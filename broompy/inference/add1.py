@@ -63,7 +63,9 @@ def add1(
         batch = batch_of(own.update(subset=kept), "add1")
     columns = {"term": labels("<none>", *offered.values())}
     columns |= single_changes(batch, *gains(batch, whole, offered), read_test(test), k)
-    return Anova.of(batch, f"Single term additions: {batch.formula}", columns, True, (), fit_of(batch))
+    return Anova.of(
+        batch, f"Single term additions: {batch.formula}", columns, True, (), fit_of(batch)
+    )
 
 
 def scope_terms(fit: Fitted[Any], scope: Any) -> TermKeys:
@@ -79,7 +81,7 @@ def addable(present: TermKeys, upper: TermKeys) -> TermKeys:
     """Return the further terms that contain none of the others."""
     if beyond := [label for key, label in present.items() if key not in upper]:
         raise ValueError(
-            f"`scope` lacks the model's {listing(beyond)}. Start it with a dot, as in \"~ . + x\"."
+            f'`scope` lacks the model\'s {listing(beyond)}. Start it with a dot, as in "~ . + x".'
         )
     further = {key: label for key, label in upper.items() if key not in present}
     return {key: label for key, label in further.items() if not any(o < key for o in further)}

@@ -36,10 +36,14 @@ def aov(formula: str, data: Data, **options: Unpack[SampleOptions]) -> "AovFit":
 @overload
 def aov(formula: Data, data: str, **options: Unpack[SampleOptions]) -> "AovFit": ...
 @overload
-def aov(formula: str | Grouped, data: Grouped | str, **options: Unpack[SampleOptions]) -> "FitCollection[AovFit]": ...
+def aov(
+    formula: str | Grouped, data: Grouped | str, **options: Unpack[SampleOptions]
+) -> "FitCollection[AovFit]": ...
 @strict
 def aov(
-    formula: str | Data | Grouped, data: Data | Grouped | str | None = None, **options: Unpack[SampleOptions]
+    formula: str | Data | Grouped,
+    data: Data | Grouped | str | None = None,
+    **options: Unpack[SampleOptions],
 ) -> "AovFit | FitCollection[AovFit] | ResultTable":
     """Fit an analysis of variance, as R's `aov`. The arguments are those of `lm`.
 
@@ -96,14 +100,22 @@ class AovCollection(_AsVariance, FitCollection[AovFit]):  # type: ignore[misc]
 
 def _strata_in(formula: str, data: Any) -> tuple[str, str] | None:
     """Return the formula without its `Error()` term, and what that term holds."""
-    frame = data.template if isinstance(data, Partitions) else data[0] if isinstance(data, tuple) else data
+    frame = (
+        data.template
+        if isinstance(data, Partitions)
+        else data[0]
+        if isinstance(data, tuple)
+        else data
+    )
     terms = read_terms(formula, list(frame.columns))
     errors = [v for v in terms.variables if isinstance(v.node, Call) and v.node.function == "Error"]
     if not errors:
         return None
     uses = [term.label for term in terms.terms if errors[0].label in term.label]
     if len(errors) > 1 or uses != [errors[0].label] or len(errors[0].node.children) != 1:
-        raise FormulaError("A formula has one `Error()` term, as in `y ~ a * b + Error(block / a)`.")
+        raise FormulaError(
+            "A formula has one `Error()` term, as in `y ~ a * b + Error(block / a)`."
+        )
     fixed = update_formula(formula, f"~ . - {errors[0].label}", list(frame.columns))
     return fixed, spell(errors[0].node.children[0])
 
@@ -141,7 +153,9 @@ def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) ->
         **options | {"contrasts": None},
     )
     sample.report()
-    if numeric := [name for name in strata.design.recipe.predictors if name not in strata.design.levels]:
+    if numeric := [
+        name for name in strata.design.recipe.predictors if name not in strata.design.levels
+    ]:
         warn(
             f"{listing(numeric)} is numeric, so as in R its stratum is a trend with one degree of "
             f"freedom. If it names subjects or blocks, write `factor({numeric[0]})`.",

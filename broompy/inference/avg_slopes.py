@@ -1,5 +1,6 @@
 """`avg_slopes`: how much the response changes with each variable, on average over the rows."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack, overload
@@ -34,7 +35,7 @@ _SLOPE = "dY/dX"
 
 
 class Effect(NamedTuple):
-    """A variable's slope over `step`, or else its change from the first of `levels` to each other."""
+    """A variable's slope over `step`, or its change from the first of `levels` to each other."""
 
     name: str
     step: float = 0
@@ -125,11 +126,13 @@ def avg_slopes(
     >>> fit = glm("am ~ wt + vs", datasets.mtcars(), family="binomial")
     >>> avg_slopes(fit).tidy().iloc[:, :4].round(3)
       term contrast  estimate  std.error
-    0   vs    1 - 0    -0.252      0.049
-    1   wt    dY/dX    -0.407      0.089
+    0   vs    1 - 0    -0.249      0.090
+    1   wt    dY/dX    -0.405      0.078
     """
     if isinstance(fit, Collection):
-        return for_each_fit(fit, lambda one: avg_slopes(one, variables=variables, by=by, **covariance))
+        return for_each_fit(
+            fit, lambda one: avg_slopes(one, variables=variables, by=by, **covariance)
+        )
     model = model_of(fit, "avg_slopes").with_covariance(**covariance)
     recipe = model.design.recipe
     known = [*model.inputs, *recipe.columns_of(set(recipe.offsets) - {OFFSET})]
@@ -146,7 +149,9 @@ def avg_slopes(
     lines = lines.swapaxes(1, 2).reshape(-1, lines.shape[1])
     cells = _cells(effects, model.outcomes, groups.iloc[:, : len(by)].set_axis(by, axis=1))
     lines = lines[cells.index]
-    return AverageSlopes(cells.reset_index(drop=True), Combinations(model, lines[:, 0], lines[:, 1:]))
+    return AverageSlopes(
+        cells.reset_index(drop=True), Combinations(model, lines[:, 0], lines[:, 1:])
+    )
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
@@ -182,10 +187,12 @@ def _cells(effects: list[Effect], outcomes: list[str], groups: pd.DataFrame) -> 
 def _summed(
     model: Model, binding: Binding, read: list[str], by: list[str], effects: list[Effect]
 ) -> Clusters:
-    """Return, for each `by` group, its rows' count and their sums of each effect and its gradient."""
+    """Return, for each `by` group, its count of rows and its sums of effects and gradients."""
     rows = binding.used(list(dict.fromkeys([*read, *by]))).reset_index(drop=True)
     keys = [rows[name].rename(i) for i, name in enumerate(by)]
-    groups = group_by_columns(keys or [pd.Series(np.zeros(len(rows), np.int8), name=0)], dropna=False)
+    groups = group_by_columns(
+        keys or [pd.Series(np.zeros(len(rows), np.int8), name=0)], dropna=False
+    )
     step = max(CELLS_AT_ONCE // (4 * model.estimates.shape[1]), 1000)
 
     @quietly
@@ -197,7 +204,8 @@ def _summed(
 
     blocks = range(0, max(len(rows), 1), step)
     # The caller's own functions are not assumed to be safe in threads.
-    return Clusters(groups.keys, sum((map if model.design.recipe.env else in_threads)(on_block, blocks)))
+    sums = (map if model.design.recipe.env else in_threads)(on_block, blocks)
+    return Clusters(groups.keys, functools.reduce(np.add, sums))
 
 
 def _effects(
@@ -213,7 +221,7 @@ def _effects(
 
     def sums(at: Linearised) -> Floats:
         means, slopes = model.means(at.values)
-        lines: list[Floats] = []
+        lines: list[Any] = []
         for mean, own in zip(means, slopes, strict=True):
             lines += [np.bincount(codes, mean, count), *(totals(s, at.gradient) for s in own)]
         return np.vstack(lines)

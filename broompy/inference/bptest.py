@@ -20,9 +20,13 @@ from broompy.results import Collection, Looped
 
 
 @overload
-def bptest(fit: Collection[Any], varformula: str | None = None, *, studentize: bool = ...) -> Looped[HypothesisTest]: ...  # type: ignore[overload-overlap]
+def bptest(
+    fit: Collection[Any], varformula: str | None = None, *, studentize: bool = ...
+) -> Looped[HypothesisTest]: ...  # type: ignore[overload-overlap]
 @overload
-def bptest(fit: object, varformula: str | None = None, *, studentize: bool = ...) -> HypothesisTest: ...
+def bptest(
+    fit: object, varformula: str | None = None, *, studentize: bool = ...
+) -> HypothesisTest: ...
 @strict
 @quietly
 def bptest(
@@ -80,7 +84,9 @@ def _on_other_terms(fit: object, batch: LinearBatch, formula: str) -> Rows:
     """Return the other terms' columns on the fit's rows, with its residuals as the response."""
     binding, own = batch.sample.in_memory("`varformula`"), as_fit(fit, "bptest")
     with collected_warnings():
-        other: Any = batch_of(own.update(f"~ {formula.split('~')[-1]}", subset=binding.kept), "bptest")
+        other: Any = batch_of(
+            own.update(f"~ {formula.split('~')[-1]}", subset=binding.kept), "bptest"
+        )
     if other.sample.sizes[0] < batch.sample.sizes[0]:
         raise ValueError(
             "`varformula` has missing values on the fit's rows: "

@@ -14,7 +14,14 @@ from broompy.frames.typing import Floats, Integers
 from broompy.numerics.simultaneous import Simultaneous
 
 ContrastName = Literal[
-    "pairwise", "revpairwise", "trt.vs.ctrl", "trt.vs.ctrl1", "trt.vs.ctrlk", "consec", "poly", "eff"
+    "pairwise",
+    "revpairwise",
+    "trt.vs.ctrl",
+    "trt.vs.ctrl1",
+    "trt.vs.ctrlk",
+    "consec",
+    "poly",
+    "eff",
 ]
 _DEGREES = ["linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"]
 
@@ -47,7 +54,9 @@ def make_contrasts(method: Any, cells: list[str], ref: object, sign: str) -> Con
     if isinstance(method, Mapping):
         return Contrasts(list(map(str, method)), _own_weights(method, cells), "none")
     if count < 2:
-        raise ValueError("Contrasts need two means or more. Name a factor, or give values in `at=`.")
+        raise ValueError(
+            "Contrasts need two means or more. Name a factor, or give values in `at=`."
+        )
 
     def differences(first: Integers, second: Integers, *family: Any) -> Contrasts:
         names = [f"{cells[i]} {sign} {cells[j]}" for i, j in zip(first, second, strict=True)]
@@ -67,7 +76,9 @@ def make_contrasts(method: Any, cells: list[str], ref: object, sign: str) -> Con
             weights = _whole_polynomials(count)
             return Contrasts(_DEGREES[: len(weights)], weights, "none")
     control = count - 1 if method == "trt.vs.ctrlk" else 0 if ref is None else _find(ref, cells)
-    return differences(np.delete(np.arange(count), control), np.full(count - 1, control), "dunnettx")
+    return differences(
+        np.delete(np.arange(count), control), np.full(count - 1, control), "dunnettx"
+    )
 
 
 def _find(ref: object, cells: list[str]) -> int:
@@ -86,8 +97,8 @@ def _find(ref: object, cells: list[str]) -> int:
 def _own_weights(given: Mapping[str, Sequence[float]], cells: list[str]) -> Floats:
     if not given:
         raise ValueError('Give at least one contrast, as in `{"ends": [-1, 0, 1]}`.')
-    for name, weights in given.items():
-        weights = np.asarray(weights)
+    for name, values in given.items():
+        weights = np.asarray(values)
         is_numeric = weights.dtype.kind in "fiu" and np.isfinite(weights).all()
         if weights.shape != (len(cells),) or not is_numeric:
             raise ValueError(

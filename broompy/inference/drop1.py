@@ -61,7 +61,7 @@ def drop1(
     """
     batch = batch_of(fit, "drop1")
     if scope is None:
-        terms = np.flatnonzero(~containing(batch)[1:].any(axis=1)) + 1
+        terms: Any = np.flatnonzero(~containing(batch)[1:].any(axis=1)) + 1
     else:
         terms = find_terms(batch, scope, "scope")
     loss, df = losses(batch, terms)

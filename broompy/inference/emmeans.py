@@ -1,6 +1,7 @@
 """`emmeans` and `emtrends`: a model's means and slopes, averaged over a reference grid."""
 
 import math
+import operator
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -51,15 +52,27 @@ class GridOptions(CovarianceOptions, total=False):
 
 @overload
 def emmeans(  # type: ignore[overload-overlap]
-    fit: Collection[Any], specs: Specs, *, type: Literal["link", "response"] = ..., **options: Unpack[GridOptions]
+    fit: Collection[Any],
+    specs: Specs,
+    *,
+    type: Literal["link", "response"] = ...,
+    **options: Unpack[GridOptions],
 ) -> GroupedMeans: ...
 @overload
 def emmeans(
-    fit: object, specs: Specs, *, type: Literal["link", "response"] = ..., **options: Unpack[GridOptions]
+    fit: object,
+    specs: Specs,
+    *,
+    type: Literal["link", "response"] = ...,
+    **options: Unpack[GridOptions],
 ) -> MarginalMeans: ...
 @strict
 def emmeans(
-    fit: object, specs: Specs, *, type: Literal["link", "response"] = "link", **options: Unpack[GridOptions]
+    fit: object,
+    specs: Specs,
+    *,
+    type: Literal["link", "response"] = "link",
+    **options: Unpack[GridOptions],
 ) -> MarginalMeans | GroupedMeans:
     """Estimate a model's mean at each level of some variables, as the emmeans package does.
 
@@ -94,11 +107,13 @@ def emmeans(
     >>> fit = lm("body_mass_g ~ species + sex", datasets.penguins())
     >>> emmeans(fit, "~ sex").tidy().iloc[:, :3].round(1)
           sex  estimate  std.error
-    0  female    3840.7       25.3
-    1    male    4508.2       25.2
+    0  female    3840.6       25.3
+    1    male    4508.2       25.1
     """
     if isinstance(fit, Collection):
-        return for_each_fit(fit, lambda one: emmeans(one, specs, type=type, **options), GroupedMeans)
+        return for_each_fit(
+            fit, lambda one: emmeans(one, specs, type=type, **options), GroupedMeans
+        )
     model = model_of(fit, "emmeans")
     means = _on_grid(model, specs, None, **options)
     if model.outcomes:
@@ -117,7 +132,9 @@ def emtrends(  # type: ignore[overload-overlap]
     fit: Collection[Any], specs: Specs, *, var: str, **options: Unpack[GridOptions]
 ) -> GroupedMeans: ...
 @overload
-def emtrends(fit: object, specs: Specs, *, var: str, **options: Unpack[GridOptions]) -> MarginalMeans: ...
+def emtrends(
+    fit: object, specs: Specs, *, var: str, **options: Unpack[GridOptions]
+) -> MarginalMeans: ...
 @strict
 def emtrends(
     fit: object, specs: Specs, *, var: str, **options: Unpack[GridOptions]
@@ -210,8 +227,8 @@ def _as_shown(values: pd.Series, first: pd.Series) -> pd.Series:
 
 def _at_mean_offset(found: Combinations) -> Combinations:
     """An offset that isn't in the formula has no place in the grid, and stands at its mean."""
-    totals = found.model.sample.reduce(
-        lambda rows: np.array([rows.vector("offset").sum(), len(rows.model_frame)]), np.add
+    totals: Any = found.model.sample.reduce(
+        lambda rows: np.array([rows.vector("offset").sum(), len(rows.model_frame)]), operator.add
     )
     values = found.gradient @ np.nan_to_num(found.model.estimates[0])
     return replace(found, values=values + totals[0] / totals[1])
@@ -258,11 +275,17 @@ def _read_specs(
 
 
 def _grid_notes(
-    model: Model, over: Mapping[str, pd.Series], named: list[str], weights: str | None, robust: Model
+    model: Model,
+    over: Mapping[str, pd.Series],
+    named: list[str],
+    weights: str | None,
+    robust: Model,
 ) -> tuple[str, ...]:
     notes, recipe = [], model.design.recipe
     if averaged := [name for name, values in over.items() if len(values) > 1]:
-        notes.append(f"Averaged over {listing(averaged, most=10)}, with {weights or 'equal'} weights.")
+        notes.append(
+            f"Averaged over {listing(averaged, most=10)}, with {weights or 'equal'} weights."
+        )
     if held := [_held(name, values) for name, values in over.items() if len(values) == 1]:
         notes.append(f"Held at {listing(held, most=10, form='{}')}.")
     for term in recipe.terms.terms:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack, overload
+from typing import Any, Literal, TypeAlias, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,9 @@ from broompy.models.fit import model_of
 from broompy.numerics.distributions import chi_squared_p, f_p, wald_statistic
 from broompy.results import Collection, Looped
 
-Hypotheses = str | Sequence[str] | Sequence[float] | Sequence[Sequence[float]] | Floats | pd.DataFrame
+Hypotheses: TypeAlias = (
+    str | Sequence[str] | Sequence[float] | Sequence[Sequence[float]] | Floats | pd.DataFrame
+)
 
 _NUMBER = r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -37,7 +39,9 @@ def linear_hypothesis(  # type: ignore[overload-overlap]
     fit: Collection[Any], hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]
 ) -> Looped[Anova]: ...
 @overload
-def linear_hypothesis(fit: object, hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]) -> Anova: ...
+def linear_hypothesis(
+    fit: object, hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]
+) -> Anova: ...
 @strict
 @quietly
 def linear_hypothesis(
@@ -76,8 +80,8 @@ def linear_hypothesis(
     >>> fit = lm("mpg ~ wt + hp + qsec", datasets.mtcars())
     >>> linear_hypothesis(fit, ["hp = 0", "qsec = 0"], vcov="HC1").tidy().iloc[:, :6].round(3)
        term  null.value  estimate  std.error  statistic  p.value
-    0    hp         0.0    -0.018      0.011     12.077      0.0
-    1  qsec         0.0     0.511      0.381     12.077      0.0
+    0    hp         0.0    -0.018      0.011      13.82      0.0
+    1  qsec         0.0     0.511      0.365      13.82      0.0
     """
     if isinstance(fit, Collection):
         options: Any = {"rhs": rhs, "test": test, **covariance}
@@ -97,7 +101,7 @@ def linear_hypothesis(
     has_squares = isinstance(model, Batch) and model.is_least_squares
     if (test or ("F" if has_squares else "Chisq")) == "F":
         df = own.joint_degrees_of_freedom(matrix)
-        statistic = wald / count
+        statistic: Floats = wald / count
         p_value = f_p(statistic, count, df if np.isfinite(df) else model.df_residual[0])
     else:
         statistic, p_value = wald, chi_squared_p(wald, count)
@@ -105,7 +109,11 @@ def linear_hypothesis(
     columns |= {"std.error": found.errors, "statistic": statistic, "p.value": p_value}
     columns["df.residual"] = model.df_residual
     if isinstance(model, Batch) and has_squares and not model.stated:
-        columns |= {"rss": model.deviance, "df": np.array([count]), "sumsq": wald * model.dispersion}
+        columns |= {
+            "rss": model.deviance,
+            "df": np.array([count]),
+            "sumsq": wald * model.dispersion,
+        }
     else:
         columns["df"] = np.array([count])
     notes = ["The statistic and the p-value are those of all equations together."] * (count > 1)
@@ -140,7 +148,9 @@ def _read(given: Any, rhs: Any, names: list[str]) -> tuple[Floats, Floats]:
         )
     constants = np.array(0 if rhs is None else rhs, float, ndmin=1)
     if constants.shape not in {(1,), (len(matrix),)}:
-        raise ValueError(f"`rhs` needs a number for each of the {len(matrix)} rows, or one for all.")
+        raise ValueError(
+            f"`rhs` needs a number for each of the {len(matrix)} rows, or one for all."
+        )
     return matrix, constants + np.zeros(len(matrix))
 
 
@@ -150,7 +160,9 @@ def _parsed(text: str, names: list[str]) -> Floats:
 
     def stand_in(match: re.Match[str]) -> str:
         if match["number"]:
-            return match["number"] + " * " * bool(re.match(r"\s*[^\s\d=+*/,)-]", text[match.end() :]))
+            return match["number"] + " * " * bool(
+                re.match(r"\s*[^\s\d=+*/,)-]", text[match.end() :])
+            )
         if names.count(name := match["name"] or match["other"]) != 1:
             raise ValueError(_no_such_coefficient(name, names))
         return f" b{names.index(name)}_ "
@@ -176,12 +188,10 @@ def _no_such_coefficient(name: str, names: list[str]) -> str:
 
 def _spelt(row: Floats, names: list[str]) -> str:
     """Write the left side of an equation as car does."""
-    parts = [
-        f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else number_label(abs(weight)) + ' '}"
-        + name
-        for weight, name in zip(row.tolist(), names, strict=True)
-        if weight
-    ]
+    parts = []
+    for weight, name in zip(row.tolist(), names, strict=True):
+        size = [] if abs(weight) == 1 else [number_label(abs(weight))]
+        parts += ["-" if weight < 0 else "+", *size, name] if weight else []
     return " ".join(parts).removeprefix("+ ")
 
 

@@ -67,15 +67,25 @@ class MarginalMeans(Result):
                     cutoffs[own] = simultaneous_cutoff(method, level, df[own], covariance)
         limits, null = (values - cutoffs * errors, values + cutoffs * errors), 0.0
         if self._scale:
-            limits, null = self._scale.undo_interval(values, *limits), self._scale.undo(np.zeros(1))[0][0]
+            limits, null = (
+                self._scale.undo_interval(values, *limits),
+                self._scale.undo(np.zeros(1))[0][0],
+            )
             values, slopes = self._scale.undo(values)
             errors = errors * np.abs(slopes)
-        columns: dict[str, Any] = {self._heading: values.copy(), "std.error": errors.copy(), "df": df}
+        columns: dict[str, Any] = {
+            self._heading: values.copy(),
+            "std.error": errors.copy(),
+            "df": df,
+        }
         if conf_int:
             columns["conf.low"], columns["conf.high"] = limits
         if abs(null) > 1e-12:
             columns["null"] = np.full(len(values), null)
-        columns |= {"statistic": statistics, "adj.p.value" if self._is_adjusted else "p.value": p_values}
+        columns |= {
+            "statistic": statistics,
+            "adj.p.value" if self._is_adjusted else "p.value": p_values,
+        }
         return table(self._labels(columns) | columns)
 
     @strict
@@ -114,7 +124,9 @@ class MarginalMeans(Result):
                 f"The pairs of {len(among):,} means are too many: pairs times coefficients may be "
                 f'{MOST_NUMBERS:,} at most. Use "trt.vs.ctrl", or choose levels with `at=`.'
             )
-        ratio = _RATIOS.get(self._scale.link.name) if self._scale and not self._scale.shift else None
+        ratio = (
+            _RATIOS.get(self._scale.link.name) if self._scale and not self._scale.shift else None
+        )
         names, weights, usual, is_pairwise = make_contrasts(
             method, cell_names(among), ref, "/" if ratio else "-"
         )
@@ -160,7 +172,11 @@ class MarginalMeans(Result):
             return labels
         check_key_names(self._cells, {"term", "null.value"})
         size, names = len(self._cells), labels.pop("contrast")
-        return labels | {"term": [self._term] * size, "contrast": names, "null.value": np.zeros(size)}
+        return labels | {
+            "term": [self._term] * size,
+            "contrast": names,
+            "null.value": np.zeros(size),
+        }
 
     def _display(self) -> Display:
         tidied, notes = self.tidy(conf_int=True), list(self._notes)
@@ -171,7 +187,9 @@ class MarginalMeans(Result):
         if tidied[self._heading].hasnans:
             notes.append("An empty row can't be estimated, as some of its cells have no data.")
         shown = tidied.drop(columns=[*hidden, "null"], errors="ignore")
-        title = f"Contrasts of {self._title[0].lower()}{self._title[1:]}" if self._term else self._title
+        title = (
+            f"Contrasts of {self._title[0].lower()}{self._title[1:]}" if self._term else self._title
+        )
         return Display(title, shown, [*notes, "95% confidence limits."])
 
 

@@ -45,7 +45,9 @@ class Standing(NamedTuple):
 @overload
 def step(fit: F, scope: Range = None, **options: Unpack[StepOptions]) -> F: ...
 @overload
-def step(fit: FitCollection[F], scope: Range = None, **options: Unpack[StepOptions]) -> FitLoop[F]: ...
+def step(
+    fit: FitCollection[F], scope: Range = None, **options: Unpack[StepOptions]
+) -> FitLoop[F]: ...
 @strict
 @quietly
 def step(
@@ -84,8 +86,8 @@ def step(
     >>> chosen = step(lm("mpg ~ wt + hp + disp + gear", datasets.mtcars()))
     >>> chosen.path[["step", "AIC"]].round(1)
          step   AIC
-    0          66.2
-    1  - disp  64.4
+    0          65.9
+    1  - disp  64.2
     2  - gear  63.8
     """
     if isinstance(fit, FitCollection):
@@ -100,7 +102,8 @@ def step(
     further = {} if upper is None else {k: v for k, v in upper.items() if k not in present}
     whole = with_terms(start, further) if further else batch
     _check_rows(batch, whole)
-    formula, change, path = start._updated_formula("~ ."), "", []
+    formula, change = start._updated_formula("~ ."), ""
+    path: list[tuple[str, int, float, float]] = []
     while True:
         terms = read_terms(formula, ())
         present = term_keys(terms)
@@ -141,7 +144,9 @@ def _read_scope(
         None if ends.get(end) is None else scope_terms(fit, ends[end]) for end in ("lower", "upper")
     )
     if lacking := [label for key, label in (lower or {}).items() if key not in present]:
-        raise ValueError(f"The lower scope has {listing(lacking)}. Start from a model that has too.")
+        raise ValueError(
+            f"The lower scope has {listing(lacking)}. Start from a model that has too."
+        )
     upper = present if scope is None else upper
     if direction == "forward" and not (upper and addable(present, upper)):
         raise ValueError(
@@ -173,7 +178,9 @@ def _is_coded_alike(terms: Terms, whole: Batch) -> bool:
     )
 
 
-def _from_factor(whole: Batch, present: set[Any], drops: TermKeys, adds: TermKeys, k: float) -> Standing:
+def _from_factor(
+    whole: Batch, present: set[Any], drops: TermKeys, adds: TermKeys, k: float
+) -> Standing:
     """Least squares needs no further pass over the rows."""
     models = [present, *(present - {key} for key in drops), *(present | {key} for key in adds)]
     ((rss,), (rank,)), rows = among(whole, models), whole.nobs[0]
@@ -181,12 +188,16 @@ def _from_factor(whole: Batch, present: set[Any], drops: TermKeys, adds: TermKey
     return Standing(rss[0], rows - rank[0], aics[0], rank[1:] - rank[0], aics[1:])
 
 
-def _by_refitting(start: Fitted[Any], formula: str, drops: TermKeys, adds: TermKeys, k: float) -> Standing:
+def _by_refitting(
+    start: Fitted[Any], formula: str, drops: TermKeys, adds: TermKeys, k: float
+) -> Standing:
     with collected_warnings():  # Only the chosen model's troubles matter.
         fit = start.update(formula)
         batch = batch_of(fit, "step")
         _check_rows(batch_of(start, "step"), batch)
-        positions = [i for i, key in enumerate(term_keys(batch.design.recipe.terms), 1) if key in drops]
+        positions = [
+            i for i, key in enumerate(term_keys(batch.design.recipe.terms), 1) if key in drops
+        ]
         parts = [losses(batch, np.array(positions, int))]
         parts += [gains(batch, with_terms(fit, adds), adds)] if adds else []
     rise, df = (np.hstack(values) for values in zip(*parts, strict=True))

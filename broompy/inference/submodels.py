@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.fit import model_of
 
-B = TypeVar("B", bound=Batch)
 # The labels of terms by their variables, so that `a:b` is the same as `b:a`.
 TermKeys = dict[frozenset[str], str]
 
@@ -22,11 +21,11 @@ TermKeys = dict[frozenset[str], str]
 CELLS_AT_ONCE = 2**22
 
 
-def batch_of(fit: object, purpose: str, kind: type[B] = Batch) -> B:  # type: ignore[assignment]
+def batch_of(fit: object, purpose: str, kind: type = Batch) -> Any:
     """Return the model of a fit, which must be able to refit itself without some columns."""
     model = model_of(fit, purpose)
     if not isinstance(model, kind):
-        takers = "`lm`" if kind.is_least_squares else "`lm` or `glm`"
+        takers = "`lm`" if getattr(kind, "is_least_squares", False) else "`lm` or `glm`"
         raise TypeError(f"`{purpose}` needs a fit from {takers}, not a {model.kind} model.")
     if model.stated is not None:
         warn(

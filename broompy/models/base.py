@@ -184,7 +184,7 @@ class Model(ABC):
 
     @property
     def conditions(self) -> list[str]:
-        """Further columns that `linearise` reads if they are there, such as a mixed model's groups."""
+        """Further columns that `linearise` reads if present, like a mixed model's groups."""
         return []
 
     @property

@@ -215,7 +215,9 @@ class MeanBatch(Batch):
     def plain_columns(self) -> dict[str, int]:
         recipe, terms = self.design.recipe, self.design.recipe.terms
         uses = [[terms.variables[i].label for i in term.variables] for term in terms.terms]
-        readers = Counter(name for own in [*uses, recipe.offsets] for name in recipe.columns_of(own))
+        readers = Counter(
+            name for own in [*uses, recipe.offsets] for name in recipe.columns_of(own)
+        )
         nodes = {i: recipe.variables[own[0]].node for i, own in enumerate(uses, 1) if len(own) == 1}
         return {
             node.name: int(np.argmax(self.assign == term))

@@ -108,7 +108,7 @@ def chosen_covariance(
     model: Scored, vcov: Any = None, cluster: Any = None, lag: Any = None, adjust: Any = None
 ) -> Covariance:
     """As in `lmtest::coeftest`, least squares gets t tests with it, and other models z tests."""
-    is_hac, df = isinstance(vcov, str) and vcov == "HAC", model.df_residual
+    is_hac, df = isinstance(vcov, str) and vcov == "HAC", model.df_residual.astype(float)
     df = np.where(df > 0, df, np.nan) if model.is_least_squares else np.full(len(df), np.inf)
     if not is_hac and (lag is not None or adjust is not None):
         raise ValueError('`lag` and `adjust` belong to `vcov="HAC"`. Pass that, or leave them out.')

@@ -294,7 +294,10 @@ class Fit(Fitted[M]):
     def _shown(self, kind: str, *notes: str) -> Display:
         notes = (*filter(None, notes), *notes_on_data(self._model))
         if self._path is not None:
-            notes = (f"Chosen by `step`: {' '.join(self._path['step']).strip() or 'no change'}.", *notes)
+            notes = (
+                f"Chosen by `step`: {' '.join(self._path['step']).strip() or 'no change'}.",
+                *notes,
+            )
         return Display(f"{kind}: {self.formula}", self.tidy(), notes)
 
 

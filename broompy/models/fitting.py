@@ -72,7 +72,9 @@ def make_sample(first: Any, second: Any, read_response: ReadResponse, **options:
     return MemorySample.learn(recipe, supplied, frame, groups, read_response)
 
 
-def finish(model: Model, fit_class: type[Fit[Any]], fitter: Fitter, many: Any = FitCollection) -> Any:
+def finish(
+    model: Model, fit_class: type[Fit[Any]], fitter: Fitter, many: Any = FitCollection
+) -> Any:
     """Give the warnings, and return one fit or a collection of them."""
     model.sample.report()
     model.report()

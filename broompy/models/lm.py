@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
-from broompy.conditions import quietly
+from broompy.conditions import collected_warnings, quietly
 from broompy.display import Display
 from broompy.frames.typing import Booleans, Data, Floats, Grouped, Integers
+from broompy.generics import stack
 from broompy.models.base import ConfMethod, Request, Trouble
 from broompy.models.batch import MeanBatch, RowStatistics
+from broompy.models.binding import NewData
 from broompy.models.fit import Fitter
 from broompy.models.fitting import SampleOptions, finish, make_sample
 from broompy.models.many import FitCollection
@@ -38,9 +40,6 @@ from broompy.numerics.sandwich import Residuals
 from broompy.numerics.tiles import Tile, multiply
 from broompy.numerics.triangle import restrict
 from broompy.results import Looped
-from broompy.generics import stack
-from broompy.models.binding import NewData
-from broompy.conditions import collected_warnings
 
 
 @overload

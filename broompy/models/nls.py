@@ -1,5 +1,6 @@
 """`nls`: nonlinear least squares."""
 
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, TypedDict, Unpack, overload
@@ -40,11 +41,29 @@ class CurveOptions(TypedDict, total=False):
 
 
 @overload
-def nls(formula: str, data: FrameLike, *, start: Mapping[str, float] | pd.Series, **options: Unpack[CurveOptions]) -> "NonlinearFit": ...
+def nls(
+    formula: str,
+    data: FrameLike,
+    *,
+    start: Mapping[str, float] | pd.Series,
+    **options: Unpack[CurveOptions],
+) -> "NonlinearFit": ...
 @overload
-def nls(formula: FrameLike, data: str, *, start: Mapping[str, float] | pd.Series, **options: Unpack[CurveOptions]) -> "NonlinearFit": ...
+def nls(
+    formula: FrameLike,
+    data: str,
+    *,
+    start: Mapping[str, float] | pd.Series,
+    **options: Unpack[CurveOptions],
+) -> "NonlinearFit": ...
 @overload
-def nls(formula: str | Grouped, data: Grouped | str, *, start: Mapping[str, float] | pd.Series, **options: Unpack[CurveOptions]) -> "FitLoop[NonlinearFit]": ...
+def nls(
+    formula: str | Grouped,
+    data: Grouped | str,
+    *,
+    start: Mapping[str, float] | pd.Series,
+    **options: Unpack[CurveOptions],
+) -> "FitLoop[NonlinearFit]": ...
 @strict
 def nls(
     formula: str | FrameLike | Grouped,
@@ -84,7 +103,9 @@ def nls(
         raise FormulaError(f"The formula `{text[:80]}` needs a response on the left of `~`.")
     first = _read_start(start, right, source, options.get("env") or {})
     if both := [name for name in names_in(left) if name in first and name not in source.columns]:
-        raise FormulaError(f"The parameter {listing(both)} is in the response. Move it to the right.")
+        raise FormulaError(
+            f"The parameter {listing(both)} is in the response. Move it to the right."
+        )
     # The formula's engine sorts `env` into columns and constants.
     probe = make_recipe(f"~ I({spell(right)})", source, env=options.get("env"))[0]
     read = [name for name in probe.columns if name not in first]
@@ -98,30 +119,41 @@ def nls(
         raise ValueError("Each value of `start` must lie between its `lower` and a higher `upper`.")
     maxiter = check_count("maxiter", options.get("maxiter") or 1000)
     model = NonlinearModel.fit(sample, text, curve, values, lower, upper, maxiter)
-    own = {"lower": dict(zip(first, lower, strict=True)), "upper": dict(zip(first, upper, strict=True))}
+    own = {
+        "lower": dict(zip(first, lower, strict=True)),
+        "upper": dict(zip(first, upper, strict=True)),
+    }
     own = {end: {n: v for n, v in ends.items() if np.isfinite(v)} for end, ends in own.items()}
     env = probe.env | sample.arguments().get("env", {})
-    return finish(model, NonlinearFit, Fitter(nls, own | {"start": first, "maxiter": maxiter, "env": env}))
+    return finish(
+        model, NonlinearFit, Fitter(nls, own | {"start": first, "maxiter": maxiter, "env": env})
+    )
 
 
 def _read_start(start: Any, right: Any, frame: pd.DataFrame, env: Any) -> dict[str, float]:
     names = names_in(right)
     if calls := [n.function for n in walk(right) if isinstance(n, Call) and n.function[:2] == "SS"]:
         raise FormulaError(
-            f"Self-starting models such as `{calls[0]}` aren't built in. Write the curve out, as in "
+            f"Self-starting models like `{calls[0]}` aren't built in. Write the curve out, as in "
             "`top / (1 + exp((middle - x) / scale))`, and pass `start=`."
         )
-    unknown = [n for n in names if n not in frame.columns and n not in env and n not in ("pi", "T", "F")]
+    unknown = [
+        n for n in names if n not in frame.columns and n not in env and n not in ("pi", "T", "F")
+    ]
     if not isinstance(start, Mapping | pd.Series) or not len(start):
         example = dict.fromkeys(unknown or ["b"], 1)
-        raise TypeError(f"`start` must name each parameter with a first guess, as in `start={example}`.")
+        raise TypeError(
+            f"`start` must name each parameter with a first guess, as in `start={example}`."
+        )
     start = dict(start)
     if unused := [name for name in start if name not in names]:
-        raise ValueError(f"`start` has {listing(unused)}, which the formula lacks.{suggest(unused[0], unknown)}")
+        raise ValueError(
+            f"`start` has {listing(unused)}, which the formula lacks.{suggest(unused[0], unknown)}"
+        )
     if lacking := [name for name in unknown if name not in start]:
         hint = suggest(lacking[0], frame.columns) or " If it is a parameter, add it to `start`."
         raise ValueError(f"`{lacking[0]}` is neither a column of the data nor in `start`.{hint}")
-    if bad := [n for n, v in start.items() if not (isinstance(v, Real) and np.isfinite(v))]:
+    if bad := [n for n, v in start.items() if not (isinstance(v, Real) and math.isfinite(v))]:
         raise ValueError(f"`start` needs one finite number for {listing(bad)}.")
     return {name: float(value) for name, value in start.items()}
 

@@ -88,7 +88,14 @@ class NonlinearModel(Model):
     @classmethod
     @quietly
     def fit(
-        cls, sample: Any, text: str, curve: Curve, start: Floats, lower: Floats, upper: Floats, maxiter: int
+        cls,
+        sample: Any,
+        text: str,
+        curve: Curve,
+        start: Floats,
+        lower: Floats,
+        upper: Floats,
+        maxiter: int,
     ) -> Self:
         binding, names = sample.binding, curve.parameters
         misfit = _misfit(binding, curve, (lower, upper), maxiter)
@@ -98,7 +105,8 @@ class NonlinearModel(Model):
         best, _ = misfit.minimise(start, np.ones(len(start), bool))
         slopes = gradient(misfit.curve, best)
         _check_finite(slopes.sum(axis=1), binding, f"around {_spelt(names, best)}")
-        fitted = curve.on(binding.used(curve.columns), facts := {})(best)
+        facts: Facts = {}
+        fitted = curve.on(binding.used(curve.columns), facts)(best)
         tangent = _tangent_sample(sample, slopes, fitted)
         linear = LinearBatch.fit(tangent, RANK_TOLERANCE)
         if not (kept := linear.solution.kept[0]).all():
@@ -162,10 +170,12 @@ class NonlinearModel(Model):
             return self.wald_limits(level)
         binding = self.sample.in_memory("A profile")
         misfit = _misfit(binding, replace(self.curve, facts={}), self.bounds, self.maxiter)
-        limits = misfit.profile_limits(self.parameters, self.std_errors[0], self.df_residual[0], level)
+        limits = misfit.profile_limits(
+            self.parameters, self.std_errors[0], self.df_residual[0], level
+        )
         if (lost := np.isnan(limits).any(axis=1)).any():
             warn(
-                f"Some profile limits of {listing(self.names[0, lost])} are NaN: the sum of squares "
+                f"Some profile limits of {listing(self.names[0, lost])} are NaN: the profile "
                 'is too flat, or a bound comes first. `conf_method="wald"` gives approximate ones.',
                 ConvergenceWarning,
             )
@@ -179,7 +189,9 @@ class NonlinearModel(Model):
     def predictor(self, request: Request) -> Predict:
         """Errors and intervals, which R lacks, come from the delta method."""
         if request.type_residuals or request.type_predict == "prob":
-            raise TypeError("`type_predict` and `type_residuals` choose scales that only a GLM has.")
+            raise TypeError(
+                "`type_predict` and `type_residuals` choose scales that only a GLM has."
+            )
         curve, best, covariance = self.curve, self.parameters, self.covariance
         noise = self.linear.dispersion * (request.interval == "prediction")
 
@@ -189,7 +201,9 @@ class NonlinearModel(Model):
             if request.se_fit or request.has_interval:
                 errors = covariance.of(gradient(values, best)).errors()[0]
             if request.has_interval:
-                margins = critical_value(request.conf_level, covariance.df) * np.sqrt(errors**2 + noise)
+                margins = critical_value(request.conf_level, covariance.df) * np.sqrt(
+                    errors**2 + noise
+                )
                 columns |= {".lower": fitted - margins, ".upper": fitted + margins}
             if request.se_fit:
                 columns[".se.fit"] = errors

@@ -211,7 +211,7 @@ class MemorySample(Sample):
         frame = frame.drop(columns=list(self.added)) if self.added else frame
         if self.keys is None or codes is None:
             return frame
-        return GroupedFrame(frame, Groups(codes, self.keys))
+        return GroupedFrame(frame, Groups(codes.astype(np.intp, copy=False), self.keys))
 
     @cached_property
     def _members(self) -> list[Integers]:
@@ -260,7 +260,7 @@ class MemorySample(Sample):
         # Rows that were dropped must match too, or a reordering among them would pass.
         is_whole = len(frame) == len(binding.frame)
         own = binding.frame if is_whole else binding.used(read)
-        columns = {name: column(own, name) for name in read}
+        columns: Any = {name: column(own, name) for name in read}
         kept = None if is_whole else binding.kept
         TrainingRows(len(binding.frame), kept, columns, own.index).locate(frame)
         return finish(augmented(frame, binding.kept if is_whole else None, added(binding)))

@@ -79,7 +79,7 @@ def _unwrapped(node: Node) -> Node:
 
 
 def prediction_scale(model: Model) -> Scale | None:
-    """Return what lies between the linear predictor and the response: a link or a transformation."""
+    """Return the link or the transformation between the linear predictor and the response."""
     scale = response_scale(model)
     if model.link.name == "identity":
         return scale

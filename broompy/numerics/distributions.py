@@ -49,7 +49,7 @@ def wald_statistic(estimates: Floats, covariance: Floats, tested: Booleans) -> F
         correlation = covariance / errors[:, None] / errors[:, :, None]
         scores = np.where(tested, estimates / errors, 0)
     correlation = np.where(both, correlation, np.eye(tested.shape[1]))
-    is_finite = np.isfinite(correlation).all(axis=(1, 2))
+    is_finite: Any = np.isfinite(correlation).all(axis=(1, 2))
     sizes, directions = np.linalg.eigh(np.where(is_finite[:, None, None], correlation, 0))
     # Too few clusters for the restrictions leave a covariance singular, but for rounding.
     sizes[sizes < 1e-14 * tested.shape[1]] = np.nan

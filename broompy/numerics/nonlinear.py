@@ -17,16 +17,18 @@ STEP = 6e-6
 
 @quietly
 def gradient(function: Function, at: Floats, free: Booleans | None = None) -> Floats:
-    """Return the derivatives, a column for each free parameter. One side serves at a domain's end."""
+    """Return a column of derivatives for each free parameter, one-sided at a domain's end."""
     centre, columns = function(at), []
     least = 1e-3 * STEP * np.abs(centre).max(initial=0)
     for position in np.flatnonzero(np.ones(len(at)) if free is None else free):
-        step = STEP * (abs(at[position]) or 1)
+        size = abs(at[position]) or 1
         # A parameter that is nearly zero says nothing of its scale, so a lost step is made longer.
-        for step in dict.fromkeys([step, *(STEP * size for size in (1e-6, 1e-3, 1) if STEP * size > step)]):  # noqa: B020
+        for step in STEP * np.unique(np.maximum(size, [0, 1e-6, 1e-3, 1])):
             nudge = np.eye(len(at))[position] * step
             above, below = function(at + nudge) - centre, centre - function(at - nudge)
-            rise = np.where(np.isfinite(below), np.where(np.isfinite(above), (above + below) / 2, below), above)
+            rise = np.where(
+                np.isfinite(below), np.where(np.isfinite(above), (above + below) / 2, below), above
+            )
             if not np.abs(rise).max(initial=0) < least:
                 break
         columns.append(rise / step)
@@ -60,7 +62,9 @@ class Misfit:
             found = scipy.optimize.least_squares(
                 lambda some: (self.curve(whole(some)) - self.y) * scale,
                 start[free],
-                lambda some: np.nan_to_num(gradient(self.curve, whole(some), free)) * scale[:, None],
+                lambda some: (
+                    np.nan_to_num(gradient(self.curve, whole(some), free)) * scale[:, None]
+                ),
                 (self.lower[free], self.upper[free]),
                 x_scale="jac",
                 ftol=1e-15,
@@ -70,12 +74,14 @@ class Misfit:
             )
             best = whole(found.x)
             for bound in (self.lower, self.upper):  # The solver stays strictly inside them.
-                best = np.where(np.abs(best - bound) < 1e-9 * (np.abs(start - best) + np.abs(best)), bound, best)
+                best = np.where(
+                    np.abs(best - bound) < 1e-9 * (np.abs(start - best) + np.abs(best)), bound, best
+                )
         return best, float((((self.curve(best) - self.y) * self.root_weights) ** 2).sum())
 
     def profile_limits(self, best: Floats, errors: Floats, df: int, level: float) -> Floats:
         """Return each parameter's limits in a row, with NaN where the profile doesn't reach."""
-        reach, cutoff = -scipy.special.stdtrit(df, np.array([1 / 8, 1]) * (1 - level) / 2)
+        reach, cutoff = -scipy.special.stdtrit(df, np.array([1 / 4, 1]) * (1 - level) / 2)
         limits = np.full((len(best), 2), np.nan)
         for position, error in enumerate(errors):
             below, above = (self._walk(best, position, side * error, df, reach) for side in (-1, 1))

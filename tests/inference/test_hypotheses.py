@@ -102,7 +102,9 @@ def test_robust_errors_of_two_classes_are_those_of_a_logistic_model(trial):
     logistic = bp.glm("b ~ x + a", trial, family="binomial", weights="k", epsilon=1e-14)
     classes = bp.multinom("b ~ x + a", trial, weights="k")
     for options in ({"vcov": "HC1"}, {"cluster": "trials"}, {"vcov": "HAC", "lag": 2}):
-        np.testing.assert_allclose(classes.cov_params(**options), logistic.cov_params(**options), 1e-5)
+        np.testing.assert_allclose(
+            classes.cov_params(**options), logistic.cov_params(**options), 1e-5
+        )
 
 
 @pytest.mark.parametrize(
@@ -111,9 +113,15 @@ def test_robust_errors_of_two_classes_are_those_of_a_logistic_model(trial):
         (lambda f: bp.emmeans(f, "~ aa"), "no column of the model. Did you mean `a`"),
         (lambda f: bp.emmeans(f, "pairwise ~ a"), r'contrast\("pairwise"\)'),
         (lambda f: bp.emmeans(f, "a", at={"b": "o"}), "didn't see"),
-        (lambda f: bp.emmeans(f, "a", at={"x": range(2000), "z": range(1, 2000)}), "limit is 1,000,000"),
+        (
+            lambda f: bp.emmeans(f, "a", at={"x": range(2000), "z": range(1, 2000)}),
+            "limit is 1,000,000",
+        ),
         (lambda f: bp.emmeans(f, "a", at={"z": -1}), "undefined"),
-        (lambda f: bp.emmeans(f.update("I(y^3) ~ ."), "a", type="response"), "can't be turned back"),
+        (
+            lambda f: bp.emmeans(f.update("I(y^3) ~ ."), "a", type="response"),
+            "can't be turned back",
+        ),
         (lambda f: bp.emmeans(f, "a").contrast({"c": [1, -1]}), "needs 3 numbers"),
         (lambda f: bp.emmeans(f, "a").contrast("trt.vs.ctrl", ref=1), "control's level"),
         (lambda f: bp.emmeans(f, "x").pairs(), "two means"),

@@ -114,7 +114,10 @@ def test_augment_notes_the_level_that_was_modelled(trial, left, levels):
 @pytest.mark.parametrize(("left", "names"), [("b", "nm"), ("won", "01"), ("v", ["FALSE", "TRUE"])])
 def test_a_binomial_fit_predicts_classes(trial, left, names):
     fit = bp.glm(f"{left} ~ x + gappy", trial, family="binomial")
-    table, chance = fit.augment(newdata=trial, type_predict="prob"), fit.predict(trial, type="response")
+    table, chance = (
+        fit.augment(newdata=trial, type_predict="prob"),
+        fit.predict(trial, type="response"),
+    )
     assert list(table)[-3:] == [".pred_class", *(f".pred_{name}" for name in names)]
     np.testing.assert_allclose(table.iloc[:, -2:], np.column_stack([1 - chance, chance]))
     success = {"b": "m", "won": 1, "v": True}[left]

@@ -35,7 +35,9 @@ def questions(name, random):
         (f"bp.lm('log(n + 1) ~ {right}', {name}, weights='w')", f"lm(log(n + 1) ~ {right}, {name}, weights = w)"),
         (f"bp.glm('n ~ {right}', {name}, family='poisson')", f"glm(n ~ {right}, poisson, {name})"),
     ][kind := random.integers(3)]  # fmt: skip
-    options = f"weights='{random.choice(['equal', 'proportional'])}'" + ", type='response'" * int(kind > 0)
+    options = f"weights='{random.choice(['equal', 'proportional'])}'" + ", type='response'" * int(
+        kind > 0
+    )
     grid = f"emmeans::emmeans({theirs}, {specs}, {options}, nesting = NULL)"
     means = f"bp.emmeans({ours}, '{specs}', {options})"
     adjust = f"adjust='{random.choice(['tukey', 'holm', 'bonferroni', 'sidak', 'fdr'])}'"

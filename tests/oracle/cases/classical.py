@@ -67,7 +67,10 @@ LIMITS = tuple(f"conf_int=True; {side}".rstrip("; ") for side in SIDES)
 KENDALL = tuple(f"method='kendall'; {side}".rstrip("; ") for side in SIDES)
 SPEARMAN = tuple(f"method='spearman'; {side}".rstrip("; ") for side in SIDES)
 SHAPIRO_RTOL = 1e-6  # SciPy's weights come from a shorter series for the normal quantile
-ADJUSTED = [f"p_adjust_method='{m}'" for m in ["holm", "hochberg", "hommel", "bonferroni", "BH", "BY", "fdr", "none"]]
+ADJUSTED = [
+    f"p_adjust_method='{m}'"
+    for m in ["holm", "hochberg", "hommel", "bonferroni", "BH", "BY", "fdr", "none"]
+]
 GAPPY = ("trial.gappy, trial.x", "trial$gappy, trial$x")
 CYL_BY_GEAR = (
     "pd.crosstab(mtcars.cyl, mtcars.gear)",
