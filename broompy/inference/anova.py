@@ -8,6 +8,7 @@ from broompy.conditions import quietly
 from broompy.inference.comparable import check_comparable
 from broompy.inference.deviance_tests import TestName, read_test
 from broompy.inference.marginal import marginal_tests
+from broompy.inference.mixed_anova import compare_mixed, of_mixed_terms
 from broompy.inference.nested import compare
 from broompy.inference.results import Anova, fit_of
 from broompy.inference.sequential import deviances, sums_of_squares
@@ -97,6 +98,10 @@ def of_terms(model: Model, type: int | None, test: str | None) -> Anova:
         f"A {model.kind} model has no terms to test. Compare it with a smaller one, as in "
         "`anova(small, large)`, or use `linear_hypothesis`."
     )
+
+
+of_terms.register(of_mixed_terms)
+compare.register(compare_mixed)
 
 
 @of_terms.register

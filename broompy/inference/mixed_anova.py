@@ -9,8 +9,6 @@ import scipy
 from broompy.formula.contrasts import DUMMIES, FactorCoding
 from broompy.formula.design import Design
 from broompy.frames.typing import Booleans, Floats
-from broompy.inference.anova import of_terms
-from broompy.inference.nested import compare
 from broompy.inference.results import Anova, Cells, fall, labels
 from broompy.inference.submodels import containing
 from broompy.models.mixed.model import MixedModel
@@ -19,8 +17,7 @@ from broompy.numerics.mixed.rows import orthonormal
 from broompy.numerics.triangle import upper_factor
 
 
-@of_terms.register
-def _of_mixed(model: MixedModel, type: int | None, test: str | None) -> Anova:
+def of_mixed_terms(model: MixedModel, type: int | None, test: str | None) -> Anova:
     usual = "F" if model.has_residual or type in (None, 1) else "Chisq"
     if test not in (None, "Chisq", usual):
         raise ValueError(f'The terms of this model get "{usual}" tests. Leave `test` out.')
@@ -101,7 +98,13 @@ def _second_type(model: MixedModel) -> list[Floats]:
         kept, higher = model.rows.standard.kept, containing(model)
         factor = np.zeros((kept.sum(), len(kept)))
         factor[:, kept] = np.linalg.inv(model.own_covariance.root[0][kept])
-    return [_after(model, factor, term, higher[term][model.assign]) for term in _terms(model)]
+    plain = np.eye(model.design.width)[model.rows.standard.kept]
+    return [
+        _after(model, factor, term, higher[term][model.assign])
+        if higher[term].any() or len(_terms(model)) == 1
+        else plain[model.assign[model.rows.standard.kept] == term]
+        for term in _terms(model)
+    ]
 
 
 def _containing(model: MixedModel) -> Booleans:
@@ -149,8 +152,7 @@ def _matrix(model: MixedModel, design: Design) -> Floats:
     return model.sample.with_design(design).in_memory("`anova`").matrix().T
 
 
-@compare.register
-def _compare_mixed(first: MixedModel, models: list[Any], test: str | None) -> Anova:
+def compare_mixed(first: MixedModel, models: list[Any], test: str | None) -> Anova:
     """Restricted likelihoods of different fixed effects can't be compared, so all are by ML."""
     if test not in (None, "Chisq"):
         raise ValueError("Mixed models are compared by likelihood ratio. Leave `test` out.")

@@ -1,7 +1,6 @@
 """What `lmer` and `glmer` return."""
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
@@ -29,14 +28,9 @@ from broompy.models.mixed.variances import (
 )
 from broompy.models.reports import Summary
 from broompy.models.responses import describe_success
+from broompy.numerics.random_stream import Seed, as_stream
 
 Effect = Literal["fixed", "ran_pars", "ran_vals", "ran_coefs"]
-Seed = Any
-
-
-def as_stream(seed: Any) -> Any:
-    random = np.random.default_rng(seed)
-    return SimpleNamespace(rnorm=random.standard_normal, runif=random.random)
 
 
 class MixedFit(Fit[MixedModel]):

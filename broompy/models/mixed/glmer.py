@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, Unpack, overload
+from typing import Literal, Self, Unpack, overload
 
 import numpy as np
 import scipy
@@ -26,6 +26,7 @@ from broompy.numerics.families import Family
 from broompy.numerics.links import Link
 from broompy.numerics.mixed.generalized import GeneralizedProblem, LaplaceDeviance, fit_generalized
 from broompy.numerics.mixed.newton import NoOptimumError
+from broompy.numerics.random_stream import RStream
 from broompy.numerics.tiles import Tile
 
 MOST_NODES = 100
@@ -196,7 +197,7 @@ class GeneralizedMixed(MixedModel):
         plain = {"response": problem.y - mu, "working": (problem.y - mu) / slope}
         return plain | problem.family.residuals(problem.y, mu, problem.weights)
 
-    def draw(self, eta: Floats, stream: Any) -> Floats:
+    def draw(self, eta: Floats, stream: RStream) -> Floats:
         """By inversion, which is how R draws small counts."""
         mu, chances = self.link.inverse(eta)[0], stream.runif(len(eta))
         if self.kind == "poisson":

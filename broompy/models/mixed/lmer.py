@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, Unpack, overload
+from typing import Self, Unpack, overload
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from broompy.numerics.mixed.linear import (
     fit_linear,
 )
 from broompy.numerics.mixed.newton import NoOptimumError
+from broompy.numerics.random_stream import RStream
 
 
 class LmerOptions(SampleOptions, total=False):
@@ -191,7 +192,7 @@ class LinearMixed(MixedModel):
         weighted = plain if weights is None else plain * np.sqrt(weights)
         return {"response": plain, "working": plain, "pearson": weighted, "deviance": weighted}
 
-    def draw(self, eta: Floats, stream: Any) -> Floats:
+    def draw(self, eta: Floats, stream: RStream) -> Floats:
         """A row of weight zero has no variance of its own, and gets the residual's."""
         weights = self.best.problem.weights
         spread = self.sigma / (1 if weights is None else np.sqrt(np.where(weights, weights, 1)))

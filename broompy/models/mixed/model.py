@@ -1,6 +1,5 @@
 """What linear and generalized mixed models share."""
 
-import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,12 +10,19 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, plural
-from broompy.conditions import AliasedTermWarning, BroompyWarning, FormulaError, quietly
+from broompy.conditions import (
+    AliasedTermWarning,
+    ConvergenceWarning,
+    FormulaError,
+    SingularFitWarning,
+    quietly,
+    warn,
+)
 from broompy.formula.syntax import parse_formula, spell_formula
 from broompy.formula.update import split_bars
 from broompy.frames.partitions import Partitions
 from broompy.frames.typing import Floats, Integers
-from broompy.models.base import ConfMethod, Model, Predict, Request, Trouble
+from broompy.models.base import ConfMethod, Linearised, Model, Predict, Request, Trouble
 from broompy.models.binding import Binding
 from broompy.models.fitting import make_sample
 from broompy.models.mixed.predictions import Conditioning, Predictor
@@ -26,10 +32,7 @@ from broompy.models.sample import Sample
 from broompy.numerics.mixed.newton import Deviance
 from broompy.numerics.mixed.profile import combination, profile_limits
 from broompy.numerics.mixed.rows import CollinearEffectsError, StandardRows
-
-
-class SingularFitWarning(BroompyWarning):
-    """A mixed model's variance is zero, or its effects are perfectly correlated."""
+from broompy.numerics.random_stream import RStream
 
 
 class MixedRows(NamedTuple):
@@ -103,6 +106,15 @@ def _check_size(term: RandomTerm, count: int, has_residual: bool) -> None:
         )
 
 
+def warn_of_lost_limits(limits: Floats) -> None:
+    if np.isnan(limits).any():
+        warn(
+            "Some profile limits are NaN, because the fits that they need did not converge. "
+            '`tidy` can bootstrap them, with `conf_method="boot"`.',
+            ConvergenceWarning,
+        )
+
+
 NO_OPTIMUM = (
     "The fit did not converge: no maximum of the likelihood was found. Simplify the random "
     "effects, or look for predictors or groups that determine the response exactly."
@@ -136,7 +148,7 @@ class MixedModel(Model):
         """Fit the same rows to other responses. Only the estimates of the result are valid."""
 
     @abstractmethod
-    def draw(self, eta: Floats, stream: Any) -> Floats:
+    def draw(self, eta: Floats, stream: RStream) -> Floats:
         """Draw responses, as the model holds them, around a linear predictor."""
 
     @abstractmethod
@@ -250,6 +262,7 @@ class MixedModel(Model):
             weights = np.append(self.unit * standard.basis[column], [0.0] * self.has_residual)
             found = profile_limits(best, combination(weights), level, (-np.inf, np.inf))
             limits[:, 0, column] = np.add(found, centres[column] - weights @ best.point.free)
+        warn_of_lost_limits(limits[:, 0, standard.kept])
         return limits[0], limits[1]
 
     def successes(self) -> dict[str, str]:
@@ -257,9 +270,23 @@ class MixedModel(Model):
 
     def conditioned(self, conditioning: Conditioning) -> Self:
         """Return the same fit, which predicts with other random effects."""
-        other = copy.copy(self)
-        object.__setattr__(other, "conditioning", conditioning)
-        return other
+        return self._with("conditioning", conditioning)
+
+    @property
+    def conditions(self) -> list[str]:
+        recipe = self.design.recipe
+        return [name for name in recipe.columns_of(recipe.extras) if name not in self.inputs]
+
+    def linearise(self, frame: pd.DataFrame) -> Linearised:
+        """Rows that name their groups get those groups' random effects, held fixed."""
+        fixed = super().linearise(frame)
+        if not (self.conditions and set(self.conditions) <= set(frame.columns)):
+            return fixed
+        whole = self.predictor(Request(False, False))(self.sample.new_rows()(frame))
+        return Linearised(whole[".fitted"][None], fixed.gradient)
+
+    def column_lengths(self) -> Floats:
+        return np.linalg.norm(self.binding.matrix(), axis=0)[None]
 
     def predictor(self, request: Request) -> Predict:
         if request.type_predict == "prob":

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy
@@ -10,8 +10,9 @@ import scipy
 from broompy.arguments import plural
 from broompy.conditions import ConvergenceWarning, quietly, warn
 from broompy.frames.typing import Floats
-from broompy.models.mixed.model import MixedModel
+from broompy.models.mixed.model import MixedModel, warn_of_lost_limits
 from broompy.numerics.mixed.profile import combination, correlation, covariance, profile_limits
+from broompy.numerics.random_stream import RStream
 from broompy.parallel import with_progress
 
 Scales = Literal["sdcor", "vcov"]
@@ -63,7 +64,7 @@ def component_estimates(model: MixedModel, scales: Scales) -> Floats:
 @quietly
 def component_profiles(model: MixedModel, scales: Scales, level: float) -> Floats:
     """Return profile limits, shaped (2, components)."""
-    best, limits = model.to_profile(), {}
+    best, limits, quantities = model.to_profile(), {}, {}
     for component in components(model):
         term, row, column = component
         if term is None:
@@ -72,21 +73,24 @@ def component_profiles(model: MixedModel, scales: Scales, level: float) -> Float
             limits[component] = model.unit**2 * np.exp(logs)
             continue
         one, other = model.unit * model.rows.standard.term_bases[term][[row, column]]
+        quantities[component] = own = covariance(term, one, other, is_relative=model.has_residual)
         if row == column or scales == "vcov":
-            quantity = covariance(term, one, other, is_relative=model.has_residual)
             bounds = 0 if row == column else -np.inf, np.inf
-            limits[component] = np.array(profile_limits(best, quantity, level, bounds))
-        elif all(limits[Component(term, i, i)][0] > 0 for i in (row, column)):
-            quantity = correlation(term, one, other)
-            limits[component] = np.array(profile_limits(best, quantity, level, (-1, 1)))
-        else:  # Beside a variance that may be zero, every correlation fits.
-            limits[component] = np.array([-1.0, 1.0])
+            limits[component] = profile_limits(best, own, level, bounds)
+            continue
+        pair = [Component(term, i, i) for i in (row, column)]
+        if 0 in (least := [limits[variance][0] for variance in pair]):
+            limits[component] = -1, 1  # Beside a variance that may be zero, every one fits.
+        else:
+            own = correlation(own, [quantities[variance] for variance in pair], least)
+            limits[component] = profile_limits(best, own, level, (-1, 1))
+    warn_of_lost_limits(np.array(list(limits.values())))
     is_spread = [scales == "sdcor" and row == column for _, row, column in limits]
     found = np.array(list(limits.values())).T
     return np.where(is_spread, np.sqrt(found), found)
 
 
-def simulated_responses(model: MixedModel, count: int, stream: Any) -> Iterator[Floats]:
+def simulated_responses(model: MixedModel, count: int, stream: RStream) -> Iterator[Floats]:
     """Draw new random effects and then responses, in lme4's order."""
     terms, factors = model.rows.standard.structure.terms, []
     for root, basis in zip(model.roots, model.rows.standard.term_bases, strict=True):
@@ -103,7 +107,7 @@ def simulated_responses(model: MixedModel, count: int, stream: Any) -> Iterator[
 
 
 def bootstrap_limits(
-    model: MixedModel, scales: Scales, level: float, count: int, stream: Any
+    model: MixedModel, scales: Scales, level: float, count: int, stream: RStream
 ) -> tuple[Floats, Floats]:
     """Return percentile limits of the coefficients and of the components, from simulated refits."""
     draws = []

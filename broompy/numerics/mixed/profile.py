@@ -4,7 +4,8 @@ A quantity is held near a value by a spring. Wherever the minimum then lands, it
 of the quantity's profile, so the search needs no constraints and no parameters of its own.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -14,7 +15,7 @@ import scipy
 
 from broompy.frames.typing import Floats
 from broompy.numerics.distributions import critical_value
-from broompy.numerics.mixed.newton import Deviance, Point, minimise
+from broompy.numerics.mixed.newton import Deviance, NoOptimumError, Point, minimise
 
 # A quantity's value, and its derivatives by the free parameters and by each term's Σ.
 Quantity = Callable[[Point], tuple[float, Floats, list[Floats]]]
@@ -42,16 +43,23 @@ def covariance(term: int, one: Floats, other: Floats, *, is_relative: bool) -> Q
     return quantity
 
 
-def correlation(term: int, one: Floats, other: Floats) -> Quantity:
-    pairs = (one, other), (one, one), (other, other)
-    parts = [covariance(term, *pair, is_relative=False) for pair in pairs]
+def correlation(both: Quantity, variances: Sequence[Quantity], least: Sequence[float]) -> Quantity:
+    """A covariance over the roots of two variances, which have the lower limits `least`.
+
+    A correlation jumps where a variance is zero. So below those limits, which is outside the
+    confidence region, the variances are kept smoothly above zero.
+    """
 
     def quantity(point: Point) -> tuple[float, Floats, list[Floats]]:
-        (both, free, slopes), (a, _, by_a), (b, _, by_b) = (part(point) for part in parts)
-        slopes[term] = (slopes[term] - both * (by_a[term] / a + by_b[term] / b) / 2) / (
-            a * b
-        ) ** 0.5
-        return both / (a * b) ** 0.5, free, slopes
+        value, free, by_term = both(point)
+        for variance, limit in zip(variances, least, strict=True):
+            own, own_free, own_by_term = variance(point)
+            short = max(1 - own / limit, 0)
+            own += limit * short**2 / 2
+            share, scale = value * (1 - short) / (2 * own), own**-0.5
+            by_term = [scale * (a - share * b) for a, b in zip(by_term, own_by_term, strict=True)]
+            value, free = scale * value, scale * (free - share * own_free)
+        return value, free, by_term
 
     return quantity
 
@@ -94,18 +102,24 @@ class _Held(Deviance):
 def profile_limits(
     best: Deviance, quantity: Quantity, level: float, bounds: tuple[float, float]
 ) -> tuple[float, float]:
-    """Return where the deviance has risen enough for `level`, or else the quantity's `bounds`."""
+    """Return where the deviance has risen enough for `level`, or else the quantity's `bounds`.
+
+    A limit that can't be found is NaN.
+    """
     cutoff = float(critical_value(level, np.inf))
     estimate, by_free, by_term = quantity(best.point)
     slopes, curvature = best.point.coordinates(by_free, by_term), best.curvature()
     # The ridge keeps the guess at the error finite where the data say nothing.
     curvature += np.diag(0.5 / best.units**4)
     error = min(np.sqrt(2 * slopes @ np.linalg.solve(curvature, slopes)), np.ptp(bounds) / 4)
-    low, high = (
-        _limit(best, _Spring(quantity, 10 / error**2, estimate), sign * error, cutoff, bound)
-        for sign, bound in zip((-1, 1), bounds, strict=True)
-    )
-    return low, high
+    spring, limits = _Spring(quantity, 10 / error**2, estimate), [np.nan, np.nan]
+    for side, sign in enumerate((-1, 1)):
+        if abs(estimate - bounds[side]) < 1e-6 * np.ptp(bounds) < np.inf:
+            limits[side] = bounds[side]
+            continue
+        with contextlib.suppress(NoOptimumError, np.linalg.LinAlgError):
+            limits[side] = _limit(best, spring, sign * error, cutoff, bounds[side])
+    return limits[0], limits[1]
 
 
 def _limit(best: Deviance, spring: _Spring, error: float, cutoff: float, bound: float) -> float:

@@ -1,41 +1,39 @@
-"""Search again from other starts where the likelihood may have several maxima."""
+"""Search again from other starts, where the likelihood may have several maxima."""
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from broompy.numerics.mixed.newton import D, Deviance, NoOptimumError, Point, attempt, minimise
 
-# Second maxima turn up where a variance rests on fewer levels' worth of information than this.
-WELL_INFORMED = 6
+# Second maxima turn up where a variance rests on fewer levels' worth of information than this,
+_WELL_INFORMED = 6
+# and are reached from starts whose deviance is no further than this above the first.
+_WITHIN_REACH = 12
 
 
 def lowest_minimum(start: D) -> D:
     best = minimise(start)
     for point in _other_starts(best):
-        with contextlib.suppress(NoOptimumError):
-            other = attempt(best, point)
-            if other and (other := minimise(other, best)).value < best.value - 1e-7:
-                best = other
+        other = attempt(best, point)
+        if other and other.value < best.value + _WITHIN_REACH:
+            with contextlib.suppress(NoOptimumError, np.linalg.LinAlgError):
+                other = minimise(other, best)
+                best = other if other.value < best.value - 1e-7 else best
     return best
 
 
 def _other_starts(best: Deviance) -> Iterator[Point]:
+    """Make each doubtful covariance larger, and flatter by one dimension or by all."""
     point = best.point
-    informed = [
-        np.linalg.eigvalsh(root.T @ information @ root)[0]
-        for root, information in zip(point.roots, best.information, strict=True)
-    ]
-    doubtful = [index for index, levels in enumerate(informed) if levels < WELL_INFORMED]
-    for index in doubtful:
-        spreads, noise = point.spreads[index], best.noise[index] ** 0.5
-        large = np.maximum(spreads, 3 * max(noise, 0.5))
-        small = np.append(spreads[:-1], 0.0)
-        for other in (large, small, 0 * spreads):
-            if not np.array_equal(other, spreads):
-                yield Point(
-                    point.free,
-                    point.axes,
-                    [*point.spreads[:index], other, *point.spreads[index + 1 :]],
-                )
+    for term, (root, spreads) in enumerate(zip(point.roots, point.spreads, strict=True)):
+        if np.linalg.eigvalsh(root.T @ best.information[term] @ root)[0] >= _WELL_INFORMED:
+            continue
+        larger = np.maximum(spreads, 3 * best.noise[term] ** 0.5)
+        others = [larger, [*spreads[:-1], 0.0], 0 * spreads]
+        for other in dict.fromkeys(map(tuple, others)):
+            if other != tuple(spreads):
+                changed = [*point.spreads[:term], np.array(other), *point.spreads[term + 1 :]]
+                yield replace(point, spreads=changed)
