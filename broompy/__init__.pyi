@@ -77,7 +77,6 @@ from broompy.resampling.permute import permute as permute
 from broompy.resampling.splits import initial_split as initial_split
 from broompy.resampling.splits import loo_cv as loo_cv
 from broompy.resampling.splits import vfold_cv as vfold_cv
-from broompy.resampling.stream import RStream as RStream
 from broompy.results import Collection as Collection
 from broompy.results import Looped as Looped
 from broompy.results import Result as Result

@@ -2,26 +2,22 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
-from tests import reference
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("vignettes/*.md"))]
+from tests.docs import reference
+from tests.docs.outputs import PAGES, ROOT, with_outputs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+def test_examples_give_the_outputs_shown_and_links_resolve(page):
     text = page.read_text(encoding="utf-8")
     targets = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", text)
     assert [target for target in targets if not (page.parent / target).exists()] == []
     code = "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M))
     for library in set(re.findall(r"^(?:from|import) (\w+)", code, re.M)) - {"broompy"}:
         pytest.importorskip(library)
-    monkeypatch.chdir(tmp_path)
-    exec(compile(code, str(page), "exec"), {"__name__": "manual"})
+    assert with_outputs(text) == text, "run `python -m tests.docs.outputs`"
 
 
 def test_quickstart_prints_the_penguin_tables(capsys):
@@ -34,5 +30,5 @@ def test_quickstart_prints_the_penguin_tables(capsys):
 @pytest.mark.parametrize("page", reference.PAGES, ids=lambda page: page.name)
 def test_generated_pages_are_current(page):
     assert page.read_text(encoding="utf-8") == reference.PAGES[page](), (
-        "run `python -m tests.reference`"
+        "run `python -m tests.docs.reference`"
     )

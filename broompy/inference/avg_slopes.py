@@ -24,6 +24,7 @@ from broompy.models.binding import Binding
 from broompy.models.clusters import Clusters, united
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.fit import model_of
+from broompy.models.responses import describe_success
 from broompy.numerics.distributions import critical_value, two_sided_p
 from broompy.parallel import in_threads
 from broompy.results import Collection, Looped, Result
@@ -73,9 +74,11 @@ class AverageSlopes(Result):
 
     def _display(self) -> Display:
         model = self._estimates.model
+        response = model.design.recipe.response.label
+        mean = "each class's chance" if model.outcomes else describe_success(model.design)
         notes = [
-            f"Changes in the mean of `{model.design.recipe.response.label}`, averaged over the "
-            f"rows used. {_SLOPE} is per unit of the variable.",
+            f"Changes in {mean or f'the mean of `{response}`'}, averaged over the rows used. "
+            f"{_SLOPE} is per unit of the variable.",
             *([f"With the {model.stated.name} covariance."] if model.stated else []),
             "95% confidence limits.",
         ]

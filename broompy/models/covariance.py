@@ -79,10 +79,10 @@ class Covariance(NamedTuple):
         return np.sqrt(np.where(np.abs(variances) < 1e-14 * bounds, 0, variances))
 
     def on_rows(self, tile: Tile) -> Floats:
-        """Return the variance of each row's linear predictor."""
+        """Return the variance of each row's linear predictor. Few clusters can make it negative."""
         basis = tile.times(self.root[tile.items].swapaxes(1, 2))
         other = basis if self.middle is None else product(self.middle[tile.items], basis)
-        return np.maximum(np.einsum("gkm,gkm->gm", basis, other), 0)
+        return np.einsum("gkm,gkm->gm", basis, other)
 
 
 class Scored(Protocol):

@@ -18,10 +18,11 @@ SECONDS_PER_CONTENDER = 0.6
 
 @dataclass(frozen=True)
 class InR:
-    """A peer in R, timed inside R on `data`, which the code knows as `d`."""
+    """A peer in R, timed inside R on `data`, which the code knows as `d`. `setup` isn't timed."""
 
     code: str
     data: pd.DataFrame
+    setup: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def best_seconds_in_r(peer):
             suppressMessages({{library(broom); library(yardstick); library(dplyr); library(splines)}})
             d <- read.csv("d.csv", na.strings = "")
             for (name in c({json.dumps(factors)[1:-1]})) d[[name]] <- factor(d[[name]])
+            invisible(suppressMessages({{ {peer.setup} }}))
             times <- c()
             while (sum(times) < 3 && (length(times) < 3 || sum(times) < {SECONDS_PER_CONTENDER})) {{
               start <- Sys.time()
