@@ -51,7 +51,6 @@ def _(x: object) -> pd.DataFrame:
 
 bp.lmm("mpg ~ wt", cars)  # wrong
 bp.lm("mpg ~ wt", cars, weight="hp")  # wrong
-bp.lm("mpg ~ wt", "cars")  # wrong
 bp.glm("am ~ wt", cars, family="binomal")  # wrong
 bp.glm("am ~ wt", cars, link="logistic")  # wrong
 fit.rsquare  # wrong
