@@ -13,6 +13,7 @@ from broompy.arguments import check_level, strict
 from broompy.conditions import collected_warnings, quietly
 from broompy.display import Display
 from broompy.formula.recipe import OFFSET
+from broompy.frames.columns import kind_of
 from broompy.frames.groups import check_key_names, group_by_columns
 from broompy.frames.levels import level_label
 from broompy.frames.tables import table
@@ -144,6 +145,7 @@ def avg_slopes(
     if not names:
         raise ValueError(f"`{model.formula}` has no variables, so it has no slopes.")
     spreads = spreads_of(model)
+    _refuse_steps(model, {name: spreads[name] for name in names})
     effects = [_effect(name, spreads[name]) for name in sorted(names)]
     light, read = model.without_rows(), [*spreads, *model.conditions]
     parts = model.sample.reduce(lambda b: [_summed(light, b, read, by, effects)], list.__add__, by)
@@ -159,6 +161,20 @@ def avg_slopes(
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def _refuse_steps(model: Model, spreads: dict[str, Spread]) -> None:
+    """A number that is cut into classes has a slope of zero but at the cuts, where it has none."""
+    recipe, levels = model.design.recipe, model.design.levels
+    for label in (label for label in recipe.predictors if label in levels):
+        for name in spreads.keys() & recipe.columns_of([label]):
+            own = spreads[name].levels
+            is_cut = own is None or len(own) > len(levels[label].levels)
+            if is_cut and kind_of(spreads[name].first) == "number":
+                raise ValueError(
+                    f"`{label}` makes steps of `{name}`, so it has no slope. Make that a column "
+                    "first, or name the other columns in `variables=`."
+                )
 
 
 def _effect(name: str, spread: Spread) -> Effect:

@@ -27,7 +27,12 @@ class Combinations:
 
     def combined(self, weights: Any) -> "Combinations":
         """Return the sums that the rows of a matrix of `weights` make of these."""
-        return Combinations(self.model, weights @ self.values, weights @ self.gradient)
+        lines = np.column_stack([self.values, self.gradient])
+        sums = weights @ lines
+        # What cancels by the model's form is zero, and not rounding to be tested against rounding.
+        is_void = (np.abs(sums) <= 1e-10 * (abs(weights) @ np.abs(lines))).all(axis=1)
+        sums[is_void] = 0
+        return Combinations(self.model, sums[:, 0], sums[:, 1:])
 
     @cached_property
     def is_estimable(self) -> Booleans:

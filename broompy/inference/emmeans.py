@@ -13,7 +13,7 @@ import pandas as pd
 from broompy.arguments import listing, strict
 from broompy.conditions import collected_warnings, quietly
 from broompy.formula.recipe import OFFSET
-from broompy.formula.syntax import Name
+from broompy.formula.syntax import Name, names_in
 from broompy.formula.terms import read_terms
 from broompy.frames.columns import as_numbers
 from broompy.frames.typing import Floats
@@ -255,7 +255,7 @@ def _read_specs(
     def names(option: str, given: Any) -> tuple[str, ...]:
         if isinstance(given, str) and given not in known:
             variables = read_terms(f"~ {given.strip().removeprefix('~')}", ()).variables
-            given = [v.node.name if isinstance(v.node, Name) else v.label for v in variables]
+            given = [name for variable in variables for name in names_in(variable.node)]
         found = (given,) if isinstance(given, str) else tuple(given or ())
         check_variables(option, found, known)
         return found

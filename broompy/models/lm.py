@@ -18,7 +18,7 @@ from broompy.generics import stack
 from broompy.models.base import ConfMethod, Request, Trouble
 from broompy.models.batch import MeanBatch, RowStatistics
 from broompy.models.binding import NewData
-from broompy.models.fit import Fitter
+from broompy.models.fit import Fitter, notes_on_data
 from broompy.models.fitting import SampleOptions, finish, make_sample
 from broompy.models.many import FitCollection
 from broompy.models.regression import RegressionFit
@@ -337,6 +337,10 @@ class SeveralResponses(Looped[LinearFit]):
     def summary(self) -> Summary:
         """Return each response's report."""
         return Summary("\n\n".join(f"Response {name}:\n\n{fit.summary()}" for name, fit in self))
+
+    def _display(self) -> Display:
+        first = self._member(0)
+        return Display(f"Linear models: {first.formula}", self.tidy(), notes_on_data(first._model))
 
     def update(self, formula: str | None = None, **arguments: Any) -> Self:
         """Fit again, as `LinearFit.update`."""

@@ -83,6 +83,13 @@ def test_a_slope_that_the_data_cannot_settle_is_nan(trial):
         bp.linear_hypothesis(fit, "x")
 
 
+def test_a_contrast_that_the_model_makes_zero_is_not_tested(trial):
+    fit = bp.lm("y ~ factor(k) + x", trial)
+    bend = bp.emmeans(fit, "x", at={"x": [0.1, 0.2, 0.3]}).contrast("poly").tidy().tail(1)
+    for table in (bend, bp.emtrends(fit, "~ factor(k)", var="x").pairs().tidy()):
+        assert (table["estimate"] == 0).all() and table["statistic"].isna().all()
+
+
 def test_a_date_is_a_covariate_in_days(trial):
     dated = trial.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(trial.x.round(1), "D"))
     by_date, by_number = bp.lm("y ~ a + day", dated), bp.lm("y ~ a + x", trial.round({"x": 1}))
@@ -126,6 +133,8 @@ def test_robust_errors_of_two_classes_are_those_of_a_logistic_model(trial):
         (lambda f: bp.emmeans(f, "a").contrast("trt.vs.ctrl", ref=1), "control's level"),
         (lambda f: bp.emmeans(f, "x").pairs(), "two means"),
         (lambda f: bp.emtrends(f, "b", var="a"), "is a factor"),
+        (lambda f: bp.avg_slopes(f.update("~ . + I(w > 1)")), "makes steps of `w`"),
+        (lambda f: bp.avg_slopes(f.update("~ cut(x, 3)")), "makes steps of `x`"),
         (lambda f: bp.avg_slopes(f, variables="w"), "no column of the model"),
         (lambda f: bp.linear_hypothesis(f, "xx = 0"), "no coefficient `xx`"),
         (lambda f: bp.linear_hypothesis(f, "x * aq = 0"), "not a linear equation"),
