@@ -26,6 +26,7 @@ from broompy.numerics.families import Family
 from broompy.numerics.links import Link
 from broompy.numerics.mixed.generalized import GeneralizedProblem, LaplaceDeviance, fit_generalized
 from broompy.numerics.mixed.newton import NoOptimumError
+from broompy.numerics.mixed.structure import RandomColumns, totals
 from broompy.numerics.random_stream import RStream
 from broompy.numerics.tiles import Tile
 
@@ -222,4 +223,27 @@ class GeneralizedMixed(MixedModel):
             ),
             SeparationWarning,
         )
+        problem = self.best.problem
+        unanimous = [
+            term.grouping.name
+            for term, columns in zip(
+                self.rows.terms, self.rows.standard.structure.terms, strict=True
+            )
+            if self.kind == "binomial" and _is_unanimous(problem, columns)
+        ]
+        yield Trouble(
+            np.array([bool(unanimous)]),
+            "groups with one outcome each",
+            lambda: (
+                f"Every group of `{unanimous[0]}` has only successes or only failures, so its "
+                "variance can't be estimated and the results mean nothing. Use `glm`, on one row "
+                "for each group."
+            ),
+            SeparationWarning,
+        )
         yield from super().troubles()
+
+
+def _is_unanimous(problem: GeneralizedProblem, term: RandomColumns) -> bool:
+    outcomes = problem.weights * np.array([problem.y, 1 - problem.y])
+    return not totals(term.codes, term.size, outcomes).all(axis=0).any()

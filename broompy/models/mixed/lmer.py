@@ -99,9 +99,9 @@ class LinearMixed(MixedModel):
             return cls(rows.sample, rows, fit_linear(problem, reml=reml))
         except PerfectFitError:
             raise ValueError(
-                f"The model fits `{rows.sample.design.recipe.response.label}` exactly, so there is "
-                "no residual variance to estimate. Check that the response varies within the "
-                "groups, and that no predictor is computed from it."
+                f"The model fits `{rows.sample.design.recipe.response.label}` exactly or "
+                "nearly so, which leaves no residual variance to estimate. Check that the response "
+                "varies within the groups, and that no predictor is computed from it."
             ) from None
         except (NoOptimumError, np.linalg.LinAlgError):
             raise ValueError(NO_OPTIMUM) from None

@@ -29,7 +29,7 @@ from broompy.models.mixed.predictions import Conditioning, Predictor
 from broompy.models.mixed.random_terms import RandomTerm, expand_bars, learn_terms
 from broompy.models.responses import ReadResponse, success_labels, with_classes
 from broompy.models.sample import Sample
-from broompy.numerics.mixed.newton import Deviance
+from broompy.numerics.mixed.newton import Deviance, undetermined_terms
 from broompy.numerics.mixed.profile import combination, profile_limits
 from broompy.numerics.mixed.rows import CollinearEffectsError, StandardRows
 from broompy.numerics.random_stream import RStream
@@ -197,8 +197,8 @@ class MixedModel(Model):
     @cached_property
     def effects(self) -> list[Floats]:
         """Each term's conditional modes, shaped (columns, levels)."""
-        parts = zip(self.rows.standard.term_bases, self.best.effects, strict=True)
-        return [self.unit * basis @ effects[:, 0] for basis, effects in parts]
+        parts = zip(self.rows.standard.term_bases, self.best.effects, self.roots, strict=True)
+        return [self.unit * root.any() * basis @ effects[:, 0] for basis, effects, root in parts]
 
     @cached_property
     def effect_errors(self) -> list[Floats]:
@@ -345,6 +345,17 @@ class MixedModel(Model):
                 f"ones: {listing(self.names[0][aliased], most=10)}."
             ),
             AliasedTermWarning,
+        )
+        undetermined = [self.rows.terms[term].bar for term in undetermined_terms(self.best)]
+        yield Trouble(
+            np.array([bool(undetermined)]),
+            "variances that can't be estimated",
+            lambda: (
+                f"The data doesn't determine the variances of {listing(undetermined)}: other "
+                "values fit just as well. Look for an effect that is in the model twice, as a "
+                "fixed and a random one or in two random terms, or that doesn't vary within groups."
+            ),
+            ConvergenceWarning,
         )
         yield Trouble(
             np.array([bool(self.singular_terms)]),

@@ -14,6 +14,7 @@ from broompy.conditions import FormulaError
 from broompy.formula.design import Design, learn_levels, make_design
 from broompy.formula.matrix import DesignMatrix
 from broompy.formula.model_frame import ModelFrame
+from broompy.formula.syntax import names_in, parse_expression
 from broompy.formula.terms import read_terms
 from broompy.formula.update import Bar
 from broompy.formula.values import Labels, Matrix, to_labels
@@ -46,6 +47,11 @@ def expand_bars(bars: Sequence[Bar]) -> list[SimpleBar]:
             raise FormulaError(
                 f"`({effects} | {group})` needs effects before the bar and a grouping column after "
                 "it, as in `(1 | subject)`."
+            )
+        if "." in names_in(parse_expression(effects)) or any(v.is_offset for v in left.variables):
+            raise FormulaError(
+                f"`({effects} | {group})` can't have a `.` or an offset. Name its effects, and put "
+                "an offset among the fixed terms."
             )
         apart = ["1"] * left.has_intercept + [f"0 + {term.label}" for term in left.terms]
         sides = apart if is_double else [effects]

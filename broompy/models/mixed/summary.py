@@ -79,8 +79,8 @@ def _variance_lines(model: MixedModel) -> list[str]:
 def _fixed_lines(model: MixedModel) -> list[str]:
     title, *lines = coefficient_lines(model)
     if model.has_residual and lines:
-        # Satterthwaite's degrees of freedom go between the names and the tests.
-        width, dfs = max(map(len, model.names[0])), together(model.df_tests[0].round(1), 7)
+        width = lines[0].index("Std. Error") + len("Std. Error")
+        dfs = together(model.df_tests[0].round(1), 7)
         for i, df in enumerate(flush_right(["df", *dfs])):
             lines[i] = f"{lines[i][:width]} {df}{lines[i][width:]}"
     return [title.replace("Coefficients", "Fixed effects"), *lines]

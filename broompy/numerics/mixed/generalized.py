@@ -208,6 +208,7 @@ class LaplaceDeviance(Deviance):
         """Of the coefficients, were the covariances known."""
         return _precision(self.problem, self.response.weights, self.elimination)[0]
 
+    @cached_property
     def curvature(self) -> Floats:
         own = average_information(self.elimination, covariance_directions(self.point, self.scores))
         fixed = len(self.point.free)

@@ -19,8 +19,9 @@ from broompy.numerics.mixed.rows import StandardRows
 from broompy.numerics.mixed.starts import lowest_minimum
 from broompy.numerics.mixed.structure import CrossProducts, Effects
 
-# Below this share of the total, a residual sum of squares is worth a pass over the rows.
-_CANCELLED = 1e-5
+# Past the first `Deviance.contrast`, sums of squares are worth a pass over the rows. Past the
+# second, the residual variance is lost in the rounding of the others.
+_CANCELLED, _LOST = 1e6, 1e13
 
 
 class PerfectFitError(ValueError):
@@ -100,9 +101,14 @@ class LinearDeviance(Deviance):
 
     def __init__(self, problem: LinearProblem, point: Point, *, reml: bool) -> None:
         self.problem, self.point, self.reml, self.noise = problem, point, reml, problem.noise
+        if self.contrast > _LOST:
+            raise PerfectFitError
         self.elimination = Elimination(problem.products, point.axes, point.spreads)
         self._solution = self.elimination.solve(problem.sides)
-        self._squares = squares = problem.squares - self._solution.explained
+        self._squares = problem.squares - self._solution.explained
+        if self.contrast > _CANCELLED:
+            self._squares = self._squares_from_rows()
+        squares = self._squares
         factor = np.linalg.cholesky(squares[:-1, :-1])
         self._whiten = np.linalg.inv(factor)
         self.coefficients = (
@@ -111,8 +117,6 @@ class LinearDeviance(Deviance):
         self._residual = np.append(-self.coefficients, 1)[None]
         self.scores = [self._residual @ scores for scores in self._solution.scores]
         self._rss = float(self._residual[0] @ squares @ self._residual[0])
-        if self._rss < _CANCELLED * problem.count:
-            self._rss = self._rss_from_rows()
         self.df = problem.count - len(factor) * reml
         self.variance = float(np.exp(point.free[-1])) if point.free.size else self._rss / self.df
         self.value = self.elimination.log_determinant + self._rss / self.variance
@@ -135,12 +139,12 @@ class LinearDeviance(Deviance):
     def covariance(self) -> Floats:
         return self.variance * self._whiten.T @ self._whiten
 
-    def _rss_from_rows(self) -> float:
-        problem = self.problem
-        residuals = problem.y - self.coefficients @ problem.rows.x
-        residuals -= problem.rows.structure.on_rows(self.effects)[0]
-        weighted = residuals if problem.weights is None else residuals * problem.weights
-        return float(residuals @ weighted + inner(self.effects, self.scores)[0, 0])
+    def _squares_from_rows(self) -> Floats:
+        problem, solution = self.problem, self._solution
+        left = np.vstack([problem.rows.x, problem.y])
+        left -= problem.rows.structure.on_rows(solution.effects)
+        weighted = left if problem.weights is None else left * problem.weights
+        return weighted @ left.T + inner(solution.effects, solution.scores)
 
     @cached_property
     def _fixed_scores(self) -> Effects:
@@ -162,6 +166,7 @@ class LinearDeviance(Deviance):
         by_coefficient = -2 * self._squares[:-1] @ self._residual[0] / self.variance
         return np.append(by_coefficient, self.df - self._rss / self.variance), by_term
 
+    @cached_property
     def curvature(self) -> Floats:
         directions = covariance_directions(self.point, self.scores)
         own = average_information(self.elimination, directions)
@@ -185,10 +190,7 @@ class LinearDeviance(Deviance):
 def fit_linear(problem: LinearProblem, *, reml: bool) -> LinearDeviance:
     identities = [np.eye(term.width) for term in problem.rows.structure.terms]
     point = Point(np.empty(0), identities, [np.full(len(i), 0.7) for i in identities])
-    best = lowest_minimum(_rescaled(LinearDeviance(problem, point, reml=reml)))
-    if best.variance < 1e-13:
-        raise PerfectFitError
-    return best
+    return lowest_minimum(_rescaled(LinearDeviance(problem, point, reml=reml)))
 
 
 def _rescaled(current: LinearDeviance) -> LinearDeviance:

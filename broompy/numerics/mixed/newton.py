@@ -101,9 +101,16 @@ class Deviance(ABC):
     def information(self) -> list[Floats]:
         """The log determinant's part of the derivatives by Σ."""
 
+    @property
     @abstractmethod
     def curvature(self) -> Floats:
-        """Return a positive approximation to the Hessian, in `Point.coordinates`."""
+        """A positive approximation to the Hessian, in `Point.coordinates`."""
+
+    @cached_property
+    def contrast(self) -> float:
+        """The largest variance over its noise, which is how much rounding errors are magnified."""
+        parts = zip(self.point.spreads, self.noise, strict=True)
+        return max(spreads[0] ** 2 / noise for spreads, noise in parts)
 
     @cached_property
     def units(self) -> Floats:
@@ -126,7 +133,8 @@ def differentiate(
         near = centre.at(point.moved(step))
         return point.coordinates(*near.gradient, point.moved_roots(step)), measure(near)
 
-    for step in np.diag(_NUDGE * centre.units):
+    nudge = max(_NUDGE, (1e-17 * centre.contrast) ** (1 / 3))
+    for step in np.diag(nudge * centre.units):
         up, down, length = probe(step), probe(-step), 2 * step.sum()
         hessian.append((up[0] - down[0]) / length)
         jacobian.append((up[1] - down[1]) / length)
@@ -152,7 +160,7 @@ _Visit = tuple[Point, tuple[Floats, list[Floats]]]
 
 def _approximate_hessian(current: Deviance, visited: Sequence[_Visit]) -> Floats:
     """Correct the curvature by the last steps, as BFGS does, and carry it over to the chart."""
-    point, hessian = current.point, current.curvature()
+    point, hessian = current.point, current.curvature.copy()
     free, by_term = current.gradient
     if visited:
         counted = [1 + np.equal(*triangle(len(spreads))) for spreads in point.spreads]
@@ -177,6 +185,15 @@ def _approximate_hessian(current: Deviance, visited: Sequence[_Visit]) -> Floats
         bend = (axes.T @ gradient @ axes)[rows[:, None], rows]
         hessian[span, span] += 2 * bend * (columns[:, None] == columns)
     return hessian
+
+
+def undetermined_terms(best: Deviance) -> list[int]:
+    """Return the terms whose covariances can change without changing the deviance."""
+    fixed = len(best.point.free)
+    values, vectors = _spectrum(_approximate_hessian(best, [])[fixed:, fixed:], best.units[fixed:])
+    moves = np.abs(vectors[:, np.abs(values) < 1e-5]) / best.units[fixed:, None]
+    owners = [term for term, axes in enumerate(best.point.axes) for _ in triangle(len(axes))[0]]
+    return sorted({owners[i] for i in np.nonzero(moves > moves.max(axis=0) / 100)[0]})
 
 
 def _direction(current: Deviance, hessian: Floats) -> tuple[Floats, float]:

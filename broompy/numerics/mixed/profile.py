@@ -15,7 +15,7 @@ import scipy
 
 from broompy.frames.typing import Floats
 from broompy.numerics.distributions import critical_value
-from broompy.numerics.mixed.newton import Deviance, NoOptimumError, Point, minimise
+from broompy.numerics.mixed.newton import Deviance, Point, minimise
 
 # A quantity's value, and its derivatives by the free parameters and by each term's Σ.
 Quantity = Callable[[Point], tuple[float, Floats, list[Floats]]]
@@ -94,9 +94,10 @@ class _Held(Deviance):
         by_term = [a + self._force * b for a, b in zip(by_term, self._by_term, strict=True)]
         return free + self._force * self._by_free, by_term
 
+    @property
     def curvature(self) -> Floats:
         slopes = self.point.coordinates(self._by_free, self._by_term)
-        return self.plain.curvature() + 2 * self._spring.stiffness * np.outer(slopes, slopes)
+        return self.plain.curvature + 2 * self._spring.stiffness * np.outer(slopes, slopes)
 
 
 def profile_limits(
@@ -108,16 +109,16 @@ def profile_limits(
     """
     cutoff = float(critical_value(level, np.inf))
     estimate, by_free, by_term = quantity(best.point)
-    slopes, curvature = best.point.coordinates(by_free, by_term), best.curvature()
+    slopes, curvature = best.point.coordinates(by_free, by_term), best.curvature
     # The ridge keeps the guess at the error finite where the data say nothing.
-    curvature += np.diag(0.5 / best.units**4)
+    curvature = curvature + np.diag(0.5 / best.units**4)
     error = min(np.sqrt(2 * slopes @ np.linalg.solve(curvature, slopes)), np.ptp(bounds) / 4)
     spring, limits = _Spring(quantity, 10 / error**2, estimate), [np.nan, np.nan]
     for side, sign in enumerate((-1, 1)):
         if abs(estimate - bounds[side]) < 1e-6 * np.ptp(bounds) < np.inf:
             limits[side] = bounds[side]
             continue
-        with contextlib.suppress(NoOptimumError, np.linalg.LinAlgError):
+        with contextlib.suppress(ValueError):
             limits[side] = _limit(best, spring, sign * error, cutoff, bounds[side])
     return limits[0], limits[1]
 

@@ -16,16 +16,22 @@ _WITHIN_REACH = 12
 
 def lowest_minimum(start: D) -> D:
     best = minimise(start)
-    for point in _other_starts(best):
+    for term, point in _other_starts(best):
         other = attempt(best, point)
-        if other and other.value < best.value + _WITHIN_REACH:
+        if other and other.value < best.value + _WITHIN_REACH and not _falls_back(other, term):
             with contextlib.suppress(NoOptimumError, np.linalg.LinAlgError):
                 other = minimise(other, best)
                 best = other if other.value < best.value - 1e-7 else best
     return best
 
 
-def _other_starts(best: Deviance) -> Iterator[Point]:
+def _falls_back(start: Deviance, term: int) -> bool:
+    """Whether a lone variance that was set to zero only wants to grow again."""
+    spreads = start.point.spreads[term]
+    return len(spreads) == 1 and not spreads[0] and start.gradient[1][term][0, 0] < 0
+
+
+def _other_starts(best: Deviance) -> Iterator[tuple[int, Point]]:
     """Make each doubtful covariance larger, and flatter by one dimension or by all."""
     point = best.point
     for term, (root, spreads) in enumerate(zip(point.roots, point.spreads, strict=True)):
@@ -36,4 +42,4 @@ def _other_starts(best: Deviance) -> Iterator[Point]:
         for other in dict.fromkeys(map(tuple, others)):
             if other != tuple(spreads):
                 changed = [*point.spreads[:term], np.array(other), *point.spreads[term + 1 :]]
-                yield replace(point, spreads=changed)
+                yield term, replace(point, spreads=changed)

@@ -57,6 +57,7 @@ once <- function(call) {
   if (is.null(fits[[key]])) fits[[key]] <<- eval(call, globalenv())
   fits[[key]]
 }
+successes <- function(draws) lapply(draws, function(both) both[, 1])
 L <- function(formula, ...) {
   call <- match.call()
   call[[1]] <- quote(lmerTest::lmer)
@@ -212,6 +213,32 @@ CASES = [
         ),
         "bp.anova(FIT).tidy()",
         "tidy(anova(FIT))",
+    ),
+    *(
+        case(fit, "FIT.simulate(2, seed=3)", f"{answer}(simulate(FIT, 2, seed = 3))")
+        for fit, answer in [(MANY, ""), (APART, ""), (QUADRATURE[0], ""), (WINS, "successes")]
+    ),
+    case(
+        NESTED,
+        "FIT.tidy(conf_int=True, conf_method='boot', nsim=60, seed=1).filter(like='conf')",
+        "{set.seed(1); limits <- confint(FIT, method = 'boot', nsim = 60)[c(4, 5, 1:3), ]; "
+        "tibble(conf.low = limits[, 1], conf.high = limits[, 2])}",
+        2e-4,
+    ),
+    case(
+        FACTORIAL,
+        "bp.emmeans(FIT, '~ arm | sex').tidy()",
+        "tidy(emmeans::emmeans(FIT, ~ arm | sex, lmer.df = 'satterthwaite'))",
+    ),
+    *(
+        case(
+            fit,
+            "bp.avg_slopes(FIT).tidy().query('term == \"x\"')",
+            "tidy(marginaleffects::avg_slopes(FIT, variables = 'x'))[c('estimate', 'std.error')]",
+            2e-4,
+            only_r_columns=True,
+        )
+        for fit in (SLOPES, BINARY)
     ),
     case(WINS, "bp.anova(FIT).tidy()", "tidy(anova(FIT))"),
     case(WINS, "bp.anova(FIT, type=2).tidy()", "tidy(car::Anova(FIT))", 2e-4),
