@@ -3,7 +3,7 @@
 Nothing is stored per row: each pass finds the weights again from the coefficients.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,17 @@ import numpy as np
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.families import Family
-from broompy.numerics.least_squares import Solution, solve
-from broompy.numerics.tiles import Rows, Tile, multiply
+from broompy.numerics.least_squares import Solution, solve, spliced
+from broompy.numerics.tiles import Rows, Tile, multiply, side_by_side
 from broompy.numerics.triangle import Problem, Triangle, restrict, triangulate
 from broompy.parallel import with_progress
 
 # Under separation each step divides some weights by about e, so standard errors keep growing.
 # At a real optimum they have settled long before the deviance has.
 DIVERGING_GROWTH = 1.15
-# They also grow on the way to a real optimum, but that takes fewer steps than this.
+# Weights that have reached their floor stop shrinking, with errors about 1e7 times their first.
+FLOORED_GROWTH = 1e6
+# Errors also grow on the way to a real optimum, but that takes fewer steps than this.
 LONG_RUN = 20
 # A step from means pinned at their bounds can be 1e16 times too long.
 MOST_HALVINGS = 80
@@ -44,6 +46,7 @@ class Estimate:
     As in R, `solution` is the last solve, whose weights came from `previous`, the coefficients
     one step earlier. NaN there stands for the family's starting means. `ahead` is the factor
     that one more step would use. `on_boundary` marks a last step cut short by the link's range.
+    `first_errors` are the unscaled errors of the first step from the starting means, or NaN.
     """
 
     coefficients: Floats
@@ -55,10 +58,15 @@ class Estimate:
     iterations: Integers
     converged: Booleans
     on_boundary: Booleans
+    first_errors: Floats
 
     @property
     def failed(self) -> Booleans:
         return np.isnan(self.deviance)
+
+    @property
+    def settled(self) -> Booleans:
+        return self.converged & ~self.on_boundary
 
     @property
     def nobs(self) -> Floats:
@@ -76,25 +84,16 @@ class Estimate:
             self.iterations[items],
             self.converged[items],
             self.on_boundary[items],
+            self.first_errors[items][:, columns],
         )
 
     def improved(self, items: Integers, other: "Estimate") -> "Estimate":
         """Adopt `other`, a second attempt at `items`, wherever it ended better."""
-        own, converged = self.deviance[items], self.converged[items] & ~self.on_boundary[items]
+        own, settles = self.deviance[items], other.settled & ~self.settled[items]
         margin = 1e-4 * np.abs(own) + 1e-9
         lower = ~(other.deviance >= own - margin) & ~other.failed
-        better = lower | other.converged & ~converged & (other.deviance <= own + margin)
-        return _spliced(self, items[better], other, better) if better.any() else self
-
-
-def _spliced(old: Any, items: Integers, new: Any, chosen: Booleans) -> Any:
-    """Copy an array, or a record of them, with the `chosen` of `new` in the places `items`."""
-    if isinstance(old, np.ndarray):
-        old = old.copy()
-        old[items] = new[chosen]
-        return old
-    names = [field.name for field in fields(old)]
-    return type(old)(*(_spliced(getattr(old, n), items, getattr(new, n), chosen) for n in names))
+        better = lower | settles & (other.deviance <= own + margin)
+        return spliced(self, items[better], other, better) if better.any() else self
 
 
 def linear_predictor_at(tile: Tile, family: Family, coefficients: Floats) -> Floats:
@@ -157,10 +156,22 @@ def fit_irls(
     if start is None or not control.maxit:
         return estimate
     rival = descend(rows, family, control, None, free, held)
+    first_errors = rival.first_errors
+    if rows.has_intercept and len(lost := np.flatnonzero(rival.failed)):
+        some = rows.take(lost)
+        problems = _flat_start(some, family), _rows(free, lost), _rows(held, lost)
+        rival = rival.improved(lost, descend(some, family.take(lost), control, *problems))
     # Whoever allows only a few steps wants them taken from `start`.
     has_finished = rival.converged | (rival.iterations >= LONG_RUN)
     rival = replace(rival, deviance=np.where(has_finished, rival.deviance, np.nan))
-    return estimate.improved(np.arange(rows.count), rival)
+    return replace(estimate.improved(np.arange(rows.count), rival), first_errors=first_errors)
+
+
+@quietly
+def _flat_start(rows: Rows, family: Family) -> Floats:
+    """Give every row the mean response, which the link can take even if some rows are zero."""
+    sums = rows.sum(lambda tile: side_by_side(tile.total(tile.y), tile.total(np.ones_like(tile.y))))
+    return np.outer(family.link.apply(sums[:, 0] / sums[:, 1]), np.arange(rows.width) == 0)
 
 
 @quietly
@@ -207,7 +218,7 @@ def _iterate(
     previous, triangle = coefficients.copy(), ahead.r.copy()
     iterations, lowest = np.zeros(rows.count, int), np.full(rows.count, np.inf)
     converged, on_boundary, has_risen = np.zeros((3, rows.count), bool)
-    active, solution = np.isfinite(deviance), None
+    active, solution, first_errors = np.isfinite(deviance), None, np.full(start.shape, np.nan)
 
     for _ in with_progress(range(control.maxit), "Iterating"):
         if not active.any():
@@ -219,6 +230,7 @@ def _iterate(
         coefficients[active] = step.coefficients
         iterations += active
         started = ~np.isnan(previous).any(axis=1)
+        first_errors[active & ~started] = step.unscaled_errors[~started[active]]
         # The deviance of a point outside the model, as the starting means are, sets no standard.
         to_beat = np.where(started & _obeys(previous, free, held), before, np.inf)
         lowest = np.fmin(lowest, to_beat)
@@ -249,7 +261,7 @@ def _iterate(
     stalled = _promise_ahead(solution, ahead) > np.sqrt(control.epsilon) * _scale(deviance)
     converged &= on_boundary | ~stalled
     overshot = deviance > 1.001 * lowest + 1e-3
-    state = deviance.copy(), iterations, converged & ~overshot, on_boundary
+    state = deviance.copy(), iterations, converged & ~overshot, on_boundary, first_errors
     astray = overshot | ~converged & (has_risen | (iterations < control.maxit)) & (iterations > 0)
     return Estimate(coefficients, previous, solution, triangle, ahead, *state), astray
 
@@ -287,6 +299,7 @@ def runaway_directions(estimate: Estimate, control: Control) -> Floats:
     step = ahead.coefficients - last.coefficients
     is_flat = _promise(estimate.ahead.r, step) < 1e-7 * _scale(estimate.deviance)
     growing = ahead.unscaled_errors > DIVERGING_GROWTH * last.unscaled_errors
+    growing |= last.unscaled_errors > FLOORED_GROWTH * estimate.first_errors
     growing &= (is_flat | (estimate.iterations >= LONG_RUN))[:, None]
     # Once every mean is pinned at its bound, the weights can shrink no further.
     pinned = (is_flat & (estimate.ahead.totals[:, 2] < 1e-12 * estimate.nobs))[:, None]

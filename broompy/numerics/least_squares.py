@@ -56,12 +56,15 @@ class Solution:
         root = root[:, columns][:, :, columns]
         return Solution(coefficients[:, columns], kept[:, columns], root, effects[:, columns], rss)
 
-    def put(self, items: Integers | Booleans, other: "Solution") -> "Solution":
-        """Return a copy with some problems replaced."""
-        arrays = [getattr(self, f.name).copy() for f in fields(self)]
-        for array, f in zip(arrays, fields(self), strict=True):
-            array[items] = getattr(other, f.name)
-        return Solution(*arrays)
+
+def spliced(old: Any, items: Integers | Booleans, new: Any, chosen: Booleans | slice) -> Any:
+    """Copy an array, or a record of them, with the `chosen` of `new` in the places `items`."""
+    if isinstance(old, np.ndarray):
+        old = old.copy()
+        old[items] = new[chosen]
+        return old
+    names = [field.name for field in fields(old)]
+    return type(old)(*(spliced(getattr(old, n), items, getattr(new, n), chosen) for n in names))
 
 
 @quietly
@@ -212,7 +215,8 @@ def _refined(rows: Rows, rough: Solution, chosen: Booleans) -> Solution:
     # The effects are R @ coefficients, and R is the inverse of root.
     identity_where_dropped = np.eye(width) * ~step.kept[:, None, :]
     effects = np.linalg.solve(root + identity_where_dropped, coefficients[:, :, None])[:, :, 0]
-    return rough.put(chosen, Solution(coefficients, step.kept, root, effects * step.kept, step.rss))
+    refined = Solution(coefficients, step.kept, root, effects * step.kept, step.rss)
+    return spliced(rough, chosen, refined, slice(None))
 
 
 def _without_rounding_noise(solution: Solution, r: Floats, has_residuals: Booleans) -> Solution:

@@ -93,7 +93,7 @@ class Profiler:
                 root, fits = self.refit(item[path], column[path], grid[path, place], start)
                 roots[path, place] = side * np.fmin(root, np.abs(roots[path, place]))
                 found[path, place] = fits.coefficients
-                is_plain = fits.converged & ~fits.on_boundary & ~np.isnan(root)
+                is_plain = fits.settled & ~np.isnan(root)
                 doubtful[path, place] = (~is_plain | is_bumpy) & (not from_inner)
 
         for first, last in with_progress(ROUNDS, "Profiling"):

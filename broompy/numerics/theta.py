@@ -1,5 +1,6 @@
 """Estimate the negative binomial's theta, alternating with IRLS as `MASS::glm.nb` does."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ def fit_negative_binomial(
     scale = np.sqrt(2 * np.maximum(estimate.nobs - estimate.solution.rank, 1))
     likelihood = _log_likelihood(rows, link, estimate.coefficients, theta.value)
     fitted_with, means_from = theta.value, estimate.coefficients
-    active = np.ones(rows.count, bool)
+    active, first_errors = np.ones(rows.count, bool), estimate.first_errors
     for _ in range(control.maxit):
         # A finished problem repeats its last round, and so keeps its result.
         fitted_with = np.where(active, theta.value, fitted_with)
@@ -45,6 +46,7 @@ def fit_negative_binomial(
         change = np.abs(likelihood - before) / scale + np.abs(fitted_with - theta.value)
         if not (active := active & (change > control.epsilon)).any():
             break
+    estimate = replace(estimate, first_errors=first_errors)
     return estimate, theta._replace(converged=theta.converged & ~active)
 
 

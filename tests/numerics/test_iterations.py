@@ -45,3 +45,8 @@ def test_one_step_is_taken_from_the_start_given(mtcars):
     with pytest.warns(bp.ConvergenceWarning):
         fit = bp.glm("am ~ wt", mtcars, family="binomial", start=start, maxit=1)
     np.testing.assert_allclose(fit.params, start + step, rtol=1e-10)
+
+
+@pytest.mark.parametrize("options", [{}, {"start": None, "epsilon": 1e-17, "maxit": 99}], ids=str)
+def test_separation_is_seen_after_the_weights_reach_their_floor(options):
+    assert bp.SeparationWarning in heard(random_glm(2247), **options)[1]

@@ -4,7 +4,7 @@ from tests.oracle import Case
 from tests.oracle.random_glms import random_glm
 
 AWKWARD_PROFILES = [46, 98, 104, 139, 184]
-POOR_STARTS = [24, 34, 67, 68, 70, 99, 109, 158, 171, 193, 257, 261, 268]
+POOR_STARTS = [24, 34, 67, 68, 70, 99, 109, 158, 171, 193, 257, 261, 268, 2051]
 MODELS = {seed: random_glm(seed) for seed in AWKWARD_PROFILES + POOR_STARTS}
 DATA = {f"d{seed}": model.data.copy for seed, model in MODELS.items()}
 
