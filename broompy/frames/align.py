@@ -94,11 +94,17 @@ def rows_holding(frame: pd.DataFrame, values: Floats) -> Integers | None:
     """Find a fit's nameless `values` as a column, gaps aside. Return their rows, or None."""
     for name, candidate in frame.items():
         if candidate.dtype.kind in "fiub":
-            numbers = as_numbers(candidate, name)
-            present = ~np.isnan(numbers)
-            if present.sum() == len(values) and np.array_equal(numbers[present], values):
-                return np.flatnonzero(present)
+            start = _present(as_numbers(candidate.iloc[:100], name))  # Rules out most columns.
+            if np.array_equal(start, values[: len(start)]):
+                numbers = as_numbers(candidate, name)
+                if np.array_equal(_present(numbers), values):
+                    return np.flatnonzero(~np.isnan(numbers))
     return None
+
+
+def _present(numbers: Floats) -> Floats:
+    gaps = np.isnan(numbers)
+    return numbers[~gaps] if gaps.any() else numbers
 
 
 def augmented(frame: pd.DataFrame, rows: Integers | None, added: Mapping[str, Any]) -> pd.DataFrame:

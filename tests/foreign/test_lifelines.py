@@ -99,8 +99,9 @@ def test_a_concordance_that_ignores_part_of_the_model_is_not_shown(trial, option
 
 
 def test_new_rows_may_spell_a_level_or_a_stratum_as_text(trial):
+    trial = trial.astype({"v": int})
     fit = lib.lifelines.CoxPHFitter().fit(trial, "cost", "won", formula="x + C(k)", strata="v")
-    spelt = trial.assign(k=trial["k"].astype(str), v=np.where(trial["v"], "TRUE", "FALSE"))
+    spelt = trial.astype({"k": str, "v": str})
     assert_allclose(augment(fit, trial, spelt)[".fitted"], augment(fit, trial)[".fitted"])
     with pytest.raises(ValueError, match="`maybe` was not in the data"):
         augment(fit, trial, spelt.assign(v="maybe"))

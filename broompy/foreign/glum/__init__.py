@@ -151,7 +151,7 @@ def _linear_predictor(x: Any, frame: pd.DataFrame) -> tuple[Floats, Integers | N
         inputs = with_known_levels(inputs, formula_levels(x.X_model_spec_))
     elif isinstance(inputs, pd.DataFrame):
         inputs = with_known_levels(inputs, getattr(x, "categorical_levels_", {}))
-    return np.array(x.linear_predictor(inputs, context={"np": np}), dtype=float), rows
+    return np.asarray(x.linear_predictor(inputs, context={"np": np}), dtype=float), rows
 
 
 def _check_no_offset(x: Any, linear: Floats, observed: Floats | None) -> None:
@@ -165,12 +165,12 @@ def _check_no_offset(x: Any, linear: Floats, observed: Floats | None) -> None:
     slope = x.link_instance.inverse_derivative(linear) / x.family_instance.unit_variance(mean)
     if observed is None:
         is_from_start = x.start_params is None and not (x.warm_start or hasattr(x, "coef_path_"))
-        if not (is_from_start and getattr(x, "diagnostics_", None) and np.allclose(slope, 1)):
+        if not (is_from_start and getattr(x, "diagnostics_", None) and np.allclose(slope[:100], 1)):
             return
         # With a canonical link only the mean response counts, and the solver starts from it.
         observed = x.link_instance.inverse(np.array([float(x.diagnostics_[0]["first_coef"])]))
-    imbalance = abs(np.mean(slope * (observed - mean)))
-    if imbalance > 1e-3 * np.mean(np.abs(slope * mean)) + 10 * x._gradient_tol:
+    imbalance = abs(slope @ (observed - mean)) / len(mean)
+    if imbalance > 1e-3 * np.abs(slope[:1000] * mean[:1000]).mean() + 10 * x._gradient_tol:
         raise ValueError(
             "This model seems to have been fitted with an offset, which glum doesn't keep. "
             "Pass it as `offset=`, or pass `offset=0` to predict without one."

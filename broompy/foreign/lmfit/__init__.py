@@ -57,7 +57,7 @@ def augment_fit(
     if observed.ndim != 1 or observed.dtype.kind == "c":
         raise ValueError("`augment` needs a fit to one column of real numbers.")
     given = {name: x.userkws.get(name) for name in x.model.independent_vars}
-    variables = {name: np.array(v) for name, v in given.items() if np.shape(v) == observed.shape}
+    variables = {name: np.asarray(v) for name, v in given.items() if np.shape(v) == observed.shape}
     if newdata is not None:
         frame = given_frame(x, data, newdata)
         values = {name: as_numbers(column(frame, name), name).copy() for name in variables}
@@ -66,7 +66,7 @@ def augment_fit(
     added = {".fitted": fitted, ".resid": observed - fitted}
     if data is None:
         response = "response" if "y" in variables else "y"
-        return table(variables | {response: observed.copy()} | added)
+        return table(variables | {response: observed} | added).copy()
     frame = given_frame(x, data)
     return augmented(frame, _training_rows(frame, observed, list(variables.values())), added)
 
@@ -76,12 +76,12 @@ def _weights(x: Any) -> Floats | None:
     return None if weights is None else np.broadcast_to(weights, np.shape(x.data)).ravel()
 
 
-def _training_rows(frame: pd.DataFrame, observed: Floats, variables: list[Floats]) -> Integers:
+def _training_rows(frame: pd.DataFrame, observed: Floats, variables: list[Floats]) -> Integers | None:
     """The response shows the order of the rows, and so does a predictor that has no ties."""
     for values in (observed, *variables):
         rows = rows_holding(frame, values)
         if rows is not None and (values is observed or pd.Index(values).is_unique):
-            return rows
+            return None if len(rows) == len(frame) else rows
     raise TrainingRows(len(observed)).refusal(
         "has no column with the response that the model was fitted on, in its order"
     )

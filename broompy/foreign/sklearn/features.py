@@ -106,7 +106,7 @@ def apply(
 
 def numbered(prefix: str, matrix: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Name a matrix's columns from 1."""
-    return {f"{prefix}{i}": values for i, values in enumerate(np.array(matrix).T, start=1)}
+    return {f"{prefix}{i}": values for i, values in enumerate(np.asarray(matrix).T, start=1)}
 
 
 def within(rows: Integers | None, used: Integers | None) -> Integers | None:

@@ -100,7 +100,7 @@ def _strength(x: Any) -> tuple[float, float]:
     From scikit-learn 1.10 a logistic regression takes `alpha`, which is 1 / C, unless C is set.
     """
     if not SKLEARN.ancestry(x)[0].startswith("Logistic"):
-        return _setting(x, "alpha"), _setting(x, "C")
+        return _setting(x, "alpha"), np.nan
     if hasattr(x, "alpha_") or getattr(x, "C", "") == "deprecated":
         alpha = _setting(x, "alpha")
         return np.nan, 1 / alpha if alpha else np.inf
