@@ -93,12 +93,12 @@ def by_name(function: Dispatcher[..., Any], x: object) -> Method | None:
     library = library_of(x)
     subject = library.unwrap(x) if library else x
     model = type(getattr(subject, "model", None)).__name__ if function.by_name else None
-    for kind in type(subject).__mro__ if function.by_name else ():
-        for name in (f"{package_of(kind)}.{kind.__name__}", kind.__name__):
+    for package, bare in identities(subject) if function.by_name else ():
+        for name in (f"{package}.{bare}", bare):
             for key in (ClassName(name, model), ClassName(name)):
                 if key in function.by_name:
                     return function.by_name[key]
-        if library and package_of(kind) == library.name:
+        if library and package == library.name:
             break
     return library.find(function.__name__, x) if library else None
 
@@ -193,8 +193,7 @@ class Library:
 
     def ancestry(self, x: object) -> list[str]:
         """Name this library's classes among those that `x` is an instance of, nearest first."""
-        shapes = [shape.name for shape in _shapes_of(x) if shape.package == self.name]
-        return shapes + [c.__name__ for c in type(x).__mro__ if package_of(c) == self.name]
+        return [name for package, name in identities(x) if package == self.name]
 
     def _add(
         self, verb: str, names: Sequence[str], model: str | Sequence[str], method: Method
@@ -213,12 +212,13 @@ def load_library(name: str) -> Library:
 
 def library_of(x: object) -> Library | None:
     """Return the library of the nearest class in the ancestry of `x` that has one."""
-    packages = [*(shape.package for shape in _shapes_of(x)), *map(package_of, type(x).__mro__)]
-    return next((load_library(package) for package in packages if package in PLUGINS), None)
+    return next((load_library(package) for package, _ in identities(x) if package in PLUGINS), None)
 
 
-def _shapes_of(x: object) -> list[Shape]:
-    return [shape for shape in SHAPES if shape.matches(x)]
+def identities(x: object) -> list[tuple[str, str]]:
+    """Return the package and name of any shape that `x` has, and of its classes, nearest first."""
+    shapes = [(shape.package, shape.name) for shape in SHAPES if shape.matches(x)]
+    return shapes + [(package_of(kind), kind.__name__) for kind in type(x).__mro__]
 
 
 def _release(version: str) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from broompy.arguments import listing
 from broompy.conditions import ConvergenceWarning, warn
-from broompy.dispatch import Dispatcher, Refusal, by_name, generic, library_of, method_for
+from broompy.dispatch import Dispatcher, Refusal, by_name, generic, identities, library_of, method_for
 from broompy.frames.groups import check_key_names
 from broompy.frames.sources import as_frame, is_table
 from broompy.parallel import with_progress
@@ -204,11 +204,13 @@ def _not_a_model(verb: str, x: object) -> str:
 
 def _no_method(verb: str, x: object) -> str:
     kind, library = type(x), library_of(x)
-    label, target = f"{kind.__module__}.{kind.__qualname__}", kind.__name__
-    if library and (names := next(library.names_of(x), None)):
-        # A library's subclasses have other statistics, so a name is safer than the class.
-        target = f'"{library.name}.{names.name}"' + (f', model="{names.model}"' * bool(names.model))
-        label += f" around {names.name}" if library.unwrap(x) is not x else ""
+    subject: Any = library.unwrap(x) if library else x
+    package, name = identities(subject)[0]
+    label = f"{kind.__module__}.{kind.__qualname__}" + f" around {name}" * (subject is not x)
+    # A library's subclasses have other statistics, so a name is safer than the class.
+    target = f'"{package}.{name}"'
+    if library and library.ancestry(getattr(subject, "model", None)):
+        target += f', model="{type(subject.model).__name__}"'
     supported = [other.__name__ for other in VERBS if method_for(other, x)]
     problem = (
         f"does not apply to {label}, which has only {listing(supported)}"

@@ -1,5 +1,6 @@
 """How the verbs find a tidier, and what they say when there is none."""
 
+import re
 import subprocess
 import sys
 from functools import singledispatch
@@ -169,3 +170,20 @@ def test_a_name_with_a_model_captures_no_other_fit(trial, monkeypatch):
     panel = trial.set_index(list(divmod(trial.index, 6)))
     assert tidy(lib.linearmodels.BetweenOLS(panel["y"], panel["x"]).fit()) == "mine"
     assert len(tidy(lib.linearmodels.PooledOLS(panel["y"], panel["x"]).fit()).columns) == 5
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda d: lib.model_selection.cross_validate(lib.linear_model.Ridge(), d[["x"]], d["y"]),
+        lambda d: lib.preprocessing.StandardScaler().fit(d[["x"]]),
+        lambda d: range(3),
+    ],
+)
+def test_the_advice_to_register_works_as_printed(fit, trial, monkeypatch):
+    monkeypatch.setattr(augment, "by_name", {})
+    x = fit(trial)
+    with pytest.raises(TypeError) as error:
+        augment(x)
+    augment.register(re.search(r'register\("(.*)"\)', str(error.value))[1], lambda x: "mine")
+    assert augment(x) == "mine"

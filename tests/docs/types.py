@@ -1,4 +1,4 @@
-"""Rewrite the table of types in the manual from the registry: `python -m tests.docs.types`."""
+"""Rewrite the tables of types and versions in the manual from the registry: `python -m tests.docs.types`."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,6 @@ from broompy.dispatch import PLUGINS, ClassName, Refusal, load_library
 
 PAGE = Path(__file__).parents[2] / "vignettes" / "tidiers.md"
 VERBS = ("tidy", "glance", "augment")
-TABLE = re.compile(r"^\| Library \| Types \|.*\n(\|.*\n)*", re.MULTILINE)
 
 
 def label(library, kind):
@@ -29,13 +28,25 @@ def rows(library):
         yield [library.name, ", ".join(sorted(labels)), *("yes" if h else "" for h in has)]
 
 
-def current_page():
-    body = [row for library in map(load_library, PLUGINS) for row in rows(library)]
-    lines = [["Library", "Types", *(f"`{verb}`" for verb in VERBS)], ["---"] * 5, *body]
+def with_table(page, header, body):
+    lines = [header, ["---"] * len(header), *body]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    page, found = TABLE.subn(lambda match: table, PAGE.read_text(encoding="utf-8"))
-    assert found == 1, f"{PAGE} must have exactly one table of types"
+    old = re.compile(rf"^\| {header[0]} \| {header[1]} \|.*\n(\|.*\n)*", re.MULTILINE)
+    page, found = old.subn(lambda match: table, page)
+    assert found == 1, f"{PAGE} must have exactly one table of {header[1]}"
     return page
+
+
+def current_page():
+    libraries = list(map(load_library, PLUGINS))
+    types = [row for library in libraries for row in rows(library)]
+    page = with_table(
+        PAGE.read_text(encoding="utf-8"),
+        ["Library", "Types", *(f"`{verb}`" for verb in VERBS)],
+        types,
+    )
+    versions = [[library.name, library.oldest] for library in libraries if library.oldest != "0"]
+    return with_table(page, ["Library", "Oldest version"], versions)
 
 
 if __name__ == "__main__":

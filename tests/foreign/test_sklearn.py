@@ -249,7 +249,7 @@ def test_the_training_rows_get_their_fitted_values_on_any_scale_and_in_any_order
     scaled = SCALINGS[scaling](SIZES.dropna())
     clusters = lib.cluster.KMeans(3, random_state=0).fit(scaled)
     components = lib.decomposition.PCA(2, whiten=True).fit(scaled)
-    for frame in (SIZES, SIZES.sort_values("body_mass_g")):
+    for frame in (SIZES, datasets.penguins().sort_values("body_mass_g")):
         assert_array_equal(
             augment(clusters, frame)[".cluster"].sort_index().dropna(), clusters.labels_ + 1
         )
@@ -333,3 +333,11 @@ def test_folds_and_permutations_are_summarised():
     assert_allclose(
         result.T, [shuffles.importances_mean, shuffles.importances_std * (5 / 4) ** 0.5]
     )
+
+
+def test_a_clustering_without_names_notices_shuffled_rows():
+    penguins = datasets.penguins().dropna()
+    model = lib.cluster.AgglomerativeClustering(3).fit(SCALINGS["array"](penguins[list(SIZES)]))
+    assert_array_equal(augment(model, penguins)[".cluster"], model.labels_ + 1)
+    with pytest.raises(ValueError, match="in its order"):
+        augment(model, penguins.sample(frac=1, random_state=1))

@@ -76,7 +76,9 @@ def _weights(x: Any) -> Floats | None:
     return None if weights is None else np.broadcast_to(weights, np.shape(x.data)).ravel()
 
 
-def _training_rows(frame: pd.DataFrame, observed: Floats, variables: list[Floats]) -> Integers | None:
+def _training_rows(
+    frame: pd.DataFrame, observed: Floats, variables: list[Floats]
+) -> Integers | None:
     """The response shows the order of the rows, and so does a predictor that has no ties."""
     for values in (observed, *variables):
         rows = rows_holding(frame, values)

@@ -6,20 +6,14 @@ import numpy as np
 import pandas as pd
 
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.sklearn.features import apply, gaps_in, has_inputs
+from broompy.foreign.sklearn.features import apply
+from broompy.foreign.sklearn.labelled_rows import kmeans_labels, kmeans_sample, rows_by_position
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
-from broompy.foreign.sklearn.training import (
-    other_values,
-    rescalings,
-    sample_of_size,
-    sample_with_means,
-    tolerance,
-)
-from broompy.frames.align import TrainingRows, augmented, given_frame
+from broompy.foreign.sklearn.training import sample_with_means
+from broompy.frames.align import augmented, given_frame
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats, FrameLike, Integers
-from broompy.numerics.distributions import f_p
+from broompy.frames.typing import FrameLike, Integers
 
 _WITH_NOISE = ("DBSCAN", "HDBSCAN")
 
@@ -30,8 +24,8 @@ def tidy_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     count = len(x.cluster_centers_)
     within = np.full(count, np.nan)
     if data is not None:
-        _, nearest, squares = _unweighted_sample(x, data)
-        within = np.bincount(nearest, squares, count)
+        sample = kmeans_sample(x, given_frame(x, data))
+        within = np.bincount(sample.labels, sample.squares, count)
     summary = {
         "size": np.bincount(x.labels_, minlength=count),
         "withinss": within,
@@ -49,7 +43,7 @@ def glance_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     if data is None:
         total = _stored_total(x)
     else:
-        inputs = _unweighted_sample(x, data)[0]
+        inputs = kmeans_sample(x, given_frame(x, data)).inputs
         matrix = inputs.toarray() if hasattr(inputs, "toarray") else np.asarray(inputs)
         total = len(matrix) * matrix.astype(float).var(axis=0).sum()
     return row(
@@ -68,13 +62,7 @@ def augment_kmeans(
     elif not hasattr(x, "labels_"):
         raise ValueError("This fit kept no clusters for its rows. Use `newdata=` to predict.")
     else:
-        labels = x.labels_
-        inputs, rows = _labelled_sample(x, frame, can_predict=True)
-        if inputs is not None and not np.array_equal(_nearest(x, inputs), labels):
-            if found := _reproduced(x, inputs):
-                labels = found[1]
-            else:
-                _check_separated(inputs, labels, can_predict=True)
+        rows, labels = kmeans_labels(x, frame)
     return augmented(frame, rows, {".cluster": _clusters(labels, len(x.cluster_centers_))})
 
 
@@ -102,12 +90,7 @@ def glance_clusters(x: Any) -> pd.DataFrame:
 def augment_clusters(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
     """Add the fitted `.cluster`, and `.noise`. These methods can't place new rows."""
     frame = given_frame(x, data)
-    inputs, rows = _labelled_sample(x, frame, can_predict=False)
-    if inputs is not None and x.metric != "precomputed":
-        if hasattr(x, "core_sample_indices_"):
-            _check_core_points(x, inputs)
-        else:
-            _check_separated(inputs, x.labels_, can_predict=False)
+    rows = rows_by_position(x, frame, can_predict=False)
     clusters, has_noise = _fitted_clusters(x)
     noise = {".noise": pd.array(clusters == 0)} if has_noise else {}
     return augmented(frame, rows, {".cluster": clusters, **noise})
@@ -200,86 +183,3 @@ def _stored_total(x: Any) -> float:
     total = float(x._tol) / x.tol * len(x.labels_) * centres.shape[1]
     rounding = np.finfo(x.cluster_centers_.dtype).eps ** (2 / 3)
     return total if np.isclose(x.inertia_ + between, total, rtol=rounding, atol=0) else np.nan
-
-
-def _unweighted_sample(x: Any, data: FrameLike) -> tuple[Any, Integers, Floats]:
-    inputs, _ = sample_of_size(x, given_frame(x, data), len(x.labels_), can_predict=False)
-    if found := _reproduced(x, inputs):
-        return found
-    raise ValueError(f"{other_values(False)} A fit with weights takes no `data`.")
-
-
-def _labelled_sample(x: Any, frame: pd.DataFrame, can_predict: bool) -> tuple[Any, Integers | None]:
-    """Return the rows that `labels_` describes, and their inputs if the frame has those."""
-    size = len(x.labels_)
-    is_whole = len(frame) == size
-    # Gaps in a frame of the right length were filled before the fit.
-    if has_inputs(x, frame):
-        try:
-            return sample_of_size(x, frame, size, can_predict=can_predict)
-        except ValueError:
-            if not is_whole:
-                raise
-    kept = None if is_whole else np.flatnonzero(~gaps_in(frame).any(axis=1))
-    if kept is not None and len(kept) == size:
-        return None, kept
-    return None, TrainingRows(size, can_predict=can_predict).locate(frame)
-
-
-def _nearest(x: Any, inputs: Any) -> Integers:
-    return x.predict(_as_fitted(x, inputs))
-
-
-def _as_fitted(x: Any, inputs: Any) -> Any:
-    """K-means takes only the precision in which it was fitted."""
-    return inputs.astype(np.float32) if x.cluster_centers_.dtype == np.float32 else inputs
-
-
-def _reproduced(x: Any, inputs: Any) -> tuple[Any, Integers, Floats] | None:
-    """Find the scale on which the rows, in any order, have the fit's sum of squares.
-
-    Return the inputs on that scale, each row's cluster, and its squared distance to the centre.
-    """
-    rtol = min(tolerance(x.cluster_centers_), 1e-4)
-    for scales in ([inputs], rescalings(x, inputs)):
-        for scaled in scales:
-            distances = np.asarray(x.transform(_as_fitted(x, scaled)), dtype=float)
-            squares = distances.min(axis=1) ** 2
-            if np.isclose(squares.sum(), x.inertia_, rtol=rtol, atol=1e-12 * distances.max() ** 2):
-                return scaled, distances.argmin(axis=1), squares
-    return None
-
-
-def _check_separated(inputs: Any, labels: Integers, can_predict: bool) -> None:
-    """Refuse rows on which the clusters differ no more than chance makes them, in any column."""
-    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    df = len(sizes) - 1, len(labels) - len(sizes)
-    if hasattr(inputs, "toarray") or df[0] == 0 or df[1] < 20:  # Too few rows show nothing.
-        return
-    matrix = np.asarray(inputs, dtype=float)
-    for values in matrix.T:
-        centred = values - values.mean()
-        between = (np.bincount(codes, centred) ** 2 / sizes).sum()
-        within = centred @ centred - between
-        if between > 0 and (within <= 0 or f_p(between / df[0] / within * df[1], *df) < 1e-3):
-            return
-    raise TrainingRows(len(labels), can_predict=can_predict).refusal(
-        "is not the training data in its order: the fitted clusters don't separate its rows"
-    )
-
-
-def _check_core_points(x: Any, inputs: Any) -> None:
-    """DBSCAN keeps its core points, whose order in each column survives any change of scale."""
-    if hasattr(inputs, "toarray") or hasattr(x.components_, "toarray"):
-        return
-    given = np.asarray(inputs, dtype=float)[x.core_sample_indices_]
-    if np.array_equal(given, x.components_):
-        return
-    ranked = np.take_along_axis(x.components_, given.argsort(axis=0), axis=0)
-    if (np.diff(ranked, axis=0) < 0).any():
-        # The fit may have been on mixtures of the columns, such as principal components.
-        if hasattr(x, "feature_names_in_"):
-            raise TrainingRows(len(x.labels_), can_predict=False).refusal(
-                "is not the training data in its order: the core points differ"
-            )
-        _check_separated(inputs, x.labels_, can_predict=False)

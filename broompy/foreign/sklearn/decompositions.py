@@ -1,5 +1,6 @@
 """Principal components and factor analysis."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
 from broompy.foreign.sklearn.training import (
     has_means,
+    in_some_columns,
     other_values,
     rescalings,
     sample_of_size,
@@ -40,7 +42,7 @@ def tidy_pca(x: Any, *, matrix: str | None = None, data: FrameLike | None = None
     if matrix == "scores":
         frame = given_frame(x, data)
         labels = frame.index + 1 if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index
-        rows, scores = _training_scores(x, frame, can_predict=False)
+        rows, scores = in_some_columns(x, frame, partial(_training_scores, x, can_predict=False))
         return _long("row", at_rows(labels.to_flat_index(), rows), scores)
     if matrix == "loadings":
         return _long("column", pd.Index(feature_names(x)), x.components_.T)
@@ -62,7 +64,10 @@ def augment_pca(
 ) -> pd.DataFrame:
     """Add the scores as `.fittedPC1`, `.fittedPC2`, ..."""
     frame = given_frame(x, data, newdata)
-    rows, scores = _training_scores(x, frame) if newdata is None else apply(x, frame, "transform")
+    if newdata is None:
+        rows, scores = in_some_columns(x, frame, partial(_training_scores, x))
+    else:
+        rows, scores = apply(x, frame, "transform")
     return augmented(frame, rows, numbered(".fittedPC", scores))
 
 

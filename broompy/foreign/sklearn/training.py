@@ -1,7 +1,9 @@
 """Find an unsupervised fit's training rows in `data`, which may hold them on another scale."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import combinations, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,33 @@ import pandas as pd
 from broompy.foreign.sklearn.features import earlier_steps, gaps_in, inputs_for, take, within
 from broompy.frames.align import TrainingRows
 from broompy.frames.typing import Floats, Integers
+
+T = TypeVar("T")
+# The search among a frame's columns tries this many sets at most, and reads this many rows in all.
+_MOST_SETS, _MOST_ROWS = 200, 1_000_000
+
+
+def spare_numbers(x: Any, frame: pd.DataFrame) -> pd.DataFrame | None:
+    """Return the numeric columns, if a model without names could have had some of them."""
+    first = [*earlier_steps(x), x][0]
+    count = getattr(first, "n_features_in_", frame.shape[1])
+    if hasattr(first, "feature_names_in_") or count == frame.shape[1]:
+        return None
+    numbers = frame.select_dtypes(["number", "bool"])
+    return numbers if numbers.shape[1] >= count else None
+
+
+def in_some_columns(x: Any, frame: pd.DataFrame, find: Callable[[pd.DataFrame], T]) -> T:
+    """Call `find`, which refuses all but the training data, on each set of columns that may be it.
+
+    A scaler hands on an array, so the model often knows no names to pick its columns by.
+    """
+    if (numbers := spare_numbers(x, frame)) is not None:
+        sets = combinations(range(numbers.shape[1]), [*earlier_steps(x), x][0].n_features_in_)
+        for chosen in islice(sets, min(_MOST_SETS, _MOST_ROWS // (len(frame) + 1) + 1)):
+            with suppress(ValueError):
+                return find(numbers.iloc[:, list(chosen)].astype(float))
+    return find(frame)
 
 
 def samples_in(x: Any, frame: pd.DataFrame) -> Iterator[tuple[Any, Integers | None]]:
@@ -39,10 +68,14 @@ def sample_with_means(
     x: Any, frame: pd.DataFrame, means: Floats, *, can_predict: bool = True
 ) -> tuple[Any, Integers | None]:
     """Return the inputs and the rows of a fit that kept their means."""
-    for inputs, rows in samples_in(x, frame):
-        if has_means(inputs, means):
-            return inputs, rows
-    raise other_values(can_predict)
+
+    def find(columns: pd.DataFrame) -> tuple[Any, Integers | None]:
+        for inputs, rows in samples_in(x, columns):
+            if has_means(inputs, means):
+                return inputs, rows
+        raise other_values(can_predict)
+
+    return in_some_columns(x, frame, find)
 
 
 def has_means(inputs: Any, means: Floats) -> bool:
