@@ -9,7 +9,15 @@ import pandas as pd
 
 from broompy.arguments import listing
 from broompy.conditions import ConvergenceWarning, warn
-from broompy.dispatch import Dispatcher, Refusal, by_name, generic, identities, library_of, method_for
+from broompy.dispatch import (
+    Dispatcher,
+    Refusal,
+    by_name,
+    generic,
+    identities,
+    library_of,
+    method_for,
+)
 from broompy.frames.groups import check_key_names
 from broompy.frames.sources import as_frame, is_table
 from broompy.parallel import with_progress

@@ -12,7 +12,7 @@ def nls_summary(
     residuals: Floats, parameters: int, converged: bool, weights: Floats | None = None
 ) -> dict[str, Any]:
     """Return the columns of `glance`, from residuals that `weights` have already multiplied."""
-    nobs = len(residuals) if weights is None else np.count_nonzero(weights)
+    nobs = len(residuals) if weights is None else int(np.count_nonzero(weights))
     deviance, df = float(residuals @ residuals), nobs - parameters
     with np.errstate(divide="ignore"):
         log_likelihood = -nobs / 2 * (np.log(2 * np.pi * deviance / nobs) + 1)

@@ -60,7 +60,7 @@ def augment_cox(
     R centres on the training data, so `newdata` may need `data` beside it.
     """
     _check_baseline(x)
-    residuals, centres = {}, {}
+    residuals = {}
     if newdata is None:
         frame = labelled = given_frame(x, data)
         matrix, rows, centres = _training(x, frame)
@@ -68,7 +68,7 @@ def augment_cox(
     else:
         frame = labelled = given_frame(x, None, newdata)
         if data is None:
-            centres[None] = _stored_centre(x)
+            centres = {None: _stored_centre(x)}
         else:
             training = given_frame(x, data)
             centres = _training(x, training)[2]

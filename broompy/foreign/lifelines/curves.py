@@ -29,7 +29,7 @@ def tidy_curve(
     with np.errstate(divide="ignore", invalid="ignore"):
         # Fractional weights leave rounding error where the last of them die.
         surviving = np.where(np.isclose(at_risk, events, rtol=1e-10, atol=0), 0, at_risk - events)
-        survival = np.cumprod(np.where(events > 0, surviving / at_risk, 1))
+        survival: Any = np.cumprod(np.where(events > 0, surviving / at_risk, 1))
         std_error = np.sqrt(np.cumsum(np.where(events > 0, events / (at_risk * surviving), 0)))
         reach = _reach(x, conf_level, std_error)
         if conf_type == "log":

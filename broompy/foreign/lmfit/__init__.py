@@ -14,7 +14,7 @@ from broompy.frames.sources import column
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats, FrameLike, Integers
 
-LMFIT = Library(
+LMFIT: Library = Library(
     "lmfit",
     is_unfitted=lambda x: "Model" in LMFIT.ancestry(x),
     is_unconverged=lambda x: not getattr(x, "success", True),

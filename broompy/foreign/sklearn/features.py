@@ -174,7 +174,7 @@ def _typical_row(method: Callable[[Any], Any], inputs: Any, gaps: Booleans) -> A
     return next((row for row in rows if _accepts(method, row)), None)
 
 
-def _with_cell(row: Any, position: int, inputs: Any, source: int) -> Any:
+def _with_cell(row: Any, position: np.intp, inputs: Any, source: np.intp) -> Any:
     """Copy a row, with the cell at `position` taken from the row `source` of `inputs`."""
     if isinstance(row, pd.DataFrame):
         row = row.copy()
