@@ -229,7 +229,7 @@ def _iterate(
         solution = step if active.all() else None
         coefficients[active] = step.coefficients
         iterations += active
-        started = ~np.isnan(previous).any(axis=1)
+        started: Any = ~np.isnan(previous).any(axis=1)
         first_errors[active & ~started] = step.unscaled_errors[~started[active]]
         # The deviance of a point outside the model, as the starting means are, sets no standard.
         to_beat = np.where(started & _obeys(previous, free, held), before, np.inf)

@@ -232,8 +232,9 @@ def _with_dummies(dense: Floats, between: Floats, roots: Floats, dummies: slice)
     before = places[: dummies.start]
     for first in own[::LEVELS_AT_ONCE][::-1]:
         lines = np.append(before, own[first - dummies.start :][:LEVELS_AT_ONCE])
-        block = np.s_[:, lines[:, None], np.append(before, places[first:])]
-        r[block] = np.linalg.qr(r[block], mode="r")
+        square, later = np.s_[:, lines[:, None], lines], np.s_[:, lines, lines[-1] + 1 :]
+        q, r[square] = np.linalg.qr(r[square])
+        r[later] = q.swapaxes(1, 2) @ r[later]
     return r
 
 
