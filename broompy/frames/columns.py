@@ -1,5 +1,6 @@
 """Read a column of any dtype as plain numbers or as a factor."""
 
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
@@ -10,7 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from broompy.arguments import listing
-from broompy.frames.levels import Factor, code_type, level_label, sort_key
+from broompy.frames.arrow import from_arrow
+from broompy.frames.levels import Factor, code_type, level_label, sort_key, spelt_alike
+from broompy.frames.text_checks import not_numbers
 
 Kind = Literal["number", "logical", "date", "duration", "text", "factor"]
 
@@ -42,6 +45,11 @@ def kind_of(values: pd.Series) -> Kind:
         return "date"
     if dtype.kind == "c":
         raise TypeError(f"`{values.name}` holds complex numbers. Use its real part or modulus.")
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_interval(dtype.pyarrow_dtype):
+        raise TypeError(
+            f"`{values.name}` holds intervals in months, which have no fixed length. Convert it "
+            "to a number, as with DuckDB's `epoch` or `date_diff`."
+        )
     if isinstance(dtype, pd.StringDtype) or (len(values) and isinstance(values.array[0], str)):
         return "text"
     cells = values.dropna().to_numpy()
@@ -57,10 +65,11 @@ def as_numbers(values: pd.Series, name: object) -> NDArray[np.float64]:
     kind = kind_of(values)
     if kind in ("text", "factor"):
         held = "text" if kind == "text" else "categories"
-        examples = listing(values.dropna().head(100).unique()[:3], form="'{}'")
+        levels = unsorted_factor(values).levels
+        examples = listing((not_numbers(levels) or levels)[:3], form="'{}'")
         raise TypeError(
-            f"`{name}` must be numeric, but it holds {held} such as {examples}. "
-            "If these are numbers, convert them with `pd.to_numeric`."
+            f"`{name}` must be numeric, but it holds {held} such as {examples}. If the column is "
+            "meant to be numbers, mend any such cells and convert it with `pd.to_numeric`."
         )
     if kind == "date":
         return _days_since_1970(values)
@@ -95,10 +104,11 @@ def as_factor(values: pd.Series) -> Factor:
 def unsorted_factor(values: pd.Series) -> Factor:
     """Return a Categorical's own levels, or else the distinct values as they come."""
     if _is_dictionary(values.dtype):
-        values = pa.array(values).to_pandas()
+        values = from_arrow(pa.table({"values": pa.array(values)}))["values"]
     if isinstance(values.dtype, pd.CategoricalDtype):
         array = values.array
-        return Factor(array.codes, tuple(array.categories.tolist()), bool(array.ordered), True)
+        factor = Factor(array.codes, tuple(array.categories.tolist()), bool(array.ordered), True)
+        return _united(factor) if is_mixed(array.categories) else factor
     is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM"
     try:
         codes, distinct = pd.factorize(values.to_numpy() if is_plain else values.array)
@@ -107,6 +117,8 @@ def unsorted_factor(values: pd.Series) -> Factor:
             f"`{values.name}` holds lists or other containers. Each cell must be one value."
         ) from error
     factor = Factor(codes, tuple(distinct.tolist()))
+    if is_mixed(distinct):
+        return _united(factor)
     if values.dtype.kind == "f" and getattr(values.dtype, "itemsize", 8) == 4:
         # Widened to a double, the level 0.1 would be 0.100000001490116.
         factor = Factor(codes, tuple(float(str(np.float32(level))) for level in factor.levels))
@@ -116,6 +128,16 @@ def unsorted_factor(values: pd.Series) -> Factor:
         # Arrow keeps NaN apart from null, so it arrives here as a value.
         return factor.with_levels([level for level in factor.levels if level == level])
     return factor
+
+
+def is_mixed(labels: Any) -> bool:
+    """Whether these may hold both text and other values."""
+    return labels.dtype == object and pd.api.types.infer_dtype(labels) in ("mixed", "mixed-integer")
+
+
+def _united(factor: Factor) -> Factor:
+    labels = spelt_alike(factor.levels)
+    return replace(factor, levels=tuple(labels)).with_levels(list(dict.fromkeys(labels)))
 
 
 def _plain_number(level: Any) -> Any:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from pandas.api.typing import DataFrameGroupBy
 
 from broompy.arguments import listing
-from broompy.frames.columns import unsorted_factor
-from broompy.frames.levels import match_levels
+from broompy.frames.columns import is_mixed, unsorted_factor
+from broompy.frames.levels import match_levels, spelt_alike
 from broompy.frames.sources import column
 from broompy.frames.tables import table
+from broompy.frames.text_checks import check_spellings
 
 
 @dataclass(frozen=True)
@@ -42,21 +43,53 @@ def split_groupby(grouped: DataFrameGroupBy) -> tuple[pd.DataFrame, Groups]:
     if keys is not None:
         groups = group_by_columns(keys, grouped.sort, grouped.dropna, grouped.observed)
     else:
-        groups = _ask_pandas(grouped)
+        groups = united_groups(_ask_pandas(grouped))
         # To bin by time, pandas sorts the frame. Values given by position need the old order.
         if (sorter := getattr(grouped._grouper, "indexer", None)) is not None:
             places = np.argsort(sorter)
             frame, groups = frame.take(places), Groups(groups.codes[places], groups.keys)
+    check_key_spellings(groups.keys)
     return frame if grouped._selection is None else frame[grouped._selection], groups
+
+
+def check_key_spellings(keys: pd.DataFrame) -> None:
+    """Warn of groups that are probably one group typed two ways, or a missing value."""
+    for name, key in keys.items():
+        if key.dtype.kind in "OU":
+            check_spellings(str(name), (key if keys.shape[1] == 1 else key.unique()).tolist())
 
 
 def group_by_columns(
     keys: Sequence[pd.Series], sort: bool = True, dropna: bool = True, observed: bool = True
 ) -> Groups:
-    """Group as pandas does, without hashing small integers or categories.
+    """Group as pandas does, but for taking 7 and "7" as one key.
 
     `observed=False` is for one sorted key.
     """
+    return united_groups(_grouped(keys, sort, dropna, observed))
+
+
+def united_groups(groups: Groups) -> Groups:
+    """Make one group of those whose keys differ only as 7 and "7" do."""
+    keys = [key for _, key in groups.keys.items()]
+    if not any(is_mixed(getattr(key.dtype, "categories", key)) for key in keys):
+        return groups
+    united = _grouped(list(map(_respelt, keys)), sort=False, dropna=False, observed=True)
+    return Groups(np.append(united.codes, -1)[groups.codes], united.keys)
+
+
+def _respelt(key: pd.Series) -> pd.Series:
+    if isinstance(key.dtype, pd.CategoricalDtype):
+        factor = unsorted_factor(key)
+        labels = pd.Categorical.from_codes(factor.codes, list(factor.levels), factor.ordered)
+        return pd.Series(labels, name=key.name)
+    return (
+        pd.Series(spelt_alike(key.tolist()), dtype=object, name=key.name) if is_mixed(key) else key
+    )
+
+
+def _grouped(keys: Sequence[pd.Series], sort: bool, dropna: bool, observed: bool) -> Groups:
+    """Small integers and categories are coded without hashing."""
     codes, values = _code_key(keys[0], dropna, observed)
     columns = {keys[0].name: values}
     for key in keys[1:]:
@@ -208,7 +241,8 @@ def find_groups(keys: pd.DataFrame, frame: pd.DataFrame) -> NDArray[np.intp]:
         values = frame.index.get_level_values(name).to_series() if in_index else column(frame, name)
         known, found = unsorted_factor(key), unsorted_factor(values)
         # Missing keys come out as 0, and unknown ones as -1.
-        position = match_levels(found.levels, known.levels)
+        labels = spelt_alike([*known.levels, *found.levels])
+        position = match_levels(labels[len(known.levels) :], labels[: len(known.levels)])
         codes = np.append(np.where(position < 0, -1, position + 1), 0)[found.codes]
         size = len(known.levels) + 1
         ours, pairs = pd.factorize(ours * size + known.codes + 1)

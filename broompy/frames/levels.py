@@ -11,6 +11,7 @@ from datetime import datetime, time
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Levels = tuple[Any, ...]
@@ -68,6 +69,28 @@ def match_levels(levels: Sequence[Hashable], known: Sequence[Hashable]) -> NDArr
     return np.array(found, dtype=np.intp)
 
 
+def spelt_alike(labels: Sequence[Any]) -> list[Any]:
+    """Where a label is there both as a value and as text, like 7 and "7", give the text for both.
+
+    `read_csv` makes such columns when it guesses the type of each stretch of a long file anew.
+    """
+    texts = [label for label in labels if isinstance(label, str)]
+    if len(texts) in (0, len(labels)):
+        return list(labels)
+    spellings = {_value_of(text): text for text in texts} | {text: text for text in texts}
+    return [
+        label if pd.isna(label) else spellings.get(level_label(label), spellings.get(label, label))
+        for label in labels
+    ]
+
+
+def _value_of(text: str) -> object:
+    try:
+        return int(text) if text.strip().isdecimal() else float(text)
+    except ValueError:
+        return text
+
+
 def sort_key(level: Any) -> tuple[Any, ...]:
     """Sort text as R does in English: by letters, then accents, then lower case first."""
     if not isinstance(level, str):
@@ -90,7 +113,10 @@ def merge_levels(orders: Iterable[Levels]) -> Levels:
     orders = set(orders)
     if len(orders) == 1:
         return orders.pop()
-    ranked = sorted({level for order in orders for level in order}, key=sort_key)
+    seen = {level for order in orders for level in order}
+    if len({isinstance(level, str) for level in seen}) > 1:
+        return tuple(sorted(set(map(level_label, seen)), key=sort_key))
+    ranked = sorted(seen, key=sort_key)
     rank = {level: i for i, level in enumerate(ranked)}
     following = defaultdict(set)
     for order in orders:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from broompy.frames.borrowed import BORROWED, Loan, Loans, check_unchanged, checksums
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
-from broompy.frames.tables import table
 from broompy.frames.typing import Integers
-from broompy.parallel import ROWS_WORTH_THREADS, in_threads, over_columns
+from broompy.parallel import over_columns
 
 _PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3
 
@@ -20,22 +21,41 @@ def copies_on_write() -> bool:
 
 
 def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
-    """Return a private frame with the `needed` columns, and others that could name clusters.
+    """Return a private frame with every column, to be read with `column`.
 
-    Where keeping a column means copying it, a long frame's unused measurements are left out.
+    The `needed` columns are copied. Other plain numbers stay shared, so that many fits to a wide
+    frame don't each hold a copy of it, and `column` refuses one that has since been edited.
     """
-    if copies_on_write() or len(frame) < ROWS_WORTH_THREADS or not frame.columns.is_unique:
-        return frame.copy(deep=not copies_on_write())
-    wanted = [values for name, values in frame.items() if name in needed or _could_label(values)]
-    copies = in_threads(lambda values: (values.name, values.array.copy()), wanted)
-    return table(dict(copies), frame.index.copy())
+    is_needed = frame.columns.isin(set(needed))
+    is_lent = np.array(list(map(_is_plain, frame.dtypes)), bool) & ~is_needed
+    for name in frame.columns[is_needed]:
+        check_unchanged(frame, name)
+    kept = frame.copy(deep=False)
+    kept.index, kept.columns = frame.index.copy(deep=True), frame.columns.copy()
+    # pandas has no public way to set a column without copying it again, or to read its blocks.
+    store, owned = kept._mgr, np.flatnonzero(~is_lent).tolist()
+    copies = over_columns(_copied, [store.iget_values(place) for place in owned], len(frame))
+    for place, values in zip(owned, copies, strict=True):
+        store.iset(place, values)
+    if not is_lent.any():
+        kept.attrs.pop(BORROWED, None)
+    elif BORROWED not in kept.attrs:
+        blocks = [block for block in store.blocks if is_lent[block.mgr_locs.indexer].any()]
+        names = [kept.columns[block.mgr_locs.indexer] for block in blocks]
+        sums = over_columns(checksums, [block.values for block in blocks], len(frame))
+        kept.attrs[BORROWED] = Loans(list(map(Loan, names, blocks, sums)))
+    return kept
 
 
-def _could_label(values: pd.Series) -> bool:
-    if values.dtype.kind != "f":
-        return True
-    head = as_numbers(values.iloc[:100], values.name)
-    return not (head % 1 > 0).any() or len(set(head.tolist())) < len(head)
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
+
+
+def _copied(values: Any) -> Any:
+    """pandas takes Arrow's memory for immutable, but its numbers may be a NumPy array's."""
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind in "fiumM" and len(values):
+        return type(values)(pa.concat_arrays(values.__arrow_array__().chunks))
+    return values.copy()
 
 
 def own_columns(columns: dict[str, Any], rows: Integers | None) -> dict[str, Any]:
@@ -59,8 +79,7 @@ def _bare(values: Any) -> Any:
     """Take the array out of a Series, which is quicker to copy and to build a frame from."""
     if not isinstance(values, pd.Series):
         return values
-    is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub"
-    return values.to_numpy() if is_plain else values.array
+    return values.to_numpy() if _is_plain(values.dtype) else values.array
 
 
 def same_values(first: pd.Series, second: pd.Series) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from broompy.arguments import listing, plural, suggest
+from broompy.frames.arrow import as_arrow, from_arrow
+from broompy.frames.borrowed import BORROWED, check_unchanged
 
-_PANDAS_TYPES = {
-    pa.string(): pd.StringDtype("pyarrow"),
-    pa.large_string(): pd.StringDtype("pyarrow"),
-    pa.bool_(): pd.BooleanDtype(),
-}
+_PREDICTION = r"\.?(pred|predicted|predictions?|fit|fitted|y_?hat|y_pred)"
 
 
 def is_table(data: object) -> bool:
@@ -27,9 +26,14 @@ def is_table(data: object) -> bool:
 def as_frame(
     data: Any, *, only: Collection[Hashable] | None = None, argument: str = "data"
 ) -> pd.DataFrame:
-    """Return `data` as a pandas frame. `only` saves converting other Arrow columns."""
+    """Return `data` as a pandas frame. `only` saves converting other Arrow columns.
+
+    `newdata` may also be a dict, of columns or of single values, or one row as a Series.
+    """
     if isinstance(data, pd.DataFrame):
         return data
+    if argument == "newdata" and isinstance(data, Mapping | pd.Series):
+        return _typed_rows(data)
     if not is_table(data):
         hint = (
             "Call `.collect()` first." if hasattr(data, "collect") else "Try `pd.DataFrame(...)`."
@@ -38,36 +42,27 @@ def as_frame(
             f"`{argument}` must be a pandas DataFrame or a table that exports Arrow "
             f"(pyarrow, Polars, DuckDB), not {type(data).__name__}. {hint}"
         )
-    table = data if isinstance(data, pa.Table) else pa.table(data)
+    table = as_arrow(data)
     # With a name missing every column is kept, so that the error can suggest the nearest.
     if only is not None and set(only) <= set(table.column_names):
         table = table.select([i for i, name in enumerate(table.column_names) if name in only])
     return from_arrow(table)
 
 
-def from_arrow(table: pa.Table) -> pd.DataFrame:
-    """Convert to pandas, sharing memory where the types allow it."""
-    for position, field in enumerate(table.schema):
-        if pa.types.is_dictionary(field.type) or pa.types.is_string_view(field.type):
-            table = table.set_column(position, field.name, _plain_labels(table[position], field))
-    return table.to_pandas(split_blocks=True, date_as_object=False, types_mapper=_PANDAS_TYPES.get)
-
-
-def _plain_labels(labels: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-    """Give text and dictionary columns the types and the level order that pandas would have."""
-    if not pa.types.is_dictionary(field.type):
-        return labels.cast(pa.large_string())
-    values = field.type.value_type
-    values = pa.large_string() if pa.types.is_string_view(values) else values
-    from_polars = b"".join(field.metadata or {})
-    # Polars flags every Enum as ordered, which would turn dummies into polynomial contrasts.
-    ordered = field.type.ordered and b"_PL_ENUM" not in from_polars
-    codes = (
-        field.type.index_type if pa.types.is_signed_integer(field.type.index_type) else pa.int32()
-    )
-    labels = labels.cast(pa.dictionary(codes, values, ordered))
-    # A Polars Categorical lists its levels as first seen, which is no declared order.
-    return labels.cast(values) if b"_PL_CATEGORICAL" in from_polars else labels
+def _typed_rows(data: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
+    """Read a Series as one row, and a dict as columns in which a lone value is repeated."""
+    if isinstance(data, pd.Series):
+        if isinstance(data.index, pd.RangeIndex):
+            raise TypeError(
+                "`newdata` is a Series with no column names in its index, so it is not a row. "
+                "If it is one column, use `.to_frame()`."
+            )
+        return pd.DataFrame([data.tolist()], [data.name or 0], data.index)
+    lengths = {name: len(v) for name, v in data.items() if pd.api.types.is_list_like(v)}
+    if len(set(lengths.values())) > 1:
+        sizes = listing([f"`{name}` has {size:,}" for name, size in lengths.items()], form="{}")
+        raise ValueError(f"The columns of `newdata` must be equally long, but {sizes}.")
+    return pd.DataFrame(dict(data), index=None if lengths else [0])
 
 
 def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -80,6 +75,8 @@ def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
             f"The data has {plural(values.shape[1], 'column')} under the label `{name}`. "
             "Rename or drop the duplicates, so that each label names one column."
         )
+    check_unchanged(frame, name)
+    values.attrs.pop(BORROWED, None)
     return values
 
 
@@ -95,9 +92,15 @@ def no_such_column(name: Hashable, frame: pd.DataFrame) -> str:
             if not isinstance(label, str):
                 return f"{message} Its label is not text. Did you mean to `.rename(columns=str)`?"
             return f"{message} Did you mean {label!a}, which differs in spaces or hidden marks?"
-    return message + (
-        suggest(name, frame.columns) or f" Its columns are {listing(frame.columns, most=10)}."
-    )
+    if ".fitted" in frame.columns and re.fullmatch(_PREDICTION, str(name)):
+        return f"{message} `augment` calls its predictions `.fitted`."
+    # The columns that we add all look alike, and one is never a stand-in for another.
+    near = [label for label in frame.columns if _may_be_meant(str(name), str(label))]
+    return message + (suggest(name, near) or f" Its columns are {listing(frame.columns, most=10)}.")
+
+
+def _may_be_meant(name: str, label: str) -> bool:
+    return not label.startswith(".") or SequenceMatcher(None, name.lower(), label).ratio() > 0.8
 
 
 def _as_it_looks(label: Hashable) -> str:
@@ -128,7 +131,7 @@ def as_series(values: Any, argument: str) -> pd.Series:
         return values
     if hasattr(values, "__arrow_c_stream__") and not is_table(values):
         # As a frame, a Polars column keeps the metadata that says how its levels are ordered.
-        table = pa.table(values.to_frame() if hasattr(values, "to_frame") else {argument: values})
+        table = as_arrow(values.to_frame() if hasattr(values, "to_frame") else {argument: values})
         return from_arrow(table).iloc[:, 0]
     if isinstance(values, pa.Array):
         return from_arrow(pa.table({argument: values})).iloc[:, 0]

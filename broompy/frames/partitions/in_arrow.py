@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from broompy.frames.arrow import from_arrow, to_arrow, unnamed_index
 from broompy.frames.partitions.base import (
     Fingerprint,
     Partitions,
@@ -16,7 +17,6 @@ from broompy.frames.partitions.base import (
     differing_schema,
     reading,
 )
-from broompy.frames.sources import from_arrow
 from broompy.parallel import in_threads, with_progress
 
 # Each batch has a fixed cost of about a millisecond, and a few are in memory at once.
@@ -37,7 +37,7 @@ class ArrowPartitions(Partitions):
             for place, schema in _stored_schemas(source).items():
                 # In older pyarrow a schema with metadata can't be hashed.
                 self._schemas.setdefault(schema.remove_metadata(), place)
-        self.template = from_arrow(dataset.schema.empty_table())
+        self.template = from_arrow(_blank(dataset.schema, dataset.schema.names))
 
     def reduce(
         self,
@@ -55,17 +55,18 @@ class ArrowPartitions(Partitions):
         self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]
     ) -> pa.RecordBatchReader:
         names = self._existing(columns)
+        index = unnamed_index(self._dataset.schema) if len(names) == self.template.shape[1] else []
+        names += index
         self._check_files_unchanged()
         source = self._with_agreed_types(names).schema
 
         def transformed(table: pa.Table) -> pa.Table:
-            return pa.Table.from_pandas(transform(from_arrow(table)), preserve_index=False)
+            return to_arrow(transform(from_arrow(table)), index)
 
         # The data's own columns keep their types, which a trip through pandas would loosen.
-        produced = transformed(source.empty_table().select(names)).schema
-        schema = pa.schema(
-            source.field(field.name) if field.name in names else _roomy(field) for field in produced
-        )
+        produced = transformed(_blank(source, names)).schema
+        own = {f.name: f for f in source if f.name in names and not pa.types.is_interval(f.type)}
+        schema = pa.schema([own.get(f.name) or _roomy(f) for f in produced], produced.metadata)
         tables = (transformed(table).cast(schema) for table in self._scan(names))
         batches = itertools.chain.from_iterable(table.to_batches() for table in tables)
         return pa.RecordBatchReader.from_batches(schema, batches)
@@ -95,7 +96,7 @@ class ArrowPartitions(Partitions):
                     yield pa.Table.from_batches(waiting)
                     waiting, yielded = [], rows
         if waiting or not rows:
-            yield pa.Table.from_batches(waiting, pa.schema(map(dataset.schema.field, names)))
+            yield pa.Table.from_batches(waiting) if waiting else _blank(dataset.schema, names)
         self._check_files_unchanged()
         self._check_unchanged({"the number of rows": rows})
 
@@ -142,6 +143,12 @@ class ArrowPartitions(Partitions):
         if schema.types == dataset.schema.types:
             return dataset
         return type(dataset)(self._fragments, schema, dataset.format, dataset.filesystem)
+
+
+def _blank(schema: pa.Schema, names: list[str]) -> pa.Table:
+    fields = [schema.field(name) for name in names]
+    columns = [pa.nulls(0, field.type) for field in fields]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
 
 
 def _leaves(dataset: Any) -> Iterator[Any]:

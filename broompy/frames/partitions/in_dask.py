@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.frames.columns import kind_of
+from broompy.frames.groups import check_key_spellings, group_by_columns
 from broompy.frames.partitions.base import (
     DTYPE_OF_KIND,
     Fingerprint,
@@ -98,7 +99,9 @@ class DaskPartitions(Partitions):
         """Dask gives groups no order of its own, so they are sorted."""
         keys = self.reduce(self.keys, pd.DataFrame.drop_duplicates, _distinct_rows)
         keys = keys.dropna() if self._drops_missing_keys else keys
-        return keys.sort_values(list(self.keys), ignore_index=True)
+        keys = group_by_columns([key for _, key in keys.items()], dropna=False).keys
+        check_key_spellings(keys)
+        return keys
 
 
 def _computed(task: Any) -> Any:
@@ -145,5 +148,8 @@ def _checksums(partition: pd.DataFrame) -> dict[str, int]:
             bits = pd.util.hash_pandas_object(values, index=False).to_numpy()
         sums[f"column `{name}`"] = int(bits.sum(dtype=np.uint64))
         rows ^= bits
-        rows *= ODD_MULTIPLIER
+        # Products alone would leave the total nearly a sum of the columns' own sums.
+        for _ in range(2):
+            rows ^= rows >> np.uint64(32)
+            rows *= ODD_MULTIPLIER
     return sums | {f"the pairing of {list(partition)}": int(rows.sum())}
