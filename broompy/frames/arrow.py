@@ -59,6 +59,11 @@ def unnamed_index(schema: pa.Schema) -> list[str]:
 
 def _as_pandas(values: pa.ChunkedArray, field: pa.Field) -> pd.Series:
     kind = field.type
+    if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.interval":
+        # pyarrow leaves these as structs if it opens the file before pandas has named the type.
+        closed = json.loads(field.metadata[b"ARROW:extension:metadata"])["closed"]
+        ends = [end.to_numpy() for end in values.flatten()]
+        return pd.Series(pd.arrays.IntervalArray.from_arrays(*ends, closed))
     if pa.types.is_dictionary(kind):
         return _labels(values, field)
     if pa.types.is_interval(kind) and (durations := _durations(values)) is not None:

@@ -27,7 +27,7 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
     frame don't each hold a copy of it, and `column` refuses one that has since been edited.
     """
     is_needed = frame.columns.isin(set(needed))
-    is_lent = np.array(list(map(_is_plain, frame.dtypes)), bool) & ~is_needed
+    is_lent = np.array(list(map(_is_lendable, frame.dtypes)), bool) & ~is_needed
     for name in frame.columns[is_needed]:
         check_unchanged(frame, name)
     kept = frame.copy(deep=False)
@@ -45,6 +45,11 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
         sums = over_columns(checksums, [block.values for block in blocks], len(frame))
         kept.attrs[BORROWED] = Loans(list(map(Loan, names, blocks, sums)))
     return kept
+
+
+def _is_lendable(dtype: Any) -> bool:
+    """Where pandas itself edits in place, integers are copied, as they often name clusters."""
+    return _is_plain(dtype) and (dtype.kind == "f" or copies_on_write())
 
 
 def _is_plain(dtype: Any) -> bool:

@@ -49,26 +49,26 @@ def check_numbers_as_text(
     With `most=0` the column must be numeric, so categories aren't offered as a way out.
     """
     texts = [str(level) for level in levels[:: len(levels) // 2000 + 1]]
-    is_few = len(levels) <= min(most, MOST_DOSES)
+    shown, is_few = name.strip("`"), len(levels) <= min(most, MOST_DOSES)
 
     def mostly(pattern: re.Pattern[str]) -> bool:
         return 2 * sum(bool(pattern.fullmatch(text)) for text in texts) > len(texts)
 
     if (are_dates := mostly(_DATE)) or (not is_few and mostly(_CLOCK)):
         problem = (
-            f"`{name}` is text that looks like {'dates' if are_dates else 'times'}, such as "
+            f"`{shown}` is text that looks like {'dates' if are_dates else 'times'}, such as "
             f"{texts[len(texts) // 2]!r}. Convert it with `pd.to_datetime`, giving its `format=`."
         )
     elif mostly(_TYPED_NUMBER):
         if len(levels) <= most and all(text.isdecimal() for text in texts):
             return
         problem = (
-            f"`{name}` is text, but its values are mostly numbers. {_culprits(levels)} Convert it "
+            f"`{shown}` is text, but its values are mostly numbers. {_culprits(levels)} Convert it "
             "(`pd.to_numeric`, or `decimal=`, `thousands=` and `na_values=` in `read_csv`)."
         )
     elif not is_few and 2 * _count_quantities(texts) > len(texts):
         problem = (
-            f"`{name}` is text, but its values are mostly numbers with a unit or a bound. "
+            f"`{shown}` is text, but its values are mostly numbers with a unit or a bound. "
             f"{_culprits(levels)} Bring them to one unit, take the marks off with "
             "`.str.replace`, and convert it with `pd.to_numeric`."
         )
@@ -120,14 +120,14 @@ def check_spellings(name: str, levels: Sequence[object]) -> None:
         listing(same, form=_telling_form(same)) for same in alike.values() if len(same) > 1
     ]:
         warn(
-            f"`{name}` has levels that differ only by case, spaces or hidden marks: "
+            f"`{name.strip('`')}` has levels that differ only by case, spaces or hidden marks: "
             f"{'; '.join(twins[:5])}. They count as different levels. "
             "To merge them, use `.str.strip().str.lower()`, or `.replace`.",
             DataWarning,
         )
     if "+" not in alike and (blanks := [alike[key][0] for key in alike if key in _PLACEHOLDERS]):
         warn(
-            f"`{name}` has the level {listing(blanks, form='{!r}')}, which counts "
+            f"`{name.strip('`')}` has the level {listing(blanks, form='{!r}')}, which counts "
             "like any other. If it stands for a missing value, replace it with `None`.",
             DataWarning,
         )

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from broompy.arguments import listing
 from broompy.conditions import quietly
+from broompy.frames.arrow import as_arrow
 from broompy.frames.groups import Groups, find_groups, split_groupby
 from broompy.frames.levels import Factor, Levels, merge_levels
 from broompy.frames.partitions import Partitions, as_partitions
@@ -185,7 +185,7 @@ def _from_table(data: Any, request: MetricRequest) -> tuple[pd.DataFrame, dict[s
     """Convert the columns that are wanted, but for labels that can be read where they lie."""
     names, coded = [name for name in request.columns() if is_name(name)], {}
     if request.has_classes and is_table(data) and not isinstance(data, pd.DataFrame):
-        data = data if isinstance(data, pa.Table) else pa.table(data)
+        data = as_arrow(data)
         given = [("truth", request.truth), ("estimate", request.estimate)]
         found = {k: v for k, v in given if isinstance(v, str) and data.column_names.count(v) == 1}
         read = over_columns(short_labels, [data[name] for name in found.values()], len(data))
