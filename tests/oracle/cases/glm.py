@@ -112,7 +112,7 @@ CASES += [
         "glance(glm(won ~ x, binomial, some, weights = k - 1))",
     ),
     Case(
-        "bp.glm('a ~ x', some, family='binomial').tidy()",
+        "bp.glm('factor(a) ~ x', some, family='binomial').tidy()",
         "tidy(glm(factor(a) ~ x, binomial, some))",
     ),
     Case(
