@@ -138,6 +138,14 @@ def test_intervals_pass_through_arrow(trial, convert):
     assert_frame_equal(bp.lm("y ~ band", convert(data)).tidy(), bp.lm("y ~ band", data).tidy())
 
 
+def test_intervals_and_periods_are_read_from_parquet(tmp_path):
+    data = pd.DataFrame(
+        {"band": pd.interval_range(0, 3), "month": pd.period_range("2024", periods=3, freq="M")}
+    )
+    data.to_parquet(tmp_path / "data")
+    assert_frame_equal(as_partitions(ds.dataset(tmp_path)).peek(data, pd.DataFrame.copy), data)
+
+
 def test_a_saved_index_is_a_column_if_it_has_a_name(trial, tmp_path):
     trial.set_index("a")[["y", "x"]].to_parquet(tmp_path / "named")
     assert_frame_equal(

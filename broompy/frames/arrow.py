@@ -76,7 +76,9 @@ def _as_pandas(values: pa.ChunkedArray, field: pa.Field) -> pd.Series:
         values, kind = values.cast(plain), plain
     if not _has_pandas_type(kind):
         return pd.Series(pd.arrays.ArrowExtensionArray(values))
-    return values.to_pandas(date_as_object=False, types_mapper=_PANDAS_TYPES.get)
+    # Given a mapper, pyarrow doesn't look for pandas' own types, such as intervals and periods.
+    mapper = None if isinstance(kind, pa.BaseExtensionType) else _PANDAS_TYPES.get
+    return values.to_pandas(date_as_object=False, types_mapper=mapper)
 
 
 def _has_pandas_type(kind: pa.DataType) -> bool:
