@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,10 @@ from broompy.frames.columns import as_numbers
 from broompy.frames.snapshots import same_values
 from broompy.frames.sources import as_frame, column
 from broompy.frames.tables import spread_rows, with_columns
-from broompy.frames.typing import Floats, Integers
+from broompy.frames.typing import Floats, FrameLike, Integers
+
+# Rows to predict for, in memory: a table, a dict of columns or values, or one row.
+RowsToPredict: TypeAlias = FrameLike | Mapping[str, Any] | pd.Series
 
 
 @dataclass(frozen=True)

@@ -341,3 +341,10 @@ def test_a_clustering_without_names_notices_shuffled_rows():
     assert_array_equal(augment(model, penguins)[".cluster"], model.labels_ + 1)
     with pytest.raises(ValueError, match="in its order"):
         augment(model, penguins.sample(frac=1, random_state=1))
+
+
+def test_new_rows_may_be_a_dict_or_one_row():
+    model, first = example("Ridge"), FRAME.dropna().iloc[0]
+    for newdata in (first, first.to_dict(), X.head(1).to_dict("list")):
+        assert_allclose(augment(model, newdata=newdata)[".fitted"], model.predict(X.head(1)))
+    assert augment(model, newdata={"x": 1, "z": 2, "gappy": None})[".fitted"].isna().all()

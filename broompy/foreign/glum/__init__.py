@@ -24,7 +24,7 @@ from broompy.foreign.sklearn.features import (
 from broompy.foreign.sklearn.names import names_from_steps, numbered_names
 from broompy.foreign.sklearn.predictors import numbers_at
 from broompy.foreign.term_names import INTERCEPT, r_terms
-from broompy.frames.align import augmented, given_frame
+from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.modelled import with_modelled
 from broompy.frames.tables import row, table
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
@@ -77,7 +77,7 @@ def glance_regressor(x: Any) -> pd.DataFrame:
 def augment_regressor(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     truth: str | ColumnLike | None = None,
     offset: str | float | ColumnLike | None = None,

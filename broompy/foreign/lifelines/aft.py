@@ -9,7 +9,7 @@ from broompy.foreign.columns import likelihood_columns, prediction_errors, wald_
 from broompy.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.foreign.lifelines.library import LIFELINES
 from broompy.foreign.term_names import INTERCEPT
-from broompy.frames.align import augmented, given_frame
+from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import FrameLike
 from broompy.numerics.distributions import chi_squared_p
@@ -56,7 +56,7 @@ def glance_aft(x: Any) -> pd.DataFrame:
 def augment_aft(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["response", "lp"] = "response",
 ) -> pd.DataFrame:

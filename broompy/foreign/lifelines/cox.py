@@ -10,7 +10,7 @@ from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scal
 from broompy.foreign.levels import with_known_levels
 from broompy.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.foreign.lifelines.library import LIFELINES
-from broompy.frames.align import TrainingRows, at_rows, augmented, given_frame
+from broompy.frames.align import RowsToPredict, TrainingRows, at_rows, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats, FrameLike, Integers
 
@@ -51,7 +51,7 @@ def glance_cox(x: Any) -> pd.DataFrame:
 def augment_cox(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["lp", "risk"] = "lp",
 ) -> pd.DataFrame:

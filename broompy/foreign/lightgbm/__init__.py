@@ -10,7 +10,7 @@ from broompy.foreign.sklearn.features import apply, named_columns, unnamed_colum
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import names_from_steps, numbered_names
 from broompy.foreign.sklearn.predictors import ClassPrediction, class_columns, with_fitted
-from broompy.frames.align import augmented, given_frame
+from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.tables import table
 from broompy.frames.typing import ColumnLike, FrameLike
 
@@ -36,7 +36,7 @@ def tidy_importances(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
 def augment_regressor(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     truth: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
@@ -50,7 +50,7 @@ def augment_regressor(
 def augment_classifier(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: ClassPrediction | None = None,
 ) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from broompy.dispatch import Library
 from broompy.foreign.columns import wald_columns
 from broompy.foreign.nls import nls_summary
-from broompy.frames.align import TrainingRows, augmented, given_frame, rows_holding
+from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame, rows_holding
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
 from broompy.frames.tables import row, table
@@ -50,7 +50,7 @@ def glance_fit(x: Any) -> pd.DataFrame:
 
 @LMFIT.register("augment", "ModelResult")
 def augment_fit(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None
 ) -> pd.DataFrame:
     """Add `.fitted` and the unweighted `.resid`. The response has no name, so it is called `y`."""
     observed = np.asarray(x.data)

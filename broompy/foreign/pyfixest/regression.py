@@ -15,7 +15,7 @@ from broompy.foreign.columns import binary_columns, likelihood_columns, modelled
 from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.pyfixest.library import PYFIXEST
 from broompy.foreign.term_names import r_terms
-from broompy.frames.align import TrainingRows, augmented, given_frame
+from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame
 from broompy.frames.modelled import with_modelled
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats, FrameLike, Integers
@@ -97,7 +97,7 @@ def _second_stage(x: Any, parameters: int) -> tuple[float, float, float]:
 def augment_fit(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["link", "response", "prob"] = "link",
 ) -> pd.DataFrame:

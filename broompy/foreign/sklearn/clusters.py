@@ -11,7 +11,7 @@ from broompy.foreign.sklearn.labelled_rows import kmeans_labels, kmeans_sample, 
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
 from broompy.foreign.sklearn.training import sample_with_means
-from broompy.frames.align import augmented, given_frame
+from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import FrameLike, Integers
 
@@ -53,7 +53,7 @@ def glance_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
 
 @SKLEARN.register("augment", "KMeans", "MiniBatchKMeans")
 def augment_kmeans(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None
 ) -> pd.DataFrame:
     """Add `.cluster`: the one fitted for `data`, and that of the nearest centre for `newdata`."""
     frame = given_frame(x, data, newdata)
@@ -134,7 +134,7 @@ def glance_mixture(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
 
 @SKLEARN.register("augment", "GaussianMixture")
 def augment_mixture(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None
 ) -> pd.DataFrame:
     """Add `.class`, the likeliest component, and `.uncertainty`, the chance of another."""
     frame = given_frame(x, data, newdata)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from broompy.foreign.sklearn.features import after_steps, earlier_steps, flattened
 from broompy.foreign.sklearn.library import SKLEARN
+from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import table, with_columns
 from broompy.frames.typing import FrameLike
 from broompy.generics import augment, glance, tidy
@@ -28,7 +29,7 @@ def glance_pipeline(x: Any, **options: Any) -> pd.DataFrame:
 
 @SKLEARN.register("augment", "Pipeline")
 def augment_pipeline(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None, **options: Any
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None, **options: Any
 ) -> pd.DataFrame:
     """Add what the last step makes of the transformed rows to the rows as they were given."""
     return _augment(_last_step(x), data, newdata, options)
@@ -69,7 +70,7 @@ def glance_search(x: Any) -> pd.DataFrame:
 
 @SKLEARN.register("augment", *_SEARCHES)
 def augment_search(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None, **options: Any
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None, **options: Any
 ) -> pd.DataFrame:
     """Augment with the best estimator."""
     if not x.refit:
@@ -78,7 +79,7 @@ def augment_search(
 
 
 def _augment(
-    x: Any, data: FrameLike | None, newdata: FrameLike | None, options: dict[str, Any]
+    x: Any, data: FrameLike | None, newdata: RowsToPredict | None, options: dict[str, Any]
 ) -> pd.DataFrame:
     """Not every tidier takes `newdata`."""
     return augment(x, data, **({} if newdata is None else {"newdata": newdata}), **options)

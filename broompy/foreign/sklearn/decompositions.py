@@ -20,7 +20,7 @@ from broompy.foreign.sklearn.training import (
     sample_with_means,
     tolerance,
 )
-from broompy.frames.align import at_rows, augmented, given_frame
+from broompy.frames.align import RowsToPredict, at_rows, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats, FrameLike, Integers
 
@@ -60,7 +60,7 @@ def tidy_pca(x: Any, *, matrix: str | None = None, data: FrameLike | None = None
 
 @SKLEARN.register("augment", "PCA")
 def augment_pca(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None
 ) -> pd.DataFrame:
     """Add the scores as `.fittedPC1`, `.fittedPC2`, ..."""
     frame = given_frame(x, data, newdata)
@@ -97,7 +97,7 @@ def glance_factors(x: Any) -> pd.DataFrame:
 
 @SKLEARN.register("augment", "FactorAnalysis")
 def augment_factors(
-    x: Any, data: FrameLike | None = None, newdata: FrameLike | None = None
+    x: Any, data: FrameLike | None = None, newdata: RowsToPredict | None = None
 ) -> pd.DataFrame:
     """Add the regression scores as `.fs1`, `.fs2`, ..."""
     frame = given_frame(x, data, newdata)

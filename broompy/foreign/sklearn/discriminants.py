@@ -9,7 +9,7 @@ from broompy.foreign.sklearn.features import apply, numbered
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
 from broompy.foreign.sklearn.predictors import ClassPrediction, class_columns
-from broompy.frames.align import augmented, given_frame
+from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
 from broompy.frames.typing import FrameLike
@@ -45,7 +45,7 @@ def glance_discriminants(x: Any) -> pd.DataFrame:
 def augment_discriminants(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: ClassPrediction | None = None,
 ) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from broompy.foreign.sklearn.features import Picker, apply, columns_for, numbered
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
-from broompy.frames.align import at_rows, augmented, given_frame
+from broompy.frames.align import RowsToPredict, at_rows, augmented, given_frame
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import level_label
 from broompy.frames.sources import column_or_values
@@ -35,7 +35,7 @@ def tidy_importances(x: Any) -> pd.DataFrame:
 def augment_regressor(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     truth: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
@@ -49,7 +49,7 @@ def augment_regressor(
 def augment_classifier(
     x: Any,
     data: FrameLike | None = None,
-    newdata: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: ClassPrediction | None = None,
 ) -> pd.DataFrame:
