@@ -50,7 +50,8 @@ def kind_of(values: pd.Series) -> Kind:
             f"`{values.name}` holds intervals in months, which have no fixed length. Convert it "
             "to a number, as with DuckDB's `epoch` or `date_diff`."
         )
-    if isinstance(dtype, pd.StringDtype) or (len(values) and isinstance(values.array[0], str)):
+    is_text = isinstance(dtype, pd.StringDtype | pd.IntervalDtype)
+    if is_text or (len(values) and isinstance(values.array[0], str)):
         return "text"
     cells = values.dropna().to_numpy()
     if kind := _KIND_OF_OBJECTS.get(pd.api.types.infer_dtype(cells)):
