@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,6 @@ from broompy.dispatch import (
 from broompy.frames.groups import check_key_names
 from broompy.frames.sources import as_frame, is_table
 from broompy.parallel import with_progress
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 @generic
@@ -269,23 +266,3 @@ def stack(
     keyed = pd.concat([keys.take(owners).set_axis(stacked.index), stacked], axis=1)
     keyed.attrs = stacked.attrs  # Such as the modelled level, where the tables agree on it.
     return keyed
-
-
-class Chainable:
-    """The verbs as methods, for method chains."""
-
-    def tidy(self, **options: Any) -> pd.DataFrame:
-        """Return `tidy(self, ...)`."""
-        return tidy(self, **options)
-
-    def glance(self, **options: Any) -> pd.DataFrame:
-        """Return `glance(self, ...)`."""
-        return glance(self, **options)
-
-    def augment(self, *args: Any, **options: Any) -> pd.DataFrame:
-        """Return `augment(self, ...)`."""
-        return augment(self, *args, **options)
-
-    def pipe(self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kw: P.kwargs) -> T:
-        """Return `function(self, ...)`."""
-        return function(self, *args, **kw)
