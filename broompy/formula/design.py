@@ -130,8 +130,8 @@ class Design:
         pairs = (pair for parts in self.parts if len(parts) >= least_degree for pair in parts)
         return [(name, coding) for name, coding in pairs if isinstance(coding, FactorCoding)]
 
-    def with_contrast(self, contrast: Literal["sum"]) -> "Design":
-        """Return the same model with contrasts that sum to zero for every factor."""
+    def with_contrast(self, contrast: Literal["sum", "treatment"]) -> "Design":
+        """Return the same model with these contrasts for every factor."""
 
         def recode(coding: FactorCoding) -> FactorCoding:
             if coding.contrast == DUMMIES:

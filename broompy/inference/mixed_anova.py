@@ -8,7 +8,7 @@ import scipy
 
 from broompy.formula.contrasts import DUMMIES, FactorCoding
 from broompy.formula.design import Design
-from broompy.frames.typing import Booleans, Floats
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.inference.results import Anova, Cells, fall, labels
 from broompy.inference.submodels import containing
 from broompy.models.mixed.model import MixedModel
@@ -18,42 +18,42 @@ from broompy.numerics.triangle import upper_factor
 
 
 def of_mixed_terms(model: MixedModel, type: int | None, test: str | None) -> Anova:
-    usual = "F" if model.has_residual or type in (None, 1) else "Chisq"
-    if test not in (None, "Chisq", usual):
-        raise ValueError(f'The terms of this model get "{usual}" tests. Leave `test` out.')
+    if test == "none" or (test == "F" and not model.has_residual):
+        raise ValueError(f'The terms of this model have no test "{test}". Leave `test` out.')
     type = type or (3 if model.has_residual or test else 1)
-    if type == 1 and not model.has_residual:
-        hypotheses = _sequential(model, np.linalg.cholesky(model.best.precision).T)
-    else:
-        hypotheses = {1: _first_type, 2: _second_type, 3: _third_type}[type](model)
-    tested = {
-        name: rows
-        for name, rows in zip(model.design.term_labels, hypotheses, strict=True)
-        if len(rows)
-    }
-    estimates, df = np.nan_to_num(model.estimates[0]), np.array([*map(len, tested.values())], int)
-    columns: Cells = {"term": labels(*tested)}
+    hypotheses = {1: _first_type, 2: _second_type, 3: _third_type}[type](model)
+    named = zip(model.design.term_labels, hypotheses, strict=True)
+    tested = {name: rows for name, rows in named if len(rows)}
+    df = np.array([len(rows) for rows in tested.values()], int)
     notes = [f"The hypotheses are of type {type}."]
-    if type == 1 and not model.has_residual and not test:
+    columns: Cells
+    if model.has_residual and test != "Chisq":
+        columns = _f_tests(model, list(tested.values()), df)
+        notes.append("The denominator's degrees of freedom are Satterthwaite's.")
+    elif type == 1 and not test:
+        estimates = np.nan_to_num(model.estimates[0])
         squares = np.array([((rows @ estimates) ** 2).sum() for rows in tested.values()])
-        columns |= {"npar": df, "sumsq": squares, "meansq": squares / df, "statistic": squares / df}
+        columns = {"npar": df, "sumsq": squares, "meansq": squares / df, "statistic": squares / df}
         notes.append("For p-values, pass `type=3`.")
-        return Anova.of(model, f"Analysis of variance: {model.formula}", columns, True, notes)
-    wald = np.array([_wald(model, rows) for rows in tested.values()])
-    if (test or usual) == "Chisq":
-        columns |= {"statistic": wald, "df": df, "p.value": chi_squared_p(wald, df)}
-        return Anova.of(model, f"Wald tests: {model.formula}", columns, True, notes)
-    denominators = np.array([model.joint_degrees_of_freedom(rows) for rows in tested.values()])
-    columns |= {
-        "sumsq": wald * model.sigma**2,
-        "meansq": wald * model.sigma**2 / df,
+    else:
+        wald = np.array([_wald(model, rows) for rows in tested.values()])
+        columns = {"statistic": wald, "df": df, "p.value": chi_squared_p(wald, df)}
+        notes.append("The statistics are Wald's chi-squared.")
+    columns = {"term": labels(*tested)} | columns
+    return Anova.of(model, f"Analysis of variance: {model.formula}", columns, True, notes)
+
+
+def _f_tests(model: MixedModel, hypotheses: list[Floats], df: Integers) -> Cells:
+    statistics = np.array([_wald(model, rows) for rows in hypotheses]) / df
+    denominators = np.array([model.joint_degrees_of_freedom(rows) for rows in hypotheses])
+    return {
+        "sumsq": statistics * model.sigma**2 * df,
+        "meansq": statistics * model.sigma**2,
         "NumDF": df,
         "DenDF": denominators,
-        "statistic": wald / df,
-        "p.value": f_p(wald / df, df, denominators),
+        "statistic": statistics,
+        "p.value": f_p(statistics, df, denominators),
     }
-    notes.append("The denominator's degrees of freedom are Satterthwaite's.")
-    return Anova.of(model, f"Analysis of variance: {model.formula}", columns, True, notes)
 
 
 def _wald(model: MixedModel, rows: Floats) -> float:
@@ -62,9 +62,9 @@ def _wald(model: MixedModel, rows: Floats) -> float:
     return float(white @ white)
 
 
-def _sequential(model: MixedModel, factor: Floats) -> list[Floats]:
-    """Split by term the rows of a triangular factor of the standard coefficients' precision."""
-    standard = model.rows.standard
+def _by_precision(model: MixedModel) -> list[Floats]:
+    """Split by term the rows of the triangular factor of the coefficients' precision."""
+    standard, factor = model.rows.standard, np.linalg.cholesky(model.best.precision).T
     rows = np.zeros(standard.basis.T.shape)
     rows[:, standard.kept] = factor @ np.linalg.inv(standard.basis[standard.kept])
     return [rows[model.assign[standard.kept] == term] for term in _terms(model)]
@@ -86,6 +86,8 @@ def _after(model: MixedModel, factor: Floats, term: int, later: Booleans) -> Flo
 
 
 def _first_type(model: MixedModel) -> list[Floats]:
+    if not model.has_residual:
+        return _by_precision(model)
     factor = upper_factor(model.binding.matrix())
     return [_after(model, factor, term, model.assign > term) for term in _terms(model)]
 

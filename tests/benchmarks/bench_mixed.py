@@ -75,5 +75,7 @@ def wide_jobs():
         yield linear(f"an intercept, {size}", "y ~ x + (1 | g)", frame)
         yield linear(f"nested, {size}", "y ~ x + (1 | g) + (1 | b) + (1 | a)", frame)
         yield linear(f"a slope and five sites, {size}", "y ~ x + (x | g) + (1 | h)", frame)
+        within = "y ~ x + (1 | g) + (1 | g:h) + (1 | g:won)"
+        yield linear(f"crossed within groups, {size}", within, frame, with_mixedlm=rows < 10_000)
         yield generalized(f"a slope, {size}", "won ~ x + (x | g)", frame, "binomial")
         yield generalized(f"five sites, {size}", "count ~ x + (1 | g) + (1 | h)", frame, "poisson")

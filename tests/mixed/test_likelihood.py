@@ -68,9 +68,35 @@ def test_sparsely_crossed_terms_give_the_dense_likelihood():
     assert fit.llf == pytest.approx(density, abs=1e-7)
 
 
+def repeated_measures():
+    """Tasks and times are crossed within each subject, and some cells are empty."""
+    random = np.random.RandomState(1)
+    subject, task, time, item = (random.randint(count, size=600) for count in (50, 9, 3, 5))
+    x, noise = random.normal(size=(2, 600))
+    groups = subject, 9 * subject + task, 3 * subject + time, item
+    y = sum(random.normal(size=450)[codes] for codes in groups)
+    y += x * random.normal(size=150)[groups[2]] + noise
+    columns = {"y": y, "x": x, "z": x, "w": 1.0, "item": item}
+    return pd.DataFrame(columns | {"subject": subject, "task": task, "time": time})
+
+
+WITHIN = "y ~ x + (1 | subject) + (1 | subject:task) + (x | subject:time) + (1 | item)"
+
+
+def test_terms_crossed_within_subjects_are_folded_without_changing_the_fit(monkeypatch):
+    folded = bp.lmer(WITHIN, repeated_measures())
+    monkeypatch.setattr("broompy.numerics.mixed.nesting._WIDEST_FOLD", 0)
+    dense = bp.lmer(WITHIN, repeated_measures())
+    assert [f._model.rows.standard.structure.crossed_size > 5 for f in (folded, dense)] == [0, 1]
+    effects = ["fixed", "ran_pars", "ran_vals"]
+    pd.testing.assert_frame_equal(folded.tidy(effects=effects), dense.tidy(effects=effects))
+    pd.testing.assert_frame_equal(folded.augment(), dense.augment())
+
+
 @pytest.mark.parametrize(
     "fit",
     [
+        lambda: bp.glmer(WITHIN, repeated_measures().eval("y = y > 0"), family="binomial"),
         lambda: bp.lmer(f"y ~ x + {RANDOM_PARTS[-1]}", school(), weights="w"),
         lambda: bp.lmer("y ~ x + (1 | pupil) + (x | family) + (1 | item)", sparsely_crossed()),
         lambda: bp.glmer("passed ~ x + (x | school) + (1 | rater)", school(), family="binomial"),
@@ -122,7 +148,7 @@ def test_the_deviance_at_a_correlations_limit_is_the_cutoff():
     assert least + 2 * fit.llf == pytest.approx(scipy.stats.chi2.ppf(0.95, 1), abs=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(10, 23))
+@pytest.mark.parametrize("seed", [*range(10, 22), 70])  # The last has two maxima.
 def test_the_likelihood_is_never_worse_than_lme4s(seed):
     assert random_model(seed).fit().llf > lme4_likelihoods()[seed] - SHORTFALL
 

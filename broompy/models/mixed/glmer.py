@@ -25,8 +25,9 @@ from broompy.models.sample import GroupedFrame
 from broompy.numerics.families import Family
 from broompy.numerics.links import Link
 from broompy.numerics.mixed.generalized import GeneralizedProblem, LaplaceDeviance, fit_generalized
+from broompy.numerics.mixed.nesting import RandomColumns
 from broompy.numerics.mixed.newton import NoOptimumError
-from broompy.numerics.mixed.structure import RandomColumns, totals
+from broompy.numerics.mixed.structure import totals
 from broompy.numerics.random_stream import RStream
 from broompy.numerics.tiles import Tile
 
@@ -83,7 +84,7 @@ def glmer(
     >>> from broompy import datasets
     >>> fit = glmer("sex ~ bill_depth_mm + (1 | species)", datasets.penguins(), family="binomial")
     >>> fit.params.round(2).to_dict()
-    {'(Intercept)': -36.0, 'bill_depth_mm': 2.09}
+    {'(Intercept)': -38.86, 'bill_depth_mm': 2.26}
     """
     if family not in ("binomial", "poisson"):
         raise ValueError(

@@ -72,7 +72,7 @@ def lmer(
     >>> fit = lmer("body_mass_g ~ sex + (1 | species)", datasets.penguins())
     >>> fit.tidy(effects="ran_pars").round()
          effect     group             term  estimate
-    0  ran_pars   species  sd__(Intercept)     786.0
+    0  ran_pars   species  sd__(Intercept)     787.0
     1  ran_pars  Residual  sd__Observation     317.0
     """
     formula, rows = read_data(formula, data)

@@ -68,7 +68,7 @@ def read_rows(
     binding = sample.in_memory("A mixed model")
     weights = binding.vector("weights")
     terms, columns = learn_terms(simple, binding.model_frame)
-    count = len(binding.model_frame) if weights is None else np.count_nonzero(weights)
+    count = len(binding.model_frame) if weights is None else int(np.count_nonzero(weights))
     for term in terms:
         _check_size(term, count, has_residual)
     if not has_residual and weights is not None:
@@ -338,7 +338,7 @@ class MixedModel(Model):
     def troubles(self) -> Iterator[Trouble]:
         aliased = ~self.rows.standard.kept
         yield Trouble(
-            aliased.any(keepdims=True),
+            np.array([aliased.any()]),
             "coefficients that can't be estimated",
             lambda: (
                 "These coefficients are NaN, because their columns are combinations of earlier "

@@ -22,7 +22,7 @@ from broompy.frames.columns import sorted_factor
 from broompy.frames.levels import Levels, level_label
 from broompy.frames.text_checks import check_spellings
 from broompy.frames.typing import Floats, Integers
-from broompy.numerics.mixed.structure import RandomColumns
+from broompy.numerics.mixed.nesting import RandomColumns
 
 
 class SimpleBar(NamedTuple):
@@ -70,7 +70,8 @@ class Grouping:
     @classmethod
     def learn(cls, variables: tuple[str, ...], frame: ModelFrame) -> "tuple[Grouping, Integers]":
         """Return each kept row's group too."""
-        levels, codes, cells = [], np.zeros(1, np.intp), np.empty((0, 1), np.intp)
+        codes: Integers = np.zeros(1, np.intp)
+        levels, cells = [], np.empty((0, 1), np.intp)
         for name in variables:
             labels = _labels(frame, name)
             factor = labels if labels.declared else sorted_factor(labels.codes, [*labels.levels])

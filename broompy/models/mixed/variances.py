@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
@@ -13,6 +13,7 @@ from broompy.frames.typing import Floats
 from broompy.models.mixed.model import MixedModel, warn_of_lost_limits
 from broompy.numerics.mixed.profile import combination, correlation, covariance, profile_limits
 from broompy.numerics.random_stream import RStream
+from broompy.numerics.triangle import upper_factor
 from broompy.parallel import with_progress
 
 Scales = Literal["sdcor", "vcov"]
@@ -64,7 +65,8 @@ def component_estimates(model: MixedModel, scales: Scales) -> Floats:
 @quietly
 def component_profiles(model: MixedModel, scales: Scales, level: float) -> Floats:
     """Return profile limits, shaped (2, components)."""
-    best, limits, quantities = model.to_profile(), {}, {}
+    best, quantities = model.to_profile(), {}
+    limits: dict[Component, Any] = {}
     for component in components(model):
         term, row, column = component
         if term is None:
@@ -94,7 +96,7 @@ def simulated_responses(model: MixedModel, count: int, stream: RStream) -> Itera
     """Draw new random effects and then responses, in lme4's order."""
     terms, factors = model.rows.standard.structure.terms, []
     for root, basis in zip(model.roots, model.rows.standard.term_bases, strict=True):
-        upper = np.linalg.qr(root.T, mode="r")
+        upper = upper_factor(root.T)
         factors.append(np.linalg.solve(basis, upper.T * np.where(upper.diagonal() < 0, -1, 1)))
     ends = np.cumsum([term.size * term.width for term in terms])
     for draws in stream.rnorm(count * int(ends[-1])).reshape(count, -1):

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from broompy.frames.typing import Floats
+from broompy.numerics.mixed.nesting import Fold
 from broompy.numerics.mixed.structure import (
     CrossProducts,
     Effects,
@@ -103,13 +104,12 @@ class Elimination:
     ) -> None:
         self.products, self.structure = products, products.structure
         spreads = [np.maximum(spread, _NEARLY_ZERO) for spread in spreads]
-        self._roots = [u * s for u, s in zip(axes, spreads, strict=True)]
-        self._duals = [u / s for u, s in zip(axes, spreads, strict=True)]
+        pairs = list(zip(axes, spreads, strict=True))
+        self._roots = self.structure.through_folds(Fold.repeat, [u * s for u, s in pairs])
+        self._duals = self.structure.through_folds(Fold.repeat, [u / s for u, s in pairs])
         self.log_determinant = 0.0
         self._pivots: list[_Pivot] = []
-        chain, between, crossed = products.chain, np.empty(0), np.empty(0)
-        if self.structure.crossed:
-            between, crossed = products.between, products.crossed
+        chain, between, crossed = products.chain, products.between, products.crossed
         for stage in self.structure.stages:
             k, root, matrix, met = stage.width, self._roots[stage.term], None, np.empty(0)
             own = chain[:k, :k]
@@ -152,6 +152,7 @@ class Elimination:
 
     def solve(self, sides: Effects) -> Solution:
         structure, problems = self.structure, sides[0].shape[1]
+        sides = structure.through_folds(Fold.fold, sides)
         explained = np.zeros((problems, problems))
         crossed = structure.join(sides) if structure.crossed else np.empty(0)
         owed, whitened = None, []
@@ -185,14 +186,18 @@ class Elimination:
             own = effects[stage.term] = _inner(pivot.whiten, white)
             scores[stage.term] = _inner(pivot.to_scores, white)
             path = own if path is None else np.concatenate([own, path])
-        order = range(len(sides))
-        return Solution([effects[i] for i in order], [scores[i] for i in order], explained)
+        return Solution(
+            structure.through_folds(Fold.unfold, effects),
+            structure.through_folds(Fold.unfold, scores),
+            explained,
+        )
 
     @cached_property
     def inverse(self) -> Inverse:
         structure = self.structure
         crossed, variances, information = self._invert_crossed()
-        chain, between, outer_meetings = np.empty((0, 0, 1)), np.empty(0), None
+        chain: Floats = np.empty((0, 0, 1))
+        between, outer_meetings = np.empty(0), None
         for stage, pivot in zip(structure.stages[::-1], self._pivots[::-1], strict=True):
             # `reach` and `met` are the stage's rows of the factor times the rest's inverse.
             chain = stage.from_parents(chain)
@@ -218,9 +223,12 @@ class Elimination:
             chain = np.empty((k + len(above), k + len(above), own.shape[2]))
             chain[:k, :k], chain[k:, k:], chain[:k, k:] = own, above, -_inner(pivot.whiten, reach)
             chain[k:, :k] = chain[:k, k:].transpose(1, 0, 2)
-        order = range(len(structure.terms))
         return Inverse(
-            chain, between, crossed, [variances[i] for i in order], [information[i] for i in order]
+            chain,
+            between,
+            crossed,
+            structure.through_folds(Fold.own_blocks, variances),
+            structure.through_folds(Fold.sum_of_blocks, information),
         )
 
     def _invert_crossed(self) -> tuple[Floats, dict[int, Floats], dict[int, Floats]]:

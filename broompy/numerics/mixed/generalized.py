@@ -187,7 +187,7 @@ class LaplaceDeviance(Deviance):
         pull = self.elimination.row_variances() * response.weight_slopes
         reply = self._observed.solve(structure.collect(pull[None]))
         pull -= response.observed_weights * structure.on_rows(reply.effects)[0]
-        by_term = []
+        by_term: list[Floats] = []
         for information, scores, replied in zip(
             self.information, self.scores, reply.scores, strict=True
         ):

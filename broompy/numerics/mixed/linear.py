@@ -68,7 +68,8 @@ def outer_sum(left: Floats, right: Floats) -> Floats:
 def covariance_directions(point: Point, scores: Effects) -> Effects:
     """Multiply the scores by each of the changes in Σ that `Point.coordinates` lists."""
     count = sum(len(triangle(len(axes))[0]) for axes in point.axes)
-    directions, start = [], 0
+    directions: Effects = []
+    start = 0
     for axes, score in zip(point.axes, scores, strict=True):
         rows, columns = triangle(len(axes))
         along = axes.T @ score[:, 0]
@@ -199,7 +200,8 @@ def _rescaled(current: LinearDeviance) -> LinearDeviance:
     From far away this finds the order of magnitude in fewer steps than Newton's method.
     """
     for count in range(30):
-        roots, growth = [], []
+        roots: list[Floats] = []
+        growth: list[float] = []
         parts = zip(current.point.roots, current.information, current.scores, strict=True)
         for root, expected, scores in parts:
             values, vectors = np.linalg.eigh(root.T @ expected @ root)

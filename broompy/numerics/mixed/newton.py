@@ -57,7 +57,8 @@ class Point:
         return [root @ root.T for root in self.roots]
 
     def moved_roots(self, step: Floats) -> list[Floats]:
-        roots, start = [], len(self.free)
+        roots: list[Floats] = []
+        start = len(self.free)
         for axes, spreads in zip(self.axes, self.spreads, strict=True):
             lower, cells = np.diag(spreads), triangle(len(spreads))
             lower[cells] += step[start : start + len(cells[0])]

@@ -23,7 +23,7 @@ Quantity = Callable[[Point], tuple[float, Floats, list[Floats]]]
 
 def combination(weights: Floats) -> Quantity:
     """A linear combination of the free parameters."""
-    return lambda point: (weights @ point.free, weights, [0 * axes for axes in point.axes])
+    return lambda point: (float(weights @ point.free), weights, [0 * axes for axes in point.axes])
 
 
 def covariance(term: int, one: Floats, other: Floats, *, is_relative: bool) -> Quantity:
@@ -34,7 +34,7 @@ def covariance(term: int, one: Floats, other: Floats, *, is_relative: bool) -> Q
 
     def quantity(point: Point) -> tuple[float, Floats, list[Floats]]:
         unit = np.exp(point.free[-1]) if is_relative else 1.0
-        value = unit * (one @ point.roots[term]) @ (other @ point.roots[term])
+        value = float(unit * (one @ point.roots[term]) @ (other @ point.roots[term]))
         by_free, by_term = np.zeros(len(point.free)), [0 * axes for axes in point.axes]
         by_free[-1:] = value * is_relative
         by_term[term] = unit * (np.outer(one, other) + np.outer(other, one)) / 2
@@ -119,7 +119,7 @@ def profile_limits(
             limits[side] = bounds[side]
             continue
         with contextlib.suppress(ValueError):
-            limits[side] = _limit(best, spring, sign * error, cutoff, bounds[side])
+            limits[side] = _limit(best, spring, float(sign * error), cutoff, bounds[side])
     return limits[0], limits[1]
 
 

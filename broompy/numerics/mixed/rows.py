@@ -9,7 +9,8 @@ import numpy as np
 from broompy.frames.typing import Booleans, Floats
 from broompy.numerics.least_squares import aliases, solve
 from broompy.numerics.mixed.elimination import Elimination
-from broompy.numerics.mixed.structure import RandomColumns, Structure
+from broompy.numerics.mixed.nesting import RandomColumns
+from broompy.numerics.mixed.structure import Structure
 from broompy.numerics.triangle import upper_factor
 
 # R's tolerance for a column that is a combination of earlier ones.

@@ -11,7 +11,7 @@ from broompy.numerics.mixed.newton import D, Deviance, NoOptimumError, Point, at
 # Second maxima turn up where a variance rests on fewer levels' worth of information than this,
 _WELL_INFORMED = 6
 # and are reached from starts whose deviance is no further than this above the first.
-_WITHIN_REACH = 12
+_WITHIN_REACH = 60
 
 
 def lowest_minimum(start: D) -> D:

@@ -5,7 +5,7 @@ levels can be eliminated side by side. The other terms are *crossed*, and form o
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from broompy.frames.typing import Floats, Integers
+from broompy.numerics.mixed.nesting import Chain, Fold, RandomColumns, find_folds, longest_chain
 
 # The dense block takes memory by the square of this, and time by its cube.
 MOST_CROSSED_EFFECTS = 8_000
@@ -22,33 +23,16 @@ _CELLS_AT_ONCE = 1 << 18
 Effects = list[Floats]
 
 
-@dataclass(frozen=True)
-class RandomColumns:
-    """A random term: its `columns`, and for each row one of `size` levels."""
-
-    codes: Integers
-    size: int
-    columns: Floats
-
-    @property
-    def width(self) -> int:
-        return len(self.columns)
-
-    def on_rows(self, effects: Floats) -> Floats:
-        """Return the term's share of the linear predictor, as (problems, rows)."""
-        return np.einsum("kn,kcn->cn", self.columns, effects.take(self.codes, axis=-1))
-
-
 def totals(codes: Integers, size: int, values: Floats) -> Floats:
     """Sum the last axis of `values` by code."""
     sums = [np.bincount(codes, row, size) for row in values.reshape(-1, len(codes))]
-    return np.array(sums).reshape(*values.shape[:-1], size)
+    return np.array(sums, float).reshape(*values.shape[:-1], size)
 
 
 def product_totals(codes: Integers, size: int, left: Floats, right: Floats) -> Floats:
     """Sum by code the product of each left column with each right column."""
     sums = [np.bincount(codes, one * other, size) for one in left for other in right]
-    return np.array(sums).reshape(len(left), len(right), size)
+    return np.array(sums, float).reshape(len(left), len(right), size)
 
 
 class Meetings:
@@ -111,22 +95,26 @@ class Structure:
 
     def __init__(self, terms: Sequence[RandomColumns]) -> None:
         self.terms = terms
-        chain, parents = _longest_chain(terms)
+        chain = longest_chain(terms)
+        self._folds = find_folds(terms, chain)
+        if self._folds:
+            terms = [self._folds[i].folded if i in self._folds else t for i, t in enumerate(terms)]
+            chain = longest_chain(terms)
         # The slice of the dense block that each crossed term takes, column by column.
         self.crossed: dict[int, slice] = {}
         self.crossed_size = 0
         for index, term in enumerate(terms):
-            if index not in chain:
+            if index not in chain.terms:
                 start = self.crossed_size
                 self.crossed_size += term.width * term.size
                 self.crossed[index] = slice(start, self.crossed_size)
         _check_size(self.crossed_size)
-        self.finest = terms[chain[0]]
-        self.chain_columns = np.concatenate([terms[index].columns for index in chain])
-        self.stages = self._plan(chain, parents)
+        self.finest = terms[chain.terms[0]]
+        self.chain_columns = np.concatenate([terms[index].columns for index in chain.terms])
+        self.stages = self._plan(terms, chain)
 
-    def _plan(self, chain: list[int], parents: list[Integers]) -> list[Stage]:
-        terms, meetings, stages = self.terms, None, []
+    def _plan(self, terms: Sequence[RandomColumns], chain: Chain) -> list[Stage]:
+        meetings, stages = None, []
         if self.crossed:
             self.crossed_columns = np.concatenate([terms[i].columns for i in self.crossed])
             self.crossed_codes = np.array(
@@ -138,13 +126,22 @@ class Structure:
             )
             shape = self.finest.size, self.crossed_size
             meetings = Meetings(self.finest.codes, self.crossed_codes, shape)
-        for index, above in zip(chain, parents, strict=True):
+        for index, above in zip(chain.terms, chain.parents, strict=True):
             count = int(above.max()) + 1
             stages.append(Stage(index, terms[index].width, above, count, meetings))
-            if meetings and index != chain[-1]:
+            if meetings and index != chain.terms[-1]:
                 shape = count, self.crossed_size
                 meetings = Meetings(above[meetings.levels], meetings.effects, shape)
         return stages
+
+    def through_folds(
+        self, change: Callable[[Fold, Floats], Floats], arrays: Sequence[Floats] | dict[int, Floats]
+    ) -> list[Floats]:
+        """List an array for each term, with those of the folded terms changed."""
+        folds = self._folds
+        return [
+            change(folds[i], arrays[i]) if i in folds else arrays[i] for i in range(len(self.terms))
+        ]
 
     def collect(self, rows: Floats) -> Effects:
         """Return Z' times each of `rows`."""
@@ -172,22 +169,6 @@ def as_effects(matrix: Floats, width: int) -> Floats:
     return matrix.reshape(width, -1, matrix.shape[1]).transpose(0, 2, 1)
 
 
-def _longest_chain(terms: Sequence[RandomColumns]) -> tuple[list[int], list[Integers]]:
-    """Find the nested terms with the most effects, and each one's levels in the next."""
-    best: list[tuple[int, list[int], list[Integers]]] = []
-    for index in sorted(range(len(terms)), key=lambda i: terms[i].size):
-        term = terms[index]
-        count, chain, parents = 0, [], [np.zeros(term.size, np.intp)]
-        for total, above, theirs in sorted(best, key=lambda found: -found[0]):
-            outer, holders = terms[above[0]].codes, np.zeros(term.size, np.intp)
-            holders[term.codes] = outer
-            if np.array_equal(holders[term.codes], outer):
-                count, chain, parents = total, above, [holders, *theirs]
-                break
-        best.append((count + term.size * term.width, [index, *chain], parents))
-    return max(best, key=lambda found: found[0])[1:]
-
-
 def _check_size(crossed_effects: int) -> None:
     if crossed_effects > MOST_CROSSED_EFFECTS:
         raise ValueError(
@@ -204,7 +185,9 @@ class CrossProducts:
         self.structure = structure
         finest, columns = structure.finest, structure.chain_columns
         weighted = columns if weights is None else columns * weights
-        self.chain = np.empty((len(columns), len(columns), finest.size))
+        self.between: Floats = np.empty(0)
+        self.crossed: Floats = np.empty(0)
+        self.chain: Floats = np.empty((len(columns), len(columns), finest.size))
         for i, j in itertools.combinations_with_replacement(range(len(columns)), 2):
             sums = np.bincount(finest.codes, weighted[i] * columns[j], finest.size)
             self.chain[i, j] = self.chain[j, i] = sums
@@ -221,6 +204,7 @@ class CrossProducts:
     def times(self, effects: Effects) -> Effects:
         """Return Z'WZ times `effects`."""
         structure, found = self.structure, {}
+        effects = structure.through_folds(Fold.fold, effects)
         path = np.empty((0, effects[0].shape[1], 1))
         for stage in reversed(structure.stages):
             path = np.concatenate([effects[stage.term], stage.from_parents(path)])
@@ -232,4 +216,4 @@ class CrossProducts:
         for stage in structure.stages:
             found[stage.term] = product[: stage.width]
             product = stage.to_parents(product[stage.width :])
-        return [found[index] for index in range(len(effects))]
+        return structure.through_folds(Fold.unfold, found)
