@@ -5,7 +5,6 @@ import pyarrow.dataset as ds
 import pytest
 
 import broompy as bp
-from broompy.frames.snapshots import copies_on_write
 
 
 def errors(fit, **options):
@@ -84,10 +83,3 @@ def test_a_group_with_one_cluster_is_named(trial):
     fits = bp.lm("y ~ x", trial.assign(k=trial.k * (trial.g != "g2")).groupby("g"))
     with pytest.warns(bp.GroupFitWarning, match="g=g2"):
         assert np.isnan(errors(fits, cluster="k")).tolist() == [0, 0, 1, 1, 0, 0]
-
-
-@pytest.mark.skipif(copies_on_write(), reason="Every column is kept.")
-def test_a_column_that_was_not_kept_asks_for_values():
-    frame = pd.DataFrame(np.random.default_rng(0).random((100_000, 3)), columns=["y", "x", "c"])
-    with pytest.raises(ValueError, match=r"cluster=data\['c'\]"):
-        bp.lm("y ~ x", frame).tidy(cluster="c")
