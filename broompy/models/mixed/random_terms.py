@@ -19,7 +19,7 @@ from broompy.formula.terms import read_terms
 from broompy.formula.update import Bar
 from broompy.formula.values import Labels, Matrix, to_labels
 from broompy.frames.columns import sorted_factor
-from broompy.frames.levels import Levels, level_label
+from broompy.frames.levels import Factor, Levels, level_label
 from broompy.frames.text_checks import check_spellings
 from broompy.frames.typing import Floats, Integers
 from broompy.numerics.mixed.nesting import RandomColumns
@@ -61,26 +61,32 @@ def expand_bars(bars: Sequence[Bar]) -> list[SimpleBar]:
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """The combinations that the rows have. `cells` has each one's level of each variable."""
+    """The combinations that the rows have. `cells` has each one's level of each variable.
+
+    Sorting many IDs takes longer than the fit, so the groups are in no order until one is shown.
+    """
 
     variables: tuple[str, ...]
     levels: tuple[Levels, ...]
+    is_sorted: tuple[bool, ...]
     cells: Integers
 
     @classmethod
     def learn(cls, variables: tuple[str, ...], frame: ModelFrame) -> "tuple[Grouping, Integers]":
         """Return each kept row's group too."""
         codes: Integers = np.zeros(1, np.intp)
-        levels, cells = [], np.empty((0, 1), np.intp)
+        levels, is_sorted, cells = [], [], np.empty((0, 1), np.intp)
         for name in variables:
-            labels = _labels(frame, name)
-            factor = labels if labels.declared else sorted_factor(labels.codes, [*labels.levels])
+            factor: Factor = _labels(frame, name)
+            is_sorted.append(factor.declared)
+            if not factor.declared and set(map(type, factor.levels)) not in ({str}, {int}):
+                factor = sorted_factor(factor.codes, [*factor.levels])  # It unites 1 and "1".
             check_spellings(name, factor.levels)
             size = len(factor.levels)
             codes, used = _renumbered(codes * size + frame.on_kept_rows(factor.codes))
             cells = np.vstack([cells[:, used // size], used % size])
             levels.append(factor.levels)
-        return cls(variables, tuple(levels), cells), codes
+        return cls(variables, tuple(levels), tuple(is_sorted), cells), codes
 
     @property
     def size(self) -> int:
@@ -91,8 +97,16 @@ class Grouping:
         return ":".join(variable.strip("`") for variable in self.variables)
 
     @cached_property
+    def order(self) -> Integers:
+        """The groups in R's order."""
+        parts = zip(self.cells, self.levels, self.is_sorted, strict=True)
+        ranks = [c if done else sorted_factor(c, [*levels]).codes for c, levels, done in parts]
+        return np.lexsort(ranks[::-1])
+
+    @cached_property
     def labels(self) -> list[str]:
-        parts = zip(self.levels, self.cells.tolist(), strict=True)
+        """The groups' names, in `order`."""
+        parts = zip(self.levels, self.cells[:, self.order].tolist(), strict=True)
         spelt = [[level_label(levels[code]) for code in codes] for levels, codes in parts]
         return [":".join(cell) for cell in zip(*spelt, strict=True)]
 

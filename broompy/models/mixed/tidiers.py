@@ -58,7 +58,7 @@ def _by_level(grouping: Grouping, names: Sequence[str], values: Floats) -> Colum
         "group": [grouping.name] * values.size,
         "level": grouping.labels * len(names),
         "term": np.repeat(np.array(names, dtype=object), grouping.size),
-        "estimate": values.ravel(),
+        "estimate": values[:, grouping.order].ravel(),
     }
 
 
@@ -67,7 +67,7 @@ def random_values(model: MixedModel, level: float | None) -> Iterator[Columns]:
     for grouping, terms in _by_grouping(model):
         for i in terms:
             columns = _by_level(grouping, model.rows.terms[i].names, model.effects[i])
-            columns["std.error"] = errors = model.effect_errors[i].ravel()
+            columns["std.error"] = errors = model.effect_errors[i][:, grouping.order].ravel()
             if level:
                 margin = critical_value(level, np.inf) * errors
                 columns["conf.low"] = columns["estimate"] - margin

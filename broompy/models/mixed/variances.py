@@ -99,10 +99,11 @@ def simulated_responses(model: MixedModel, count: int, stream: RStream) -> Itera
         upper = upper_factor(root.T)
         factors.append(np.linalg.solve(basis, upper.T * np.where(upper.diagonal() < 0, -1, 1)))
     ends = np.cumsum([term.size * term.width for term in terms])
+    places = [np.argsort(term.grouping.order) for term in model.rows.terms]
     for draws in stream.rnorm(count * int(ends[-1])).reshape(count, -1):
         effects = [
-            (factor @ own.reshape(-1, len(factor)).T)[:, None]
-            for factor, own in zip(factors, np.split(draws, ends[:-1]), strict=True)
+            (factor @ own.reshape(-1, len(factor))[at].T)[:, None]
+            for factor, at, own in zip(factors, places, np.split(draws, ends[:-1]), strict=True)
         ]
         eta = model.fixed_part + model.rows.standard.structure.on_rows(effects)[0]
         yield model.draw(eta, stream)
