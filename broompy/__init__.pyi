@@ -73,8 +73,12 @@ from broompy.models.nls import nls as nls
 from broompy.numerics.random_stream import RStream as RStream
 from broompy.resampling.bootstrap import Bootstrap as Bootstrap
 from broompy.resampling.bootstrap import bootstrap as bootstrap
+from broompy.resampling.fit_resamples import ResampleResults as ResampleResults
 from broompy.resampling.fit_resamples import fit_resamples as fit_resamples
+from broompy.resampling.permute import Permutations as Permutations
 from broompy.resampling.permute import permute as permute
+from broompy.resampling.splits import Folds as Folds
+from broompy.resampling.splits import TrainTest as TrainTest
 from broompy.resampling.splits import initial_split as initial_split
 from broompy.resampling.splits import loo_cv as loo_cv
 from broompy.resampling.splits import vfold_cv as vfold_cv

@@ -46,10 +46,10 @@ def check_comparable(first: Model, other: Model, position: int) -> None:
         raise ValueError(f"{both} have different weights. Give both the same `weights`.")
 
 
-def _draws(batch: Model) -> int | None:
+def _draws(batch: Model) -> object:
     rows = batch.sample.rows
     order = rows.layout.order if isinstance(rows, Tiles) else None
-    return order.seed if isinstance(order, Resampling) else None
+    return order.origin if isinstance(order, Resampling) else None
 
 
 def _agree(first: Model, other: Model, vector: str, is_spelt_alike: bool) -> bool:

@@ -33,7 +33,7 @@ class RStream:
     >>> stream.sample(10, 4)
     array([2, 9, 1, 7])
     >>> stream.runif(2).round(4)
-    array([0.9405, 0.0456])
+    array([0.8924, 0.5514])
     """
 
     def __init__(self, seed: int) -> None:

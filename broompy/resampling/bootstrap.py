@@ -1,111 +1,201 @@
-"""Refit a model on resamples of its rows."""
+"""Refit a model, or compute a statistic, on resamples of the rows."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from numbers import Integral
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
-from broompy.arguments import check_level, strict
+from broompy.arguments import check_count, check_level, strict
+from broompy.conditions import GroupFitWarning, quietly, warn
 from broompy.display import Display
+from broompy.frames.groups import with_keys
+from broompy.frames.sources import as_frame, is_table
 from broompy.frames.tables import table
-from broompy.frames.typing import Floats
-from broompy.generics import stack
-from broompy.models.binding import bind_training
+from broompy.frames.typing import Floats, FrameLike, Integers
 from broompy.models.fit import Fit
-from broompy.models.many import FitCollection
-from broompy.models.regression import RegressionFit
-from broompy.models.sample import MemorySample, check_batch_size
-from broompy.numerics.layout import Layout, Resampling
-from broompy.numerics.least_squares import aliases
-from broompy.numerics.tiles import Tiles
+from broompy.numerics.layout import DRAWS_AT_ONCE, Resampling
+from broompy.numerics.random_stream import RStream, Seed, as_stream
+from broompy.resampling.drawn import Resampled
+from broompy.resampling.replicates import (
+    BatchedReplicates,
+    LoopedReplicates,
+    Replicated,
+    Replicates,
+    for_each_replicate,
+    is_grouped,
+    read_fit,
+    replicate_keys,
+)
+from broompy.results import Collection, Looped
+
+FrameStatistic: TypeAlias = Callable[[pd.DataFrame], ArrayLike | Mapping[str, float] | pd.DataFrame]
+
+# Each pass over the stream of a statistic's draws keeps this many, or this many resamples.
+DRAWS_PER_PASS, RESAMPLES_PER_PASS = 2**24, 64
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Resamples(MemorySample):
-    """The rows of one sample, drawn `times` times over."""
+class Bootstrap(Replicates):
+    """One fit per resample, keyed by `replicate` from 1, and the `original` fit."""
 
-    draws: Resampling
-    times: int
+    @strict
+    @quietly
+    def conf_int(
+        self,
+        *,
+        conf_level: float = 0.95,
+        type: Literal["percentile", "se"] = "percentile",
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        """Return each term's original estimate, bootstrap standard error and limits.
 
-    def check_rows_are_data(self, wanted: str) -> None:
-        raise TypeError(f"{wanted} doesn't apply to resamples, which were drawn row by row.")
+        The limits are percentiles of the resamples, or with `type="se"` the estimate plus and
+        minus a normal quantile times the error. `times` counts the resamples in which the term
+        could be estimated. The others are left out: without some level, a coefficient is missing
+        or means something else.
+        """
+        tail = (1 - check_level(conf_level)) / 2
+        original, values = self._replicated()
+        draws, tails = pd.DataFrame(np.where(np.isfinite(values), values, np.nan)), [tail, 1 - tail]
+        estimates, errors = original["estimate"].to_numpy(), draws.std().to_numpy()
+        if type == "se":
+            limits = estimates + np.outer(ndtri(tails), errors)
+        else:
+            limits = self._percentiles(draws, np.array(tails))
+        numbers = np.vstack([estimates, limits])
+        if exponentiate:  # A mixed model's standard deviations are no logs.
+            is_fixed = np.asarray(original.get("effect", "fixed") == "fixed")
+            numbers = np.where(is_fixed, np.exp(numbers), numbers)
+        columns = {"estimate": numbers[0], "std.error": errors}
+        columns |= {"conf.low": numbers[1], "conf.high": numbers[2]}
+        return original.assign(**columns, times=draws.count().to_numpy())
 
-    @cached_property
-    def rows(self) -> Tiles:
-        size = len(self.draws.population)
-        layout = Layout(np.arange(self.times) * size, np.full(self.times, size), self.draws)
-        return self.binding.tiles.with_layout(layout)
+    def _percentiles(self, draws: pd.DataFrame, shares: Floats) -> Floats:
+        return draws.quantile(shares).to_numpy()
 
-    def take(self, item: int) -> MemorySample:
-        size = len(self.draws.population)
-        frame = self.binding.model_frame.scope.frame.take(
-            self.draws.draw(np.array([item * size]), size)[0]
+    def _display(self) -> Display:
+        of = f"fits of {self.original.formula}" if isinstance(self.original, Fit) else "resamples"
+        return Display(
+            f"{len(self):,} bootstrap {of}", self.conf_int(), ["95% percentile intervals."]
         )
-        return MemorySample(
-            self.design,
-            self.read_response,
-            None,
-            bind_training(self.design, self.read_response, frame, None),
-        )
+
+
+class BatchedBootstrap(Bootstrap, BatchedReplicates):
+    """The bootstrap of a linear or generalised linear model."""
+
+
+class LoopedBootstrap(Bootstrap, LoopedReplicates):
+    """The bootstrap of any other model."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(FitCollection):
-    """One fit per resample, keyed by `replicate` from 1, and the `original` fit."""
+class StatisticBootstrap(Bootstrap):
+    """The bootstrap of a statistic. `original` and each replicate are a Series of its values."""
 
-    original: Fit[Any] = field(kw_only=True)
+    _original: Mapping[str, float]
+    _values: Floats
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, statistic: FrameStatistic, times: int, stream: RStream
+    ) -> Self:
+        if not len(frame):
+            raise ValueError("The data has no rows to draw from.")
+        resamples = _interleaved(stream, len(frame), times)
+        first = [next(resamples)]  # A statistic may draw from the same stream, after us.
+        original = _named_numbers(statistic(frame.copy()))
+
+        def compute(_: int) -> list[float]:
+            rows = first.pop() if first else next(resamples)
+            found = _named_numbers(statistic(frame.take(rows)))
+            values = [found.get(name, np.nan) for name in original]
+            if not np.isfinite(values).all():
+                warn("Some values of the statistic are missing or infinite.", GroupFitWarning)
+            return values
+
+        blank, outcomes = [np.nan] * len(original), for_each_replicate(times, compute)
+        return cls(
+            original, np.array([blank if isinstance(o, ValueError) else o for o in outcomes])
+        )
+
+    @property
+    def original(self) -> pd.Series:  # type: ignore[override]
+        """The statistic of the data itself."""
+        return pd.Series(self._original)
+
+    @property
+    def _keys(self) -> pd.DataFrame:
+        return replicate_keys(len(self._values))
+
+    def _member(self, position: int) -> pd.Series:
+        return pd.Series(self._values[position], list(self._original), copy=True)
 
     @strict
-    def conf_int(self, *, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """Return each term's original estimate, bootstrap standard error and percentile limits.
+    def tidy(self) -> pd.DataFrame:  # type: ignore[override]
+        """Return a row for each replicate and value of the statistic."""
+        times, width = self._values.shape
+        columns = {"term": list(self._original) * times, "estimate": self._values.flatten()}
+        return with_keys(self._keys, np.arange(times).repeat(width), columns)
 
-        `times` counts the resamples in which the term could be estimated. The others are left
-        out: without some level, a coefficient is missing or means something else.
-        """
-        tail = (1 - check_level(conf_level)) / 2
-        draws = pd.DataFrame(self._comparable_estimates())
-        low, high = draws.quantile([tail, 1 - tail]).to_numpy()
-        scale = np.exp if exponentiate else np.positive
-        return table(
-            {
-                "term": self._model.names[0].tolist(),
-                "estimate": scale(self.original._model.estimates[0]),
-                "std.error": draws.std().to_numpy(),
-                "conf.low": scale(low),
-                "conf.high": scale(high),
-                "times": draws.count().to_numpy(),
-            }
-        )
+    def _replicated(self) -> Replicated:
+        labelled = {"term": list(self._original), "estimate": list(self._original.values())}
+        return Replicated(table(labelled), self._values)
 
-    def augment(self, *args: Any, **options: Any) -> pd.DataFrame:
-        """Each resample's own rows, or every row of `newdata` once per resample."""
-        return stack(
-            self._keys, (fit.augment(*args, **options) for fit in self.values()), keep_index=True
-        )
+    def _percentiles(self, draws: pd.DataFrame, shares: Floats) -> Floats:
+        """As `boot.ci` does, interpolate between order statistics on the normal scale."""
+        limits = np.full((len(shares), draws.shape[1]), np.nan)
+        for position, (_, values) in enumerate(draws.items()):
+            if count := values.count():
+                scores = ndtri(np.arange(1, count + 1) / (count + 1))
+                limits[:, position] = np.interp(ndtri(shares), scores, np.sort(values.dropna()))
+        return limits
 
-    def _comparable_estimates(self) -> Floats:
-        batch, estimates = self._model, self._model.estimates
-        lost = self.original._model.solution.kept & ~batch.solution.kept
-        if (deficient := lost.any(axis=1)).any():
-            directions = aliases(batch.r[deficient], batch.solution.take(deficient))
-            shifted = (directions * lost[deficient, None, :]).any(axis=2)
-            estimates[deficient] = np.where(shifted, np.nan, estimates[deficient])
-        return estimates
+
+class GroupedBootstrap(Looped[Bootstrap]):
+    """A bootstrap for each of a collection's fits."""
+
+    def conf_int(self, **options: Any) -> pd.DataFrame:
+        """Stack each group's intervals, with the keys first."""
+        return self._stacked(lambda resamples: resamples.conf_int(**options))
 
     def _display(self) -> Display:
-        title = f"{len(self):,} bootstrap fits of {self.original.formula}"
+        title = f"Bootstraps of {len(self):,} fits"
         return Display(title, self.conf_int(), ["95% percentile intervals."])
 
 
+@overload
+def bootstrap(  # type: ignore[overload-overlap]
+    fit: Collection[Any], times: int = ..., *, seed: Seed = ...
+) -> GroupedBootstrap: ...
+@overload
+def bootstrap(
+    fit: FrameLike, times: int = ..., *, statistic: FrameStatistic, seed: Seed = ...
+) -> StatisticBootstrap: ...
+@overload
+def bootstrap(fit: object, times: int = ..., *, seed: Seed = ...) -> Bootstrap: ...
 @strict
-def bootstrap(fit: Fit[Any], times: int = 1000, *, seed: int | None = None) -> Bootstrap:
-    """Refit an `lm` or `glm` on `times` resamples of its rows, drawn with replacement.
+def bootstrap(
+    fit: object, times: int = 1000, *, statistic: FrameStatistic | None = None, seed: Seed = None
+) -> Bootstrap | GroupedBootstrap:
+    """Refit a model on `times` resamples of the rows that it used, drawn with replacement.
 
-    Every resample keeps the original levels, centres and knots, so that a term means the same
-    in all of them. `tidy` and `glance` stack the fits, and `.conf_int()` gives percentile limits.
+    Every resample keeps the original centres and knots, so that a term means the same in all of
+    them. `tidy`, `glance` and `augment` stack the fits, and `.conf_int()` gives intervals.
+
+    Parameters
+    ----------
+    fit
+        A fit of ours, or a regression from statsmodels. The fits of a groupby are resampled
+        each within its group. With `statistic`, a frame.
+    statistic
+        A function from a frame to a number, to several as a dict, a Series or an array, or to a
+        table with `term` and `estimate`.
+    seed
+        A whole number gives R's resamples: infer's for a fit, and `boot`'s for a statistic.
 
     Examples
     --------
@@ -113,28 +203,66 @@ def bootstrap(fit: Fit[Any], times: int = 1000, *, seed: int | None = None) -> B
     >>> fits = bootstrap(lm("mpg ~ wt", datasets.mtcars()), times=200, seed=1)
     >>> fits.conf_int().columns.tolist()
     ['term', 'estimate', 'std.error', 'conf.low', 'conf.high', 'times']
+    >>> medians = bootstrap(datasets.mtcars(), 200, statistic=lambda d: d.mpg.median(), seed=1)
+    >>> medians.conf_int().estimate.tolist()
+    [19.2]
     """
-    if not isinstance(fit, RegressionFit):
-        raise TypeError(f"`bootstrap` takes one fit from `lm` or `glm`, not {type(fit).__name__}.")
-    if not isinstance(times, Integral) or times < 1:
-        raise ValueError(f"`times` must be a positive whole number, not {times!r}.")
-    sample = fit._model.sample
-    binding = sample.in_memory("`bootstrap`")
-    check_batch_size(sample.design, times)
-    evaluated = binding.model_frame
-    population = evaluated.on_kept_rows(np.arange(len(evaluated.scope.frame)))
-    if "weights" in binding.tiles.vectors:
-        population = population[binding.tiles.vectors["weights"][population] > 0]
-    draws = Resampling(int(np.random.default_rng(seed).integers(2**63)), population)
-    batch = fit._model.refit(
-        Resamples(
-            sample.design,
-            sample.read_response,
-            table({"replicate": np.arange(1, times + 1)}),
-            binding,
-            draws=draws,
-            times=times,
+    if callable(times) or is_table(fit) != callable(statistic):
+        raise TypeError(
+            "Pass a fit alone, or a frame with a function of it, as in "
+            "`bootstrap(data, statistic=lambda d: d.x.median())`."
         )
-    )
-    batch.report()
-    return Bootstrap(batch, fit._fitter, _fit_class=type(fit), original=fit)
+    times, stream = check_count("times", times), as_stream(seed)
+    if statistic is not None:
+        return StatisticBootstrap.of(as_frame(fit), statistic, times, stream)
+    if is_grouped(fit):
+        fits: Any = fit
+        return GroupedBootstrap.of(
+            fits._keys, lambda i: bootstrap(fits._member(i), times, seed=stream)
+        )
+    fit, rows, is_batched = read_fit(fit, times, "bootstrap")
+    draws = Resampling(stream, rows, times, replace=True)
+    if is_batched:
+        return BatchedBootstrap.of(fit, Resampled, draws)
+    return LoopedBootstrap.of(fit, functools.partial(_on_resample, fit, draws), times)
+
+
+def _on_resample(fit: Fit[Any], draws: Resampling, item: int) -> Fit[Any]:
+    return fit.update(subset=draws.resample(item))
+
+
+def _interleaved(stream: RStream, size: int, times: int) -> Iterator[Integers]:
+    """Yield `boot`'s resamples: it draws the first row of each, then the second, and so on.
+
+    Only some resamples are held at a time, and the stream is read again for the next ones.
+    """
+    start, held = stream.bookmark(), max(DRAWS_PER_PASS // size, RESAMPLES_PER_PASS)
+    step = max(DRAWS_AT_ONCE // times, 1)
+    for first in range(0, times, held):
+        source = RStream.at(start) if first else stream
+        kept = np.empty((min(held, times - first), size), np.min_scalar_type(size))
+        for row in range(0, size, step):
+            drawn = source.sample(size, min(step, size - row) * times, replace=True)
+            kept[:, row : row + step] = drawn.reshape(-1, times)[:, first : first + held].T
+        yield from (line.astype(np.intp) for line in kept)
+
+
+def _named_numbers(value: Any) -> dict[str, float]:
+    if isinstance(value, pd.DataFrame) and {"term", "estimate"} <= set(value.columns):
+        value = pd.Series(value["estimate"].array, value["term"])
+    try:
+        if isinstance(value, Mapping | pd.Series):
+            pairs = [(str(name), item) for name, item in value.items()]
+        elif np.ndim(value) == 0:
+            pairs = [("statistic", value)]
+        else:
+            pairs = [(f"statistic{i}", item) for i, item in enumerate(np.asarray(value), start=1)]
+        numbers = {name: np.nan if item is pd.NA else float(item) for name, item in pairs}
+    except (TypeError, ValueError):
+        numbers, pairs = {}, []
+    if not 0 < len(numbers) == len(pairs):
+        raise TypeError(
+            "`statistic` must return a number, or numbers with distinct names: a dict, a Series "
+            f"such as `fit.params`, or a table with `term` and `estimate`. It gave {value!r:.60}."
+        )
+    return numbers

@@ -1,0 +1,163 @@
+"""A sample's rows, drawn or shuffled many times over, as one batch for the least-squares core."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from broompy.formula.model_frame import evaluate_frame
+from broompy.frames.groups import check_key_names, find_groups
+from broompy.frames.typing import Integers
+from broompy.models.binding import Binding, bind_new, refuse_unknown_groups, scope_for
+from broompy.models.sample import MemorySample, Sample
+from broompy.numerics.layout import Block, Layout, Resampling
+from broompy.numerics.tiles import Tile, Tiles
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Overlapping(MemorySample):
+    """Problems that each have some of one sample's rows, as `layout` says."""
+
+    layout: Layout
+
+    @classmethod
+    def of(cls, sample: Sample, keys: pd.DataFrame, layout: Layout) -> Self:
+        binding, added = sample.in_memory("Resampling"), getattr(sample, "added", ())
+        return cls(sample.design, sample.read_response, keys, binding, added, layout=layout)
+
+    def check_rows_are_data(self, wanted: str) -> None:
+        raise TypeError(f"{wanted} doesn't apply to resamples, which were drawn row by row.")
+
+    @cached_property
+    def rows(self) -> Tiles:
+        return self.binding.tiles.with_layout(self.layout)
+
+
+class Resampled(Overlapping):
+    """A problem for each line of `draws`, keyed by `replicate`."""
+
+    @property
+    def draws(self) -> Resampling:
+        assert isinstance(self.layout.order, Resampling)
+        return self.layout.order
+
+    def take(self, item: int) -> MemorySample:
+        """A resample is the fit's own data, with the drawn rows as its `subset`."""
+        rows = self.draws.resample(item)
+        design = replace(self.design, recipe=replace(self.design.recipe, positions=rows))
+        tiles = self.binding.tiles.with_layout(Layout.of(len(rows), rows, None, 1))
+        binding = _at(replace(self.binding, tiles=tiles), rows)
+        return MemorySample(design, self.read_response, None, binding, self.added)
+
+    def map(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
+        assert self.keys is not None
+        return led_by_keys(self.keys, self._rows_of_all(work))
+
+    def _rows_of_all(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
+        return work(_at(replace(self.binding, tiles=self.rows), self._all_drawn()))
+
+    def _all_drawn(self) -> Integers:
+        return self.draws.draw(self.layout.starts, len(self.draws.population)).ravel()
+
+    def augment(self, *_: Any) -> Any:
+        raise TypeError("Each resample has rows of its own. Leave `data` out, or pass `newdata=`.")
+
+    def new_rows(self, **options: Any) -> Callable[[pd.DataFrame], Binding]:
+        """All resamples share one design, and a row's `replicate` says only who predicts it."""
+        design, keys = self.design, self.keys
+        assert keys is not None
+
+        def bind(frame: pd.DataFrame) -> Binding:
+            binding, owners = bind_new(design, None, frame, **options), find_groups(keys, frame)
+            refuse_unknown_groups(keys, frame.iloc[np.flatnonzero(owners < 0)])
+            layout = Layout.of(len(binding.model_frame), binding.kept, owners, len(keys))
+            return replace(binding, tiles=binding.tiles.with_layout(layout))
+
+        return bind
+
+
+class Shuffled(Resampled):
+    """Every problem has the same rows, and only the response comes from the drawn ones."""
+
+    @cached_property
+    def rows(self) -> Tiles:
+        tiles = self.binding.tiles
+        return _ShuffledTiles(tiles.predictors, tiles.vectors, self.layout, tiles.split)
+
+    def take(self, item: int) -> MemorySample:
+        old, recipe = self.binding, self.design.recipe
+        frame, sources = shuffled_frame(old, self.draws, item), _sources(old, self.draws, item)
+        evaluated = old.model_frame
+        if recipe.columns:  # Another library's fit has its numbers, but no data to evaluate.
+            scope = scope_for(recipe, frame, None, 1, self.design.facts)
+            values = evaluate_frame(recipe, scope, [recipe.response.label]).values
+            evaluated = replace(evaluated, scope=scope, values=evaluated.values | values)
+        vectors = old.tiles.vectors | _response_at(old.tiles.vectors, slice(None), sources)
+        own = self.draws.population
+        layout = Layout.of(len(own), own, None, 1)
+        tiles = Tiles(old.tiles.predictors, vectors, layout, old.tiles.split)
+        binding = _at(replace(old, frame=frame, model_frame=evaluated, tiles=tiles), own)
+        return MemorySample(self.design, self.read_response, None, binding, self.added)
+
+    def _rows_of_all(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
+        binding, label = replace(self.binding, tiles=self.rows), self.design.recipe.response.label
+        rows = work(_at(binding, np.tile(self.draws.population, len(self.layout.sizes))))
+        values = {name: v for name, v in binding.model_frame.values.items() if name == label}
+        response = replace(binding, model_frame=replace(binding.model_frame, values=values))
+        return rows.assign(**_at(response, self._all_drawn()).model_columns())
+
+
+class _ShuffledTiles(Tiles):
+    def _tile(self, block: Block) -> Tile:
+        draws = self.layout.order
+        if not isinstance(draws, Resampling):
+            return super()._tile(block)
+        in_place = Layout(self.layout.starts * 0, self.layout.sizes, draws.population)
+        own = block._replace(starts=block.starts % len(draws.population))
+        tile = self.with_layout(in_place)._tile(own)
+        slots = self.layout.slots(block)
+        rows = in_place.rows(own, in_place.slots(own))
+        moved = _response_at(self.vectors, rows, self.layout.rows(block, slots))
+        extra = tile.extra | {name: moved.pop(name) for name in tile.extra.keys() & moved}
+        return replace(tile, slots=slots, extra=extra, **moved)
+
+
+def _response_at(vectors: dict[str, Any], rows: Any, sources: Any) -> dict[str, Any]:
+    """Give `rows` the responses of `sources`. Trials belong to a response, and weigh on its row."""
+    moved = {"y": vectors["y"][sources]}
+    if "trials" in vectors:
+        moved["trials"] = vectors["trials"][sources]
+        prior = vectors["weights"][rows] / np.where((own := vectors["trials"][rows]) > 0, own, 1)
+        moved["weights"] = prior * moved["trials"]
+    return moved
+
+
+def shuffled_frame(binding: Binding, draws: Resampling, item: int) -> pd.DataFrame:
+    """Return a fit's data with the columns of its response in the order of one permutation."""
+    recipe, sources = binding.model_frame.recipe, _sources(binding, draws, item)
+    frame = binding.frame.copy(deep=False)
+    for name in recipe.columns_of([recipe.response.label]):
+        frame[name] = frame[name].array.take(sources)
+    return frame
+
+
+def _sources(binding: Binding, draws: Resampling, item: int) -> Integers:
+    sources = np.arange(len(binding.frame))
+    sources[draws.population] = draws.resample(item)
+    return sources
+
+
+def _at(binding: Binding, rows: Integers) -> Binding:
+    return replace(binding, codes=None, model_frame=replace(binding.model_frame, kept=rows))
+
+
+def led_by_keys(keys: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Put the keys before `rows`, which has equally many for each."""
+    check_key_names(keys, rows.columns)
+    leading = keys.take(np.arange(len(keys)).repeat(len(rows) // len(keys))).set_axis(rows.index)
+    keyed = pd.concat([leading, rows], axis=1)
+    keyed.attrs = rows.attrs
+    return keyed
