@@ -124,7 +124,7 @@ def _merged(model: LinearBatch, tests: Tiles, folds: Folds) -> tuple[Floats, Boo
 
 
 def _refitted(model: MeanBatch, tests: Layout, folds: Folds) -> tuple[Floats, Booleans]:
-    """With a repeat's test rows written out twice, the rows after a fold's are its training rows."""
+    """With a repeat's test rows written out twice, a fold's training rows follow its own."""
     order: Any = tests.order
     count = len(order) // len(folds._holders)
     twice = np.tile(order.reshape(-1, count), 2).ravel()

@@ -177,9 +177,9 @@ def _on_one_scale(held: list[HeldOut], data: pd.DataFrame, response: str | None)
     kinds = [
         f"{'classes' if own.truth.has_classes else 'values'} of `{own.truth.name}`" for own in held
     ]
-    asked = [f"`response={response!r}`"] * (response is not None)
+    kinds += [f"`response={response!r}`"] * (response is not None)
     raise ValueError(
-        f"There are different things to predict: {listing([*dict.fromkeys(kinds), *asked], form='{}')}. "
+        f"There are different things to predict: {listing(dict.fromkeys(kinds), form='{}')}. "
         "Scores compare only on one response, so call `fit_resamples` for each."
     )
 

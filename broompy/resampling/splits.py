@@ -293,7 +293,7 @@ class _Groups(NamedTuple):
         if not 2 <= (v := v or count) <= count - (repeats > 1):
             raise ValueError(
                 f"`group` has {plural(count, 'value')}, too few for {max(v, 2)} folds"
-                f"{' that differ between repeats' * (repeats > 1)}. Lower `v`, or group more finely."
+                f"{' that differ between repeats' * (repeats > 1)}. Lower `v`, or use more groups."
             )
         return v
 

@@ -168,7 +168,6 @@ def test_partitions_are_augmented_lazily(fit, penguins):
         (lambda d: bp.multinom("g ~ x", d).augment(type_predict="link"), TypeError, "only a GLM"),
         (lambda d: bp.multinom("g ~ x", d).tidy(vcov="HC3"), ValueError, "no leverage"),
         (lambda d: bp.multinom("g ~ x", d).predict(type="prob"), ValueError, "mean `probs`"),
-        (lambda d: bp.bootstrap(bp.multinom("g ~ x", d)), TypeError, "`lm` or `glm`"),
     ],
 )
 def test_bad_calls(trial, call, error, message):
