@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-__all__ = ["mtcars", "penguins"]
+__all__ = ["ames", "mtcars", "penguins"]
 
 
 def penguins() -> pd.DataFrame:
@@ -33,6 +33,20 @@ def mtcars() -> pd.DataFrame:
     (32, 11)
     """
     return _read("mtcars.csv", index_col=0)
+
+
+def ames() -> pd.DataFrame:
+    """Return eight columns on 2,930 house sales in Ames, Iowa, from 2006 to 2010.
+
+    From De Cock (2011) by way of the R package modeldata, under the MIT licence. Prices are in
+    dollars, areas in square feet and frontages in feet. A `Lot_Frontage` of 0 was not recorded.
+
+    Examples
+    --------
+    >>> ames().shape
+    (2930, 8)
+    """
+    return _read("ames.csv.gz", compression="gzip")
 
 
 def _read(name: str, **options: Any) -> pd.DataFrame:

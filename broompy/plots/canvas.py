@@ -46,8 +46,10 @@ def panel(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
     return panels(1, size, ax)[0]
 
 
-def panels(count: int, size: tuple[float, float], ax: "Axes | None" = None) -> list["Axes"]:
-    """Return `count` axes of `size` inches each, on one figure."""
+def panels(
+    count: int, size: tuple[float, float], ax: "Axes | None" = None, margin: float = 0
+) -> list["Axes"]:
+    """Return `count` axes of `size` inches each, on one figure with a `margin` for row names."""
     plt = pyplot()
     if ax is not None:
         if not isinstance(ax, plt.Axes):
@@ -58,11 +60,12 @@ def panels(count: int, size: tuple[float, float], ax: "Axes | None" = None) -> l
     if count > MOST_PANELS:
         raise ValueError(
             f"This plot would have {count:,} panels, and {MOST_PANELS} is the most. "
-            "Plot fewer groups or classes at a time."
+            "Plot fewer terms, groups or classes at a time."
         )
     across = count if count < 4 else math.ceil(math.sqrt(count))
     down = math.ceil(count / across)
-    figure = plt.figure(figsize=(size[0] * across, size[1] * down), layout="constrained")
+    inches = size[0] * across + margin, size[1] * down
+    figure = plt.figure(figsize=inches, layout="constrained")
     figure._repr_mimebundle_ = functools.partial(_show_once, figure)
     axes = [figure.add_subplot(down, across, place + 1) for place in range(count)]
     for each in axes:
@@ -83,13 +86,35 @@ def finished(axes: Sequence["Axes"]) -> Any:
     return axes[0] if len(axes) == 1 else axes[0].figure
 
 
+def frame_square(ax: "Axes", low: float, high: float) -> None:
+    """Put both axes on one scale, with the line where they agree."""
+    ax.plot([low, high], [low, high], **GUIDE)
+    limits = low - 0.02 * (high - low), high + 0.02 * (high - low)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+
+
 def shortened(text: str, most: int = _LONGEST_LABEL) -> str:
     """Cut the middle from a long label, since terms that start alike differ at the end."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
+def width_of(texts: Iterable[str], **font: Any) -> float:
+    """Return the width in points of the widest text."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    measure, face = text_to_path.get_text_width_height_descent, FontProperties(**font)
+    longest = sorted(set(texts), key=lambda text: (len(text), text))[-10:]
+    return max((measure(text, face, ismath=False)[0] for text in longest), default=0)
+
+
 def label_axes(ax: "Axes", x: str, y: str) -> None:
+    """Name both axes, and give their numbers room."""
+    from broompy.plots.ticks import tick_numbers
+
+    for axis in (ax.xaxis, ax.yaxis):
+        tick_numbers(axis)
     ax.set_xlabel(shortened(x, 60), **AS_TEXT)
     ax.set_ylabel(shortened(y, 50), **AS_TEXT)
 
@@ -100,7 +125,8 @@ def set_heading(ax: "Axes", text: str) -> None:
 
 def set_note(ax: "Axes", text: str) -> None:
     """Put small print above the panel, leaving the centre title to the caller."""
-    lines = textwrap.wrap(text, 75, max_lines=3, placeholder=" …")
+    letters = max(int(12 * ax.bbox.width / ax.figure.dpi), 30)
+    lines = textwrap.wrap(text, letters, max_lines=3, placeholder=" …")
     ax.set_title("\n".join(lines), loc="left", fontsize="small", **AS_TEXT)
 
 

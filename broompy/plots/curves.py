@@ -1,7 +1,7 @@
 """ROC, precision-recall, gain and lift curves."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,24 @@ from broompy.frames.columns import as_numbers
 from broompy.frames.sources import as_frame, column
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
-from broompy.plots.canvas import GUIDE, finished, label_axes, panels, set_heading, shortened
-from broompy.plots.marks import draw_legend, draw_lines
-from broompy.plots.observations import observations_of, predicted_means, unresampled
-from broompy.plots.series import Rows, Split, columns_before, is_frame, key_names, stack_models
+from broompy.metrics.engine.classes import EventLevel
+from broompy.metrics.engine.request import NameOrValues
+from broompy.models.observed import observed_rows
+from broompy.plots.canvas import (
+    GUIDE,
+    frame_square,
+    label_axes,
+    panels,
+    set_heading,
+    shortened,
+)
+from broompy.plots.fits import key_names, predicted_means, unresampled
+from broompy.plots.marks import draw_lines, with_legend
+from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, is_frame, stack_models
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _CALL = """
 
@@ -35,7 +46,7 @@ _CALL = """
     """
 
 
-class Layout(NamedTuple):
+class CurveKind(NamedTuple):
     """How a kind of curve is drawn. `start` is the first of its table's own columns."""
 
     start: str
@@ -47,37 +58,43 @@ class Layout(NamedTuple):
     has_area: bool = False
 
 
-def _curve_plot(layout: Layout) -> Callable[[Callable[..., None]], Callable[..., Any]]:
+class CurvePlot(Protocol):
+    """The call of a curve's plot."""
+
+    def __call__(
+        self, data: object = None, truth: NameOrValues = None, *columns: NameOrValues,
+        estimate: NameOrValues = None, event: Hashable = None,
+        event_level: EventLevel | None = None, case_weights: NameOrValues = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes | Figure": ...  # fmt: skip
+
+
+def _curve_plot(kind: CurveKind) -> Callable[[Callable[..., None]], CurvePlot]:
     """Decorate a function that marks the level of chance, making it the plot of that name."""
 
-    def define(mark_chance: Callable[..., None]) -> Callable[..., Any]:
+    def define(mark_chance: Callable[..., None]) -> CurvePlot:
         name = mark_chance.__name__
-        compute = getattr(metrics, name)
 
         def plot(
-            data: Any = None,
-            truth: Any = None,
-            *columns: Any,
-            estimate: Any = None,
-            event: Any = None,
-            event_level: str | None = None,
-            case_weights: Any = None,
+            data: object = None,
+            truth: NameOrValues = None,
+            *columns: NameOrValues,
+            estimate: NameOrValues = None,
+            event: Hashable = None,
+            event_level: EventLevel | None = None,
+            case_weights: NameOrValues = None,
             ax: "Axes | None" = None,
-        ) -> Any:
-            given = {"estimate": estimate, "event": event, "event_level": event_level}
-            given = {
-                n: v for n, v in (given | {"case_weights": case_weights}).items() if v is not None
-            }
-
-            def read(x: Any) -> Rows:
-                if truth is not None or given:
-                    return _read(compute(x, truth, *columns, **given), layout)
-                return _read(as_frame(x) if is_frame(x) else _of_fit(x, compute), layout)
-
-            is_one_call = (truth is not None or given) and not isinstance(data, dict)
-            return _draw(
-                *(read(data) if is_one_call else stack_models(data, read)), layout, mark_chance, ax
+        ) -> "Axes | Figure":
+            rows, split = read_curves(
+                getattr(metrics, name),
+                lambda curve: _read(curve, kind),
+                (data, truth, *columns),
+                estimate=estimate,
+                event=event,
+                event_level=event_level,
+                case_weights=case_weights,
             )
+            return _draw(rows, split, kind, mark_chance, ax)
 
         plot.__name__ = plot.__qualname__ = name
         plot.__doc__ = f"{mark_chance.__doc__}{_CALL.format(name=name)}"
@@ -86,10 +103,53 @@ def _curve_plot(layout: Layout) -> Callable[[Callable[..., None]], Callable[...,
     return define
 
 
+def read_curves(
+    compute: Callable[..., pd.DataFrame],
+    read: Callable[[pd.DataFrame], SeriesRows],
+    arguments: tuple[Any, ...],
+    **options: Any,
+) -> SeriesRows:
+    """Compute a curve from predictions or from fits, or take a ready one, and `read` each."""
+    data, *columns = arguments
+    given = {name: value for name, value in options.items() if value is not None}
+    if columns[0] is None and not given:
+        return stack_models(
+            data, lambda x: read(as_frame(x) if is_frame(x) else _of_fit(x, compute))
+        )
+    if isinstance(data, dict):
+        return stack_models(data, lambda x: read(compute(x, *columns, **given)))
+    return read(compute(data, *columns, **given))
+
+
+def class_panels(
+    rows: pd.DataFrame, split: SeriesSplit, ax: "Axes | None"
+) -> tuple[SeriesSplit, list[tuple["Axes", Any]]]:
+    """Make classes the series, or else panels. Return the series, and each panel with its rows."""
+    if rows.empty:
+        raise ValueError("There is no curve to draw, because the data has no rows.")
+    facets = SeriesSplit.by(rows, ["class"] if "class" in rows else [], sort=False)
+    if len(split) == 1:
+        split, facets = facets, SeriesSplit.whole(len(rows))
+    beside = _is_busy(split) * (2 + 2 * (len(split) > 12))
+    axes = panels(len(facets), (4.6, 4.4) if len(facets) == 1 else (3.2, 3.2), ax, beside)
+    for each, heading in zip(axes, facets.labels if len(facets) > 1 else (), strict=False):
+        set_heading(each, heading)
+    return split, list(zip(axes, facets.members, strict=True))
+
+
+def _is_busy(split: SeriesSplit) -> bool:
+    return len(split) > 6 and not split.is_crowd
+
+
+def legend_place(split: SeriesSplit, inside: str, ax: "Axes | None") -> str | None:
+    """A legend goes `inside` the panel, unless it is long and the figure is our own."""
+    return None if _is_busy(split) and ax is None else inside
+
+
 def _of_fit(fit: Any, compute: Callable[..., pd.DataFrame]) -> pd.DataFrame:
     """Judge a fit on its training rows. A row of several trials counts as that many rows."""
     fit = unresampled(fit)
-    seen, keys = observations_of(fit), key_names(fit)
+    seen, keys = observed_rows(fit, compute.__name__), key_names(fit)
     rows = predicted_means(fit)
     if ".pred_class" in rows:
         columns = [n for n in rows if str(n).startswith(".pred_") and n != ".pred_class"]
@@ -103,7 +163,7 @@ def _of_fit(fit: Any, compute: Callable[..., pd.DataFrame]) -> pd.DataFrame:
         ((share < 0) | (share > 1)).any() or not np.allclose(events, events.round())
     ):
         raise ValueError(
-            f"This curve needs a fit to two classes, but `{seen.response_name}` has other values "
+            f"This plot needs a fit to two classes, but `{seen.response_name}` has other values "
             "than 0 and 1. For a numeric response, try `observed_predicted`."
         )
     rows = rows[[*keys, ".fitted"]].assign(**{".event": share == 1})
@@ -117,50 +177,37 @@ def _grouped(rows: pd.DataFrame, keys: list[Any]) -> Any:
     return rows.groupby(keys, observed=True, dropna=False) if keys else rows
 
 
-def _read(curve: pd.DataFrame, layout: Layout) -> Rows:
-    if layout.y not in curve or layout.start not in curve:
+def _read(curve: pd.DataFrame, kind: CurveKind) -> SeriesRows:
+    if kind.y not in curve or kind.start not in curve:
         raise ValueError(
-            f"This frame is not such a curve, which has `{layout.start}` and `{layout.y}`. "
+            f"This frame is not such a curve, which has `{kind.start}` and `{kind.y}`. "
             "To compute one, name the `truth` column and then the probability columns."
         )
-    keys = [name for name in columns_before(curve, layout.start) if name != ".level"]
-    x, y = (as_numbers(column(curve, name), name) for name in (layout.x, layout.y))
-    columns = {"x": 1 - x if layout.x == "specificity" else x, "y": y}
+    keys = [name for name in columns_before(curve, kind.start) if name != ".level"]
+    x, y = (as_numbers(column(curve, name), name) for name in (kind.x, kind.y))
+    columns = {"x": 1 - x if kind.x == "specificity" else x, "y": y}
     levels = {"class": curve[".level"].array} if ".level" in curve else {}
-    return table(columns | levels), Split.by(curve, keys, sort=False)
+    return table(columns | levels), SeriesSplit.by(curve, keys, sort=False)
 
 
 def _draw(
-    rows: pd.DataFrame, split: Split, layout: Layout, mark_chance: Any, ax: "Axes | None"
-) -> Any:
-    if rows.empty:
-        raise ValueError("There is no curve to draw, because the data has no rows.")
-    facets = Split.by(rows, ["class"] if "class" in rows else [], sort=False)
-    if len(split) == 1:
-        split, facets = facets, Split.whole(len(rows))
-    is_busy = len(split) > 6 and not split.is_crowd
-    axes = panels(len(facets), (4.6 + 2 * is_busy, 4.4) if len(facets) == 1 else (3.2, 3.2), ax)
-    for each, heading, members in zip(axes, facets.labels, facets.members, strict=True):
-        x, y, own = (
-            rows["x"].to_numpy()[members],
-            rows["y"].to_numpy()[members],
-            split.take(members),
-        )
-        draw_lines(each, x, y, own)
+    rows: pd.DataFrame, split: SeriesSplit, kind: CurveKind, mark_chance: Any, ax: "Axes | None"
+) -> "Axes | Figure":
+    split, parts = class_panels(rows, split, ax)
+    for each, members in parts:
+        x, y = rows["x"].to_numpy()[members], rows["y"].to_numpy()[members]
+        draw_lines(each, x, y, split.take(members))
         mark_chance(each, y[-1] if len(split) == 1 else None)
-        label_axes(each, layout.x_label, layout.y_label)
-        if len(facets) > 1:
-            set_heading(each, heading)
-        else:
-            labels = _with_areas(x, y, own) if layout.has_area and not own.is_crowd else None
-            place = None if is_busy and ax is None else layout.legend_place
-            draw_legend(each, own, points=False, place=place, labels=labels)
-    if len(facets) > 1:
-        draw_legend(finished(axes), split, points=False, place="outside right upper")
-    return finished(axes)
+        label_axes(each, kind.x_label, kind.y_label)
+    has_areas = kind.has_area and len(parts) == 1 and not split.is_crowd
+    labels = _with_areas(x, y, split) if has_areas else None
+    axes = [each for each, _ in parts]
+    return with_legend(
+        axes, split, legend_place(split, kind.legend_place, ax), points=False, labels=labels
+    )
 
 
-def _with_areas(x: Floats, y: Floats, split: Split) -> list[str]:
+def _with_areas(x: Floats, y: Floats, split: SeriesSplit) -> list[str]:
     labels = []
     for label, rows in zip(split.labels, split.members, strict=True):
         area = abs(np.diff(x[rows]) @ (y[rows][1:] + y[rows][:-1]) / 2)
@@ -169,13 +216,8 @@ def _with_areas(x: Floats, y: Floats, split: Split) -> list[str]:
     return labels
 
 
-def _frame_square(ax: "Axes", top: float) -> None:
-    limits = (-0.02 * top, 1.02 * top)
-    ax.set(xlim=limits, ylim=limits, aspect="equal")
-
-
 @_curve_plot(
-    Layout(
+    CurveKind(
         ".threshold",
         "specificity",
         "sensitivity",
@@ -187,31 +229,31 @@ def _frame_square(ax: "Axes", top: float) -> None:
 )
 def roc_curve(ax: "Axes", last: float | None) -> None:
     """Draw sensitivity against 1 - specificity, with each curve's area in the legend."""
-    ax.plot([0, 1], [0, 1], **GUIDE)
-    _frame_square(ax, 1)
+    frame_square(ax, 0, 1)
 
 
-@_curve_plot(Layout(".threshold", "recall", "precision", "Recall", "Precision", "lower left", True))
+@_curve_plot(
+    CurveKind(".threshold", "recall", "precision", "Recall", "Precision", "lower left", True)
+)
 def pr_curve(ax: "Axes", last: float | None) -> None:
     """Draw precision against recall, with each curve's area in the legend."""
     # Chance is the share of events, which is the precision at the end, and differs by curve.
     if last is not None:
         ax.axhline(last, **GUIDE)
-    _frame_square(ax, 1)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
 
 
 @_curve_plot(
-    Layout(
+    CurveKind(
         ".n", ".percent_tested", ".percent_found", "% tested", "% of events found", "lower right"
     )
 )
 def gain_curve(ax: "Axes", last: float | None) -> None:
     """Draw the share of events found against the share of rows tested, highest scores first."""
-    ax.plot([0, 100], [0, 100], **GUIDE)
-    _frame_square(ax, 100)
+    frame_square(ax, 0, 100)
 
 
-@_curve_plot(Layout(".n", ".percent_tested", ".lift", "% tested", "Lift", "upper right"))
+@_curve_plot(CurveKind(".n", ".percent_tested", ".lift", "% tested", "Lift", "upper right"))
 def lift_curve(ax: "Axes", last: float | None) -> None:
     """Draw how many times better than chance the highest scores are at finding events."""
     ax.axhline(1, **GUIDE)

@@ -1,185 +1,157 @@
-"""Coefficients as dots and intervals."""
+"""Read fits, results and tidy frames into the estimates that a plot shows as dots."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_level, listing, strict, suggest
-from broompy.frames.columns import as_numbers
-from broompy.frames.sources import as_frame, column
-from broompy.frames.tables import table
-from broompy.frames.typing import Floats
+from broompy.arguments import check_flag
+from broompy.dispatch import takes_option
+from broompy.display.cells import label_of, labels_of
+from broompy.frames.sources import as_frame
+from broompy.frames.typing import ColumnLike, Floats
 from broompy.generics import tidy
-from broompy.plots.canvas import GUIDE, NEUTRAL, Look, label_axes, name_ticks, panel, shortened
-from broompy.plots.marks import draw_intervals, draw_legend
-from broompy.plots.observations import takes_option
-from broompy.plots.series import (
-    Rows,
-    Split,
-    as_names,
-    columns_before,
-    is_frame,
-    named_models,
-    stack_models,
-)
-from broompy.resampling.bootstrap import Bootstrap
+from broompy.models.fit import Fit, Fitted, model_of
+from broompy.numerics.distributions import critical_value, two_sided_p
+from broompy.plots.fits import is_resampled, key_names
+from broompy.plots.series import is_frame, models_by_name, named_models
+from broompy.results import Collection
+from broompy.tables.estimates import USUAL_LEVEL, ModelEstimates, read_estimates
+from broompy.tables.options import OneOrEach, for_each
+from broompy.tables.term_rows import TermRow, context_names, term_rows
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+MOST_ROWS = 150
+LIMITS = ("conf.low", "estimate", "conf.high")
+Terms = str | Sequence[str] | Mapping[str, str] | None
 
-MOST_TERMS = 150
-
-_USUAL_LEVEL = 0.95
-_VALUES = ["conf.low", "estimate", "conf.high"]
+_MEANS, _EQUATIONS = "Marginal mean", "Left side less right"
+_HEADINGS = {"prob": "Probability", "rate": "Rate", "response": _MEANS}
 
 
-@strict
-def coefficients(
-    x: Any,
-    *,
-    terms: Any = None,
-    intercept: bool = False,
-    conf_int: bool = True,
-    conf_level: float = 0.95,
-    exponentiate: bool = False,
-    ratios: bool = False,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """Draw each coefficient as a dot with its interval, in a colour for each model or group.
+class EstimateOptions(TypedDict, total=False):
+    """`coefficients` describes these."""
 
-    `x` is anything that `tidy` takes, or a frame from `tidy`, whose columns before `term` say
-    which model a row is from. A bootstrap shows its percentile intervals. The intercept is left
-    out unless `intercept=True`, and `terms` chooses and orders the rows. `exponentiate=True`
-    draws ratios, on a log scale around 1; `ratios=True` does that for a frame that holds them.
+    conf_level: float
+    exponentiate: OneOrEach[bool]
+    ratios: OneOrEach[bool]
+    vcov: OneOrEach[str | Floats | pd.DataFrame | None]
+    cluster: OneOrEach[str | ColumnLike | None]
+    tidy_options: OneOrEach[Mapping[str, Any]] | Mapping[str, Any] | None
 
-    Examples
-    --------
-    >>> from broompy import datasets, lm
-    >>> cars = datasets.mtcars()
-    >>> ax = coefficients({"weight": lm("mpg ~ wt", cars), "both": lm("mpg ~ wt + am", cars)})
-    >>> [label.get_text() for label in ax.get_yticklabels()]
-    ['wt', 'am']
-    """
-    level = check_level(conf_level)
-    models = [model for _, model in named_models(x)]
-    has_frames = any(map(is_frame, models))
-    if has_frames and (exponentiate or level != _USUAL_LEVEL):
-        raise TypeError(
-            "A frame is drawn as it stands, so pass `conf_level` and `exponentiate` to `tidy`. "
-            "For a frame that is exponentiated, pass `ratios=True` here."
-        )
-    options: dict[str, Any] = {"exponentiate": True} if exponentiate else {}
-    if conf_int:
-        options |= {"conf_int": True, "conf_level": level}
-    rows, split = stack_models(x, lambda model: _read(model, options))
-    names = _chosen_terms(rows["term"].unique().tolist(), terms, intercept)
-    positions = pd.Index(names).get_indexer(rows["term"])
-    shown = np.flatnonzero(positions >= 0)
-    if split.is_crowd:  # With no colour to identify them, estimates are easier to read in order.
-        shown = shown[np.argsort(rows["estimate"].to_numpy()[shown])]
-    values, split, positions = (
-        rows[_VALUES].to_numpy()[shown].T,
-        split.take(shown),
-        positions[shown],
+
+def estimates_of(
+    x: object, conf_int: OneOrEach[bool], ratios: OneOrEach[bool] = False, **options: Any
+) -> list[ModelEstimates]:
+    """Each has limits if they are wanted and known, and in `heading` what its estimates are."""
+    several, level = models_by_name(x), options.get("conf_level", USUAL_LEVEL)
+    named = {name: _with_coefficients(model) for name, model in (several or {"": x}).items()}
+    names = list(named)
+    wanted, are_ratios = (
+        [check_flag(option, flag) for flag in for_each(option, value, names, "model", default)]
+        for option, value, default in [("conf_int", conf_int, True), ("ratios", ratios, False)]
     )
-    is_log = exponentiate or ratios
-    if is_log and (values[1] < 0).any():
-        raise ValueError("Some estimates are negative, so they are not ratios. Use `exponentiate`.")
-
-    axes = panel(ax, _size(names, np.bincount(positions).max()))
-    if is_log:
-        axes.set_xscale("log")
-        values = np.where(values > 0, values, np.nan)
-    values[np.isinf(values)] = np.nan
-    axes.axvline(1 if is_log else 0, **GUIDE)
-    places = positions + _offsets(positions)
-    draw_intervals(axes, places, np.where(np.isnan(values), values[1], values), split)
-    _mark_gaps(axes, places, values, split)
-    if is_log:
-        _tick_ratios(axes)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    name_ticks(axes.yaxis, names, most=MOST_TERMS)
-    quantity = "Ratio" if is_log else "Estimate"
-    if np.isfinite(values[[0, 2]]).any():
-        is_known = not has_frames and all(takes_option(tidy, m, "conf_int") for m in models)
-        quantity += f" and {level * 100:g}% interval" if is_known else " and interval"
-    label_axes(axes, quantity + " (log scale)" * is_log, "Term")
-    draw_legend(axes, split, place=None if ax is None else "best")
-    return axes
+    asked = [
+        flag and _takes_level(model) for flag, model in zip(wanted, named.values(), strict=True)
+    ]
+    read = read_estimates(named if several else [*named.values()], conf_int=asked, **options)
+    finished = []
+    for each in read:
+        at = each.position
+        each = _named_rows(replace(each, is_ratio=each.is_ratio or are_ratios[at]), level)
+        if not wanted[at]:
+            each = replace(each, table=each.table.drop(columns=[*LIMITS[::2]], errors="ignore"))
+        elif "conf.low" in each.table and not (asked[at] or each.conf_int) and level != USUAL_LEVEL:
+            raise ValueError(
+                "These intervals are drawn as they stand. Give `conf_level` to the function that "
+                "made them, such as `tidy`."
+            )
+        finished.append(replace(each, conf_level=level if asked[at] or each.conf_int else None))
+    return finished
 
 
-def _read(model: Any, options: dict[str, Any]) -> Rows:
-    if is_frame(model):
-        frame = as_frame(model)
-    elif isinstance(model, Bootstrap):
-        frame = model.conf_int(**{name: v for name, v in options.items() if name != "conf_int"})
-    elif takes_option(tidy, model, "conf_int") or options.get("conf_level") != _USUAL_LEVEL:
-        frame = tidy(model, **options)
-    else:  # It has no intervals, or always has them.
-        frame = tidy(model, **{name: v for name, v in options.items() if name == "exponentiate"})
-    keys, names = columns_before(frame, "term"), frame["term"].astype(str)
-    if "contrast" in frame:
-        names = names + ": " + frame["contrast"].astype(str)
-    if keys[-2:] == ["effect", "group"]:  # A mixed model's, which belong to the term's name.
-        keys, names = keys[:-2], names + (" (" + frame["group"].astype("string") + ")").fillna("")
-    present = [n for n in _VALUES if n == "estimate" or (n in frame and "conf_int" in options)]
-    columns = dict.fromkeys(_VALUES, np.full(len(frame), np.nan))
-    columns |= {name: as_numbers(column(frame, name), name) for name in present}
-    return table({"term": names.array, **columns}), Split.by(frame, keys, sort=False)
+def _with_coefficients(x: object) -> object:
+    """A fit whose table is not of coefficients, such as an analysis of variance, still has them."""
+    if isinstance(x, Fitted) and not is_resampled(x) and not takes_option(tidy, x, "conf_int"):
+        model = model_of(x, "coefficients")
+        return Fit(model) if model.sample.keys is None else Fitted(model)
+    return as_frame(x) if is_frame(x) else x
 
 
-def _chosen_terms(known: list[str], terms: Any, intercept: bool) -> list[str]:
-    chosen = list(dict.fromkeys(map(str, as_names(terms))))
-    for name in chosen:
-        if name not in known:
-            hint = suggest(name, known) or f" The terms are {listing(known, most=10)}."
-            raise ValueError(f"There is no term `{name}`.{hint}")
-    chosen = chosen or [name for name in known if intercept or name != "(Intercept)"] or known
-    if not 0 < len(chosen) <= MOST_TERMS:
+def _takes_level(x: object) -> bool:
+    one = named_models(x)[0].model if isinstance(x, Collection) else x
+    return is_resampled(one) or (not is_frame(one) and takes_option(tidy, one, "conf_int"))
+
+
+def _named_rows(model: ModelEstimates, level: float) -> ModelEstimates:
+    """Marginal means have no terms, and the equations of a joint test have no limits."""
+    table, heading = model.table, str(model.heading)
+    quantity = f"Slope of {heading[:-6]}" if heading.endswith(".trend") else _HEADINGS.get(heading)
+    names = table.columns.tolist()
+    if "term" not in names[: names.index("estimate")]:
+        cells = context_names([model])
+        own = [name for name in cells if name not in key_names(model.model)] or cells
+        if own:
+            terms = [f"{own[0]} = {label}" for label in labels_of(table[own[0]])]
+            table = table.drop(columns=[own[0], "term"])
+            table.insert(len(cells) - 1, "term", terms)
+            quantity = quantity or (_MEANS if "df" in table else None)
+    elif {"null.value", "std.error", "df.residual"} <= {*names} and "conf.low" not in table:
+        estimates, errors = model.numbers("estimate"), model.numbers("std.error")
+        df = model.numbers("df.residual")
+        margins, quantity = critical_value(level, df) * errors, _EQUATIONS
+        table = table.assign(
+            term=table["term"] + " = " + table["null.value"].map(label_of),
+            **{"conf.low": estimates - margins, "conf.high": estimates + margins},
+            **{"p.value": two_sided_p((estimates / errors)[:, None], df[:, None])[:, 0]},
+        )
+        model = replace(model, conf_int=True)
+    return replace(model, table=table, heading=quantity or model.quantity)
+
+
+def null_of(models: Sequence[ModelEstimates]) -> float | None:
+    """Return the value that stands for no effect. Means have none."""
+    if all(model.heading in _HEADINGS.values() for model in models):
+        return None
+    return 1 if models[0].is_ratio else 0
+
+
+def quantity_of(models: Sequence[ModelEstimates]) -> str:
+    first, *others = {str(model.heading) for model in models}
+    name = first if not others else "Ratio" if models[0].is_ratio else "Estimate"
+    return "Odds ratio" if name == "OR" else name
+
+
+def interval_of(models: Sequence[ModelEstimates]) -> str:
+    """Return "95% interval", or less if less is known."""
+    levels = {model.conf_level for model in models if "conf.low" in model.table}
+    if len(levels) != 1 or (level := levels.pop()) is None:
+        return "interval" if any("conf.low" in model.table for model in models) else ""
+    return f"{100 * level:g}% interval"
+
+
+def shown_rows(
+    models: Sequence[ModelEstimates], terms: Terms, intercept: bool, **options: Any
+) -> list[TermRow]:
+    """Leave out the intercept and variance components, unless they are named or all there is."""
+    if terms is not None:
+        return term_rows(models, terms=terms, **options)
+    rows = [row for row in term_rows(models, intercept=intercept, **options) if not row.is_random]
+    return rows or term_rows(models, intercept=True, **options)
+
+
+def check_row_count(count: int) -> None:
+    if not 0 < count <= MOST_ROWS:
         raise ValueError(
-            f"There are {len(chosen):,} terms, and a plot can show from 1 to {MOST_TERMS}. "
+            f"There are {count:,} rows to draw, and a plot can show from 1 to {MOST_ROWS}. "
             "Choose some with `terms=`."
         )
-    return chosen
 
 
-def _size(terms: list[str], models: int) -> tuple[float, float]:
-    """Make room for the longest name, and for rows that close up as there are more of them."""
-    width = 5.6 + 0.07 * max(len(shortened(name)) for name in terms)
-    roomy = min(0.24 + 0.09 * models, 0.9) * len(terms)
-    return width, 1.1 + min(max(roomy, 0.6), 2.5 + 0.17 * len(terms))
-
-
-def _offsets(positions: Any) -> Floats:
-    """Spread the rows that share a term evenly around its line."""
-    counts = np.bincount(positions)
-    ranks = pd.Series(positions).groupby(positions).cumcount().to_numpy()
-    return (ranks - (counts[positions] - 1) / 2) * min(0.7 / counts.max(), 0.25)
-
-
-def _tick_ratios(ax: "Axes") -> None:
-    """Tick a log scale in plain numbers, more finely the fewer powers of ten it covers."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-
-    decades = np.ptp(np.log10(ax.get_xlim()))
-    steps = (1, 2, 5) if decades < 3 else (1,)
-    ax.xaxis.set_major_locator(
-        MaxNLocator(6) if decades < 1 else LogLocator(subs=steps, numticks=6)
-    )
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_locator(NullLocator())
-
-
-def _mark_gaps(ax: "Axes", places: Floats, values: Floats, split: Split) -> None:
-    """Run an interval with only one limit off the panel, and say where there is no estimate."""
-    edges = ax.set_xlim(ax.get_xlim())
-    is_missing = np.isnan(values)
-    for end, edge in zip((0, 2), edges, strict=True):
-        if len(rows := np.flatnonzero(is_missing[end] & ~is_missing[2 - end])):
-            colours = [split.colour(series) for series in split.codes[rows]]
-            ax.hlines(places[rows], values[1, rows], edge, colors=colours, linestyles=":")
-    for row in [] if split.is_crowd else np.flatnonzero(is_missing[1]):
-        colour = split.colour(split.codes[row]) if len(split) > 1 else NEUTRAL
-        look: Look = {"color": colour, "fontsize": "x-small", "va": "center"}
-        ax.text(0.01, places[row], "not estimable", transform=ax.get_yaxis_transform(), **look)
+def limits_of(model: ModelEstimates) -> Floats:
+    """Return a row of low, middle and high ends for each estimate."""
+    values = np.column_stack([model.numbers(name) for name in LIMITS])
+    if model.is_ratio and (values[:, 1] < 0).any():
+        raise ValueError("Some estimates are negative, so they are not ratios. Use `exponentiate`.")
+    return values

@@ -10,8 +10,10 @@ from broompy.display import label_of
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.tables import table
 from broompy.frames.typing import Integers
-from broompy.plots.series import Split
+from broompy.plots.series import SeriesSplit
 
+# A numeric `by` is drawn at these quantiles.
+_SHARES = (0.1, 0.5, 0.9)
 _STEPS = 101
 _FEWEST_STEPS = 11
 _MOST_STEPS_IN_ALL = 100_000
@@ -21,18 +23,32 @@ def has_levels(values: pd.Series) -> bool:
     return kind_of(values) in ("text", "factor", "logical")
 
 
+def few_values(values: pd.Series) -> list[Any]:
+    """Choose a low, a middling and a high value, as round as the spread between them allows."""
+    chosen = values.quantile(_SHARES, interpolation="nearest")
+    if chosen.nunique() == 1:
+        chosen = values.agg(["min", "max"])
+    if kind_of(values) != "number":
+        return chosen.unique().tolist()
+    numbers = np.unique(chosen.to_numpy(float))
+    rounded = numbers.round(-int(np.floor(np.log10(np.diff(numbers).min() / 3))))
+    is_inside = (values.min() <= rounded) & (rounded <= values.max())
+    return np.where(is_inside, rounded + 0.0, numbers).tolist()
+
+
 def prediction_grid(
     frame: pd.DataFrame,
     along: Hashable,
     is_discrete: bool,
-    lines: Split,
-    models: Split,
+    lines: SeriesSplit,
+    models: SeriesSplit,
     held: Sequence[Hashable],
-    at: Mapping[Hashable, Any],
+    at: Mapping[Hashable, Sequence[Any]],
 ) -> pd.DataFrame:
     """Give each line its own range of `along`, or the levels of it that its rows have.
 
-    The `held` columns take their values from `at`, or else are typical of each model's rows.
+    The `held` columns are typical of each model's rows, but each line is repeated for every
+    combination of the values in `at`.
     """
     if is_discrete:
         pairs = pd.DataFrame({"line": lines.codes, "level": frame[along].array})
@@ -43,24 +59,25 @@ def prediction_grid(
         rows = pd.Series(np.arange(len(frame))).groupby(lines.codes).first().to_numpy()
         rows, values = rows.repeat(steps), _spans(frame[along], lines, steps)
     columns = {name: own.array.take(rows) for name, own in frame.items()} | {along: values}
-    for name in held:
-        if name in at:
-            columns[name] = pd.Series([at[name]]).array.repeat(len(rows))
-        else:
-            columns[name] = frame[name].array.take(
-                _typical_rows(frame[name], models)[models.codes[rows]]
-            )
-    return table(columns)
+    for name in [name for name in held if name not in at]:
+        typical = _typical_rows(frame[name], models)
+        columns[name] = frame[name].array.take(typical[models.codes[rows]])
+    grid = table(columns)
+    for name, given in at.items():
+        repeated = pd.Series(given).array.repeat(len(grid))
+        grid = grid.take(np.tile(np.arange(len(grid)), len(given))).reset_index(drop=True)
+        grid[name] = repeated
+    return grid
 
 
-def describe_held(grid: pd.DataFrame, held: Sequence[Hashable]) -> list[str]:
+def describe_held(held: pd.DataFrame) -> list[str]:
     """Say what each column is held at, as in "hp = 123"."""
     phrases = []
-    for name in held:
-        value = grid[name].iloc[0]
-        if grid[name].nunique() > 1:
-            typical = "commonest" if has_levels(grid[name]) else "median"
-            phrases.append(f"each group's {typical} {name}")
+    for name, values in held.items():
+        value = values.dropna().iloc[0]
+        if values.nunique() > 1:
+            typical = "commonest" if has_levels(values) else "median"
+            phrases.append(f"each fit's {typical} {name}")
         elif isinstance(value, float) and abs(value) < 1000:
             phrases.append(f"{name} = {value:.4g}")
         else:
@@ -68,7 +85,7 @@ def describe_held(grid: pd.DataFrame, held: Sequence[Hashable]) -> list[str]:
     return phrases
 
 
-def _spans(values: pd.Series, lines: Split, steps: int) -> Any:
+def _spans(values: pd.Series, lines: SeriesSplit, steps: int) -> Any:
     kind = kind_of(values)
     convert = {"date": pd.to_datetime, "duration": pd.to_timedelta}.get(kind)
     plain = pd.Series(convert(values).array if convert else as_numbers(values, values.name))
@@ -79,7 +96,7 @@ def _spans(values: pd.Series, lines: Split, steps: int) -> Any:
     return (low + (high - low) * shares).where(shares < 1, high).array
 
 
-def _typical_rows(values: pd.Series, models: Split) -> Integers:
+def _typical_rows(values: pd.Series, models: SeriesSplit) -> Integers:
     """Find each model's row with the commonest level, or with the lower median.
 
     A value that occurs is a valid one even if the formula makes a factor of the column.

@@ -1,4 +1,4 @@
-"""Name a few points of a scatter plot, where the names cover least."""
+"""Put names on a panel: at a few points, where they cover least, or at the ends of lines."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,8 @@ import pandas as pd
 
 from broompy.display import label_of
 from broompy.frames.typing import Floats
-from broompy.plots.canvas import AS_TEXT, ink, shortened
+from broompy.plots.canvas import AS_TEXT, NEUTRAL, ink, shortened
+from broompy.plots.series import SeriesSplit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # Sizes as shares of a panel, which is not laid out until it is shown.
 _LINE_HEIGHT, _LETTER_WIDTH, _GAP = 0.06, 0.022, 0.025
 _POINTS_AVOIDED = 200
+_ALONG = np.linspace(0.2, 0.9, 5)[:, None]
 # Each place for a name: left or right of its point, and so many lines up.
 _SIDES, _STEPS = (grid.ravel() for grid in np.meshgrid([1, -1], [0, 1, -1, 2, -2, 3, -3, 4, -4]))
 
@@ -39,10 +41,24 @@ def name_largest(
         is_beside = (left[:, None] < covered[1]) & (covered[0] < right[:, None])
         is_level = np.abs(height[:, None] - covered[2]) < covered[3] * _LINE_HEIGHT
         is_outside = (left < 0) | (right > 1) | (np.abs(height - 0.5) > 0.48)
-        best = np.argmin(
-            (is_beside & is_level) @ covered[4] + 0.6 * np.abs(_STEPS) + 50 * is_outside
+        # Points along each pointer, which must not cross a name.
+        path = [
+            start + _ALONG * (end - start)
+            for start, end in [(across[position], near), (up[position], height)]
+        ]
+        names = covered[:, len(rows) :, None, None]
+        crosses = (
+            (names[0] < path[0])
+            & (path[0] < names[1])
+            & (abs(path[1] - names[2]) < _LINE_HEIGHT / 2)
         )
+        cost = (is_beside & is_level) @ covered[4] + 20 * crosses.any(axis=(0, 1))
+        best = np.argmin(cost + 0.6 * np.abs(_STEPS) + 50 * is_outside)
         covered = np.column_stack([covered, [left[best], right[best], height[best], 0.99, 30]])
+        for at_x, at_y in (
+            zip(path[0][:, best], path[1][:, best], strict=True) if _STEPS[best] else ()
+        ):
+            covered = np.column_stack([covered, [at_x, at_x, at_y, 0.5, 10]])
         pointer = {"arrowstyle": "-", "color": ink(), "linewidth": 0.5, "shrinkA": 0}
         ax.annotate(
             name,
@@ -55,6 +71,26 @@ def name_largest(
             fontsize="small",
             bbox={"facecolor": ax.get_facecolor(), "alpha": 0.6, "linewidth": 0, "pad": 0.5},
             zorder=4,
+            **AS_TEXT,
+        )
+
+
+def name_ends(ax: "Axes", x: Floats, y: Floats, split: SeriesSplit) -> None:
+    """List the lines beside the panel, in the order of their ends, and lead each to its name."""
+    known = np.isfinite(x + y)
+    ends = pd.DataFrame({"x": x, "y": y, "series": split.codes})[known]
+    ends = ends.sort_values("x").groupby("series").last().sort_values("y")
+    for place, (series, end) in enumerate(ends.iterrows()):
+        pointer = {"arrowstyle": "-", "color": NEUTRAL, "linewidth": 0.5, "relpos": (0, 0.5)}
+        ax.annotate(
+            shortened(split.labels[series], 24),
+            (end["x"], end["y"]),
+            (1.06, (place + 0.5) / len(ends)),
+            textcoords="axes fraction",
+            arrowprops=pointer | {"linestyle": ":", "shrinkB": 0},
+            color=split.colour(series),
+            va="center",
+            fontsize="small",
             **AS_TEXT,
         )
 

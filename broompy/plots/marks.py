@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from broompy.frames.typing import Floats, Integers
-from broompy.plots.canvas import AS_TEXT, NEUTRAL, Look, ink, shortened
-from broompy.plots.series import Split
+from broompy.plots.canvas import AS_TEXT, NEUTRAL, Look, finished, ink, shortened
+from broompy.plots.series import MARKERS, SeriesSplit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 MOST_POINTS = 10_000
 CELLS_ACROSS = 160
 
+_MOST_BAND_CORNERS = 2000
+
 
 def draw_points(
-    ax: "Axes", x: Floats, y: Floats, split: Split, colour: str | None = None, fade: float = 1
+    ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, colour: str | None = None, fade: float = 1
 ) -> None:
     """Draw the rows that have both values, in their series' colours or all in `colour`."""
     if not (known := np.isfinite(x) & np.isfinite(y)).all():
@@ -34,7 +36,7 @@ def draw_points(
         ax.scatter(x[rows], y[rows], s=size, alpha=alpha * fade, linewidths=0, zorder=2, **look)
 
 
-def _draw_cloud(ax: "Axes", x: Floats, y: Floats, split: Split, colour: str | None) -> None:
+def _draw_cloud(ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, colour: str | None) -> None:
     """Draw one row for each occupied cell of a fine grid, stronger the more rows it stands for.
 
     Unlike a sample, this keeps every outlier.
@@ -59,14 +61,16 @@ def _cell(values: Floats) -> Integers:
     return np.minimum(share * CELLS_ACROSS, CELLS_ACROSS - 1).astype(np.intp)
 
 
-def draw_lines(ax: "Axes", x: Floats, y: Floats, split: Split, outlined: bool = False) -> None:
+def draw_lines(
+    ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, outlined: bool = False
+) -> None:
     """Join each series' rows in order. An outline keeps a line visible over its own points."""
     from matplotlib.collections import LineCollection
     from matplotlib.patheffects import withStroke
 
     if split.is_crowd:
         corners = np.column_stack([x, y])
-        alpha = max(2 / np.sqrt(len(split)), 0.03)
+        alpha = np.clip(2 / np.sqrt(len(split)), 0.03, 1)
         faint: Look = {"colors": split.colour(0), "linewidths": 0.8, "alpha": alpha, "zorder": 3}
         ax.add_collection(LineCollection([corners[rows] for rows in split.members], **faint))
         ax.autoscale_view()
@@ -78,37 +82,62 @@ def draw_lines(ax: "Axes", x: Floats, y: Floats, split: Split, outlined: bool = 
 
 
 def draw_intervals(
-    ax: "Axes", places: Floats, values: Floats, split: Split, upright: bool = False
+    ax: "Axes", places: Floats, values: Floats, split: SeriesSplit, upright: bool = False
 ) -> None:
     """Draw dots with intervals. `values` has the low, middle and high ends as its rows."""
     low, middle, high = values
-    size, width, alpha = (2, 0.5, 0.4) if split.is_crowd else (6, 1.8, 1)
+    size, width, alpha = (2, 0.5, 0.4) if split.is_crowd or len(places) > 150 else (6, 1.8, 1)
     for series, rows in enumerate(split.distinct_members):
         look: Look = {"color": split.colour(series), "alpha": alpha, "zorder": 3}
         dots = (places[rows], middle[rows]) if upright else (middle[rows], places[rows])
         bars = ax.vlines if upright else ax.hlines
         bars(places[rows], low[rows], high[rows], linewidth=width, **look)
         edge: Look = {"markeredgecolor": ink() if upright else "none", "markeredgewidth": 0.8}
-        if split.is_crowd or (upright and len(split) == 1):  # These lie on their own colour.
+        if alpha < 1:  # These lie on their own colour.
             look["color"] = ink()
         ax.plot(*dots, split.marker(series), markersize=size, **edge, **look)
 
 
-def side_by_side(split: Split, width: float) -> Floats:
+def draw_joined(ax: "Axes", x: Floats, values: Floats, split: SeriesSplit) -> None:
+    """Draw upright intervals along a scale, joining each series' dots with a faint line."""
+    draw_intervals(ax, x, values, split, upright=True)
+    for series, rows in enumerate([] if split.is_crowd else split.members):
+        look: Look = {"color": split.colour(series), "linestyle": split.dashes(series)}
+        order = np.argsort(x[rows], kind="stable")
+        ax.plot(x[rows][order], values[1, rows][order], linewidth=1, alpha=0.6, **look)
+
+
+def draw_band(ax: "Axes", x: Floats, low: Floats, high: Floats, colour: str) -> None:
+    if np.isfinite([low, high]).any():
+        corners = np.linspace(0, len(x) - 1, min(len(x), _MOST_BAND_CORNERS)).round().astype(int)
+        look: Look = {"color": colour, "alpha": 0.2, "linewidth": 0, "zorder": 2.5}
+        ax.fill_between(x[corners], low[corners], high[corners], **look)
+
+
+def side_by_side(split: SeriesSplit, width: float) -> Floats:
     """Return each row's offset when the series share `width` around one position."""
     return (split.codes - (len(split) - 1) / 2) * width / len(split)
 
 
+def with_legend(
+    axes: Sequence["Axes"], split: SeriesSplit, place: str | None, **options: Any
+) -> Any:
+    """Return a lone panel with its legend at `place`, or the Figure with its legend beside."""
+    place = "outside right upper" if axes[1:] else place
+    draw_legend(finished(axes), split, place=place, **options)
+    return finished(axes)
+
+
 def draw_legend(
     owner: Any,
-    split: Split,
+    split: SeriesSplit,
     *,
     points: bool = True,
     lines: bool = True,
     place: str | None = None,
     labels: Sequence[str] | None = None,
 ) -> None:
-    """Name the series on an Axes or a Figure, at `place` or else beside the panel."""
+    """Name the series on an Axes or a Figure, at `place`, "above" the panel or else beside it."""
     from matplotlib.lines import Line2D
 
     if labels is None and len(split) == 1:
@@ -126,9 +155,13 @@ def draw_legend(
         )
         for series in range(len(labels))
     ]
-    where = {"loc": place} if place else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    where: Look = {"loc": place} if place else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    columns = 1 + (len(handles) - 1) // len(MARKERS)
+    if place == "above":
+        where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+        columns = max(min(len(handles), 36 // (max(map(len, labels)) + 6)), 1)
     # Given as labels, names that start with an underscore would be left out.
-    legend = owner.legend(handles, [" "] * len(handles), fontsize="small", **where)
+    legend = owner.legend(handles, [" "] * len(handles), fontsize="small", ncols=columns, **where)
     legend.set_title(shortened(split.title, 30), {"size": "small", "weight": "bold"})
     legend.set_alignment("left")
     legend.get_frame().set(edgecolor=NEUTRAL, linewidth=0)

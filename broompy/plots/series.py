@@ -1,9 +1,10 @@
 """Divide rows into series, one for each model, group or class, and give each its look."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,28 +14,35 @@ from broompy.display import label_of
 from broompy.frames.groups import group_by_columns, split_groupby
 from broompy.frames.sources import as_frame, column, is_table
 from broompy.frames.typing import Integers
-from broompy.models.many import FitCollection
+from broompy.models.fit import Fitted
+from broompy.plots.fits import is_resampled
+from broompy.results import Collection
 
 # Okabe and Ito's colour-blind safe palette, less the black and the yellow, which each vanish on
-# one kind of background. A second round of the colours is dashed.
+# one kind of background. Each round of the colours has its own dashes.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "o^sDvPX*<>ph"
+DASHES = ("-", "--", ":", "-.")
 
 
 @dataclass(frozen=True)
-class Split:
-    """`codes` gives each row's position in `labels`. `title` says what the labels are of."""
+class SeriesSplit:
+    """`codes` gives each row's position in `labels`. `title` says what the labels are of.
+
+    Series that are `alike`, such as resamples, have no need of names.
+    """
 
     codes: Integers
     labels: Sequence[str] = ("",)
     title: str = ""
+    alike: bool = False
 
     @classmethod
-    def whole(cls, size: int) -> "Split":
+    def whole(cls, size: int) -> "SeriesSplit":
         return cls(np.zeros(size, np.intp))
 
     @classmethod
-    def by(cls, frame: pd.DataFrame, names: Sequence[Hashable], sort: bool = True) -> "Split":
+    def by(cls, frame: pd.DataFrame, names: Sequence[Hashable], sort: bool = True) -> "SeriesSplit":
         """Make a series of each combination of the named columns, missing values included."""
         if not names:
             return cls.whole(len(frame))
@@ -42,7 +50,7 @@ class Split:
         return cls.of(groups.codes, groups.keys)
 
     @classmethod
-    def of(cls, codes: Integers, keys: pd.DataFrame) -> "Split":
+    def of(cls, codes: Integers, keys: pd.DataFrame) -> "SeriesSplit":
         spelt = [[label_of(key) or "(missing)" for key in own.tolist()] for _, own in keys.items()]
         labels = list(map(", ".join, zip(*spelt, strict=True)))
         return cls(codes, labels, ", ".join(map(str, keys.columns)))
@@ -53,7 +61,7 @@ class Split:
     @property
     def is_crowd(self) -> bool:
         """Whether there are too many series to tell apart, so that all look alike."""
-        return len(self) > len(MARKERS)
+        return self.alike or len(self) > len(COLOURS) * len(DASHES)
 
     @cached_property
     def members(self) -> list[Any]:
@@ -68,20 +76,30 @@ class Split:
         """The rows of each series that has a look of its own, which for a crowd is all rows."""
         return [slice(None)] if self.is_crowd else self.members
 
-    def take(self, rows: Any) -> "Split":
-        return Split(self.codes[rows], self.labels, self.title)
+    def take(self, rows: Any) -> "SeriesSplit":
+        return replace(self, codes=self.codes[rows])
 
     def colour(self, series: int) -> str:
-        return COLOURS[0 if self.is_crowd else series % len(COLOURS)]
+        # Markers that come round again get other colours.
+        return COLOURS[0 if self.is_crowd else (series + series // len(MARKERS)) % len(COLOURS)]
 
     def marker(self, series: int) -> str:
-        return MARKERS[0 if self.is_crowd else series]
+        return MARKERS[0 if self.is_crowd else series % len(MARKERS)]
 
-    def dashes(self, series: int) -> Literal["-", "--"]:
-        return "-" if self.is_crowd or series < len(COLOURS) else "--"
+    def dashes(self, series: int) -> Any:
+        return DASHES[0 if self.is_crowd else series // len(COLOURS)]
 
 
-Rows = tuple[pd.DataFrame, Split]
+SeriesRows = tuple[pd.DataFrame, SeriesSplit]
+ColumnNames = Hashable | Sequence[Hashable]
+
+
+class NamedModel(NamedTuple):
+    """`title` says what the name is of: a model, or the keys of a collection."""
+
+    name: str
+    model: Any
+    title: str = "model"
 
 
 def is_frame(x: object) -> bool:
@@ -92,16 +110,16 @@ def as_names(by: Any) -> list[Hashable]:
     return [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
 
 
-def split_frame(data: Any, by: Any, sort: bool = True) -> Rows:
+def split_frame(data: Any, by: Any, sort: bool = True) -> SeriesRows:
     """Read a frame and the columns that divide it, or a groupby."""
     if not isinstance(data, DataFrameGroupBy):
         frame = as_frame(data)
-        return frame, Split.by(frame, as_names(by), sort)
+        return frame, SeriesSplit.by(frame, as_names(by), sort)
     if as_names(by):
         raise TypeError("Pass a groupby or `by`, not both.")
     frame, groups = split_groupby(data)
     kept = groups.codes >= 0
-    return frame if kept.all() else frame[kept], Split.of(groups.codes[kept], groups.keys)
+    return frame if kept.all() else frame[kept], SeriesSplit.of(groups.codes[kept], groups.keys)
 
 
 def columns_before(frame: pd.DataFrame, name: str) -> list[Hashable]:
@@ -110,36 +128,58 @@ def columns_before(frame: pd.DataFrame, name: str) -> list[Hashable]:
     return frame.columns[: frame.columns.get_loc(name)].tolist()
 
 
-def key_names(fit: Any) -> list[Hashable]:
-    return fit.key_frame.columns.tolist() if isinstance(fit, FitCollection) else []
-
-
-def named_models(models: Any) -> list[tuple[str, Any]]:
-    """List what a dict, list or Series holds. Anything else is one model, with no name."""
+def models_by_name(models: object) -> dict[Hashable, Any] | None:
+    """Return what a dict, list or Series holds. Anything else is one model, and gives None."""
     if isinstance(models, Mapping | pd.Series):
-        named = list(models.items())
-    elif type(models) in (list, tuple):
-        named = list(enumerate(models))
+        named = dict(models.items())
+    elif type(models) in (list, tuple):  # Another library's result may itself be a tuple.
+        named = dict(enumerate(models))  # type: ignore[arg-type, var-annotated]
     else:
-        return [("", models)]
+        return None
     if not named:
         raise ValueError(f"This {type(models).__name__} has no models in it.")
-    return [(label_of(name), model) for name, model in named]
+    return named
 
 
-def stack_models(models: Any, read: Callable[[Any], Rows]) -> Rows:
+def named_models(models: object, splits_batches: bool = False) -> list[NamedModel]:
+    """List the models. A collection gives each of its own, unless they were fitted as a batch."""
+    named = models_by_name(models) or {"": models}
+    return [
+        m for name, model in named.items() for m in _members(label_of(name), model, splits_batches)
+    ]
+
+
+def _members(name: str, model: object, splits_batches: bool) -> Iterator[NamedModel]:
+    is_whole = is_resampled(model) or (isinstance(model, Fitted) and not splits_batches)
+    if is_whole or not isinstance(model, Collection):
+        yield NamedModel(name, model)
+        return
+    groups = SeriesSplit.of(np.arange(len(model)), model.key_frame)
+    for key, label in zip(model.keys(), groups.labels, strict=True):
+        with suppress(ValueError):  # The fitter has warned of a group that failed.
+            yield NamedModel(
+                joined(name, label), model[key], joined(name and "model", groups.title)
+            )
+
+
+def joined(*labels: str) -> str:
+    return ", ".join(filter(None, labels))
+
+
+def stack_models(models: object, read: Callable[[Any], SeriesRows]) -> SeriesRows:
     """Read each model, and stack the rows with every model's series kept apart."""
-    return stack([(name, read(model)) for name, model in named_models(models)])
+    return stack([(each, read(each.model)) for each in named_models(models)])
 
 
-def stack(parts: Sequence[tuple[str, Rows]]) -> Rows:
+def stack(parts: Sequence[tuple[NamedModel, SeriesRows]]) -> SeriesRows:
     if len(parts) == 1:
         return parts[0][1]
     labels: list[str] = []
-    codes, titles = [], {"model": None}
-    for name, (_, split) in parts:
+    codes, titles = [], {}
+    for model, (_, split) in parts:
         codes.append(split.codes + len(labels))
-        labels += [", ".join(filter(None, [name, label])) for label in split.labels]
-        titles[split.title] = None
-    split = Split(np.concatenate(codes), labels, ", ".join(filter(None, titles)))
+        labels += [joined(model.name, label) for label in split.labels]
+        titles |= dict.fromkeys([model.title, split.title])
+    alike = any(split.alike for _, (_, split) in parts)
+    split = SeriesSplit(np.concatenate(codes), labels, joined(*titles), alike)
     return pd.concat([frame for _, (frame, _) in parts]), split

@@ -19,7 +19,7 @@ from broompy.frames.sources import as_frame, is_table
 from broompy.frames.typing import Floats
 from broompy.generics import glance, tidy
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import Fit, model_of
+from broompy.models.fit import Fit, Fitted, model_of
 from broompy.resampling.bootstrap import Bootstrap
 from broompy.results import Collection
 from broompy.tables.options import for_each
@@ -34,6 +34,8 @@ from broompy.tables.structure import (
 USUAL_LEVEL = 0.95
 MOST_GROUPS = 100
 
+_RATIO_HEADINGS = ("ratio", "odds.ratio")
+
 CrudeRows = Literal["same", "available"]
 
 
@@ -43,6 +45,8 @@ class ModelEstimates:
 
     `structure` has each row's parts, or None where only its name is known. `conf_level` is None
     for intervals that came at a level of their own. `covariance` has the options that chose one.
+    `heading` is what `tidy` called the column `estimate`. `position` is that of the model, as it
+    was passed, which these came from.
     """
 
     name: str
@@ -54,6 +58,8 @@ class ModelEstimates:
     conf_int: bool = False
     conf_level: float | None = None
     covariance: Mapping[str, Any] = field(default_factory=dict)
+    heading: Hashable = "estimate"
+    position: int = 0
     is_crude: bool = False
 
     @cached_property
@@ -76,7 +82,9 @@ class ModelEstimates:
         """What to head the estimates with."""
         if not self.is_ratio:
             return "Estimate"
-        link = model_of(self.model, "tidy").link.name if isinstance(self.model, Fit) else None
+        if self.heading == "odds.ratio":
+            return "OR"
+        link = model_of(self.model, "tidy").link.name if isinstance(self.model, Fitted) else None
         return "OR" if link == "logit" else "Ratio"
 
     def numbers(self, name: str) -> Floats:
@@ -144,10 +152,12 @@ def read_estimates(
     tidy_options: object = None,
     crude: object = False,
     crude_rows: CrudeRows = "same",
+    stacks_groups: bool = False,
 ) -> list[ModelEstimates]:
     """Tidy one model, a list or a dict. Groups, and crude estimates, become models of their own.
 
     The options are `model_table`'s. All but `conf_level` and `crude_rows` may differ by model.
+    With `stacks_groups`, a collection stays one model, whose table has its keys first.
     """
     level, named = check_level(conf_level), _named(models)
     names = list(named)
@@ -167,15 +177,20 @@ def read_estimates(
         strict=True,
     )
     read: list[ModelEstimates] = []
-    for (name, model), has_limits, is_ratio, has_crude, covariance, ways, more in each:
+    for at, ((name, model), has_limits, is_ratio, has_crude, covariance, ways, more) in enumerate(
+        each
+    ):
         given = {"exponentiate": is_ratio or None, "vcov": covariance, "cluster": ways}
         options = dict(more or {}) | {key: v for key, v in given.items() if v is not None}
         has_limits = options.pop("conf_int", None) if has_limits is None else has_limits
         asked = _Asked(options, has_limits, options.pop("conf_level", level))
         is_unnamed = len(names) == 1 and not isinstance(models, Mapping | pd.Series)
         try:
-            for own, member in _members("" if is_unnamed else label_of(name), model):
-                estimates = _read(own, member, asked)
+            given_name = "" if is_unnamed else label_of(name)
+            for own, member in (
+                [(given_name, model)] if stacks_groups else _members(given_name, model)
+            ):
+                estimates = replace(_read(own, member, asked), position=at)
                 if has_crude and len(estimates.table):
                     read.append(_crude(estimates, asked, crude_rows))
                     estimates = replace(estimates, name=f"{own}, adjusted" if own else "Adjusted")
@@ -246,19 +261,19 @@ def _members(name: str, model: object) -> Iterator[tuple[str, object]]:
 
 def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
     options, conf_int, level = asked
-    is_ready = is_table(model) and "estimate" in (table := as_frame(model))
+    is_ready = is_table(model) and _heading(table := as_frame(model)) is not None
     if isinstance(model, Bootstrap):
         table, model = model.conf_int(conf_level=level, **options), model.original
         conf_int, own_level = conf_int is not False, False
     else:
         table = table if is_ready else tidy_table(model, **options)
         own_level = "conf.low" in table
-    if "estimate" not in table:
+    if (heading := _heading(table)) is None:
         raise ValueError(
             f"Its tidy table has no `estimate` column, only {listing(table.columns)}. "
             "Show it with `kable`."
         )
-    is_ratio = is_exponentiated(table)
+    is_ratio = heading in _RATIO_HEADINGS or is_exponentiated(table)
     if is_ready and len(table) and (unmet := options.keys() - ["exponentiate"] * is_ratio):
         raise _already_tidy(listing(sorted(unmet)))
     is_ratio = is_ratio or bool(options.get("exponentiate"))
@@ -272,6 +287,7 @@ def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
             raise _already_tidy(f"{100 * level:g}% intervals")
         table, own_level = tidy_table(model, **options, conf_int=True, conf_level=level), False
 
+    table = table if heading == "estimate" else table.rename(columns={heading: "estimate"})
     table = table if "term" in table else table.assign(term="estimate")
     design = _design_of(model)
     structure = structures_of(table["term"].tolist(), parts_of_columns(design) if design else ())
@@ -284,8 +300,20 @@ def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
     stated = None if own_level else level
     covariance = {key: options[key] for key in options.keys() & CovarianceOptions.__annotations__}
     return ModelEstimates(
-        name, table, structure, factors, model, is_ratio, conf_int, stated, covariance
+        name, table, structure, factors, model, is_ratio, conf_int, stated, covariance, heading
     )
+
+
+def _heading(table: pd.DataFrame) -> Hashable | None:
+    """Find the column of estimates, which marginal means name for what they are."""
+    names = table.columns.tolist()
+    if "estimate" in names:
+        return "estimate"
+    name = names[names.index("std.error") - 1] if "std.error" in names else None
+    is_known = name in (*_RATIO_HEADINGS, "response", "prob", "rate") or str(name).endswith(
+        ".trend"
+    )
+    return name if is_known else None
 
 
 def _design_of(model: object) -> Design | None:

@@ -17,6 +17,15 @@ def segments(ax):
     return [segment for bundle in bundles for segment in bundle.get_segments()]
 
 
+def intervals(ax):
+    """Upright intervals: where each stands, its dot and its ends."""
+    dots = np.concatenate(
+        [line.get_xydata() for line in ax.lines if line.get_linestyle() == "None"]
+    )
+    ends = [segment[:, 1] if len(segment) == 2 else [np.nan] * 2 for segment in segments(ax)]
+    return pd.DataFrame(np.hstack([dots, ends]), columns=["x", "y", "low", "high"])
+
+
 def band(ax, position=0):
     """The lower and upper edge at each x of a filled band."""
     fills = [each for each in ax.collections if "Poly" in type(each).__name__]
@@ -34,6 +43,41 @@ def legend(owner):
     )
 
 
+def closed(table):
+    plots.canvas.pyplot().close("all")
+    return table
+
+
+def calibration_table(*args, **options):
+    return closed(intervals(plots.calibration(*args, **options)))
+
+
+def binned_table(*args, **options):
+    ax = plots.binned_residuals(*args, **options)
+    return closed(pd.DataFrame(points(ax), columns=["xbar", "ybar"]).assign(se2=band(ax)[1]))
+
+
+def added_table(fit):
+    """Every panel's points, with the slope of its line."""
+    parts = [
+        pd.DataFrame(points(ax), columns=["x", "y"]).assign(
+            slope=np.polyfit(*ax.lines[1].get_data(), 1)[0]
+        )
+        for ax in plots.added_variables(fit).axes
+    ]
+    return closed(pd.concat(parts))
+
+
+def caterpillar_table(fit):
+    ax = plots.caterpillar(fit)
+    dots, names = ax.lines[1].get_xydata(), np.array(words(ax.get_yticklabels()))
+    ends = np.array(segments(ax))[:, :, 0]
+    rows = pd.DataFrame(
+        {"level": names[dots[:, 1].astype(int)], "estimate": dots[:, 0], "low": ends[:, 0]}
+    )
+    return closed(rows.take(dots[:, 1].argsort()))
+
+
 def diagnostics_table(fit):
     """The points of all four panels, with the height of any smooth line at each."""
     parts = []
@@ -43,5 +87,4 @@ def diagnostics_table(fit):
         smooth = np.nan if number == 2 else np.interp(x, *ax.lines[number == 4].get_data())
         part = pd.DataFrame({"panel": number, "x": x, "y": y, "smooth": smooth})
         parts.append(part.sort_values("y") if number == 2 else part)
-    plots.canvas.pyplot().close(figure)
-    return pd.concat(parts)
+    return closed(pd.concat(parts))

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from broompy import augment, glm, lm, metrics, multinom, plots
-from tests.plots.drawn import legend, segments, words
+from tests.plots.drawn import intervals, legend, segments, words
 
 AXES = {
     "roc_curve": lambda curve: [1 - curve["specificity"], curve["sensitivity"]],
@@ -82,10 +82,44 @@ def test_a_multinomial_fit_has_a_curve_per_class(trial):
     assert legend(plots.coefficients(fit)) == ["q", "r"]
 
 
-def test_a_crowd_of_groups_is_drawn_in_full():
-    data = pd.DataFrame({"fold": np.arange(80) // 4, "y": [0, 1] * 40, "p": np.linspace(0, 1, 80)})
+def test_many_groups_are_named_and_a_crowd_is_drawn_in_full():
+    data = pd.DataFrame(
+        {"fold": np.arange(120) // 4, "y": [0, 1] * 60, "p": np.linspace(0, 1, 120)}
+    )
+    ax = plots.roc_curve(data[:96].groupby("fold"), "y", "p")
+    assert legend(ax)[23] == "23 (AUC 0.750)"
+    assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines[:24]}) == 24
     ax = plots.roc_curve(data.groupby("fold"), "y", "p")
-    assert (len(segments(ax)), legend(ax)) == (20, ["20 shown"])
+    assert (len(segments(ax)), legend(ax)) == (30, ["30 shown"])
+
+
+def test_calibration_is_the_same_from_a_fit_its_trials_or_a_frame(trial):
+    fit = glm("cbind(hits, trials - hits) ~ x", trial, family="binomial")
+    rows = trial.assign(p=fit.fittedvalues).loc[trial.index.repeat(trial["trials"])]
+    won = rows.groupby(level=0).cumcount() < rows["hits"]
+    assert_allclose(intervals(plots.calibration(fit)), intervals(plots.calibration(won, rows["p"])))
+
+
+def test_calibration_follows_the_event_groups_and_classes(scored):
+    fit = glm("b ~ x", scored, family="binomial")
+    rows = augment(fit, type_predict="prob")
+    first, second = (
+        intervals(plots.calibration(rows, "b", f".pred_{level}", event=level, bins=2))
+        for level in "nm"
+    )
+    assert_allclose(first[["x", "y"]], 1 - second[["x", "y"]][::-1])
+    figure = plots.calibration(scored.groupby("v"), "a", *"pqr", bins=3)
+    own = scored.query("v")
+    alone = plots.calibration(own["a"] == "r", own["r"], bins=3)
+    assert_allclose(intervals(figure.axes[2])[3:], intervals(alone))
+    with pytest.raises(ValueError, match='type_predict="response"'):
+        plots.calibration(augment(fit), "b", ".fitted")
+
+
+def test_weights_that_are_not_counts_give_no_calibration_intervals(scored):
+    dots = intervals(plots.calibration(scored, "won", "p", case_weights="z", bins=1))
+    assert_allclose(dots[["x", "y"]], [np.average(scored[["p", "won"]], 0, scored["z"])])
+    assert dots["low"].isna().all()
 
 
 def test_the_heat_map_has_the_truth_in_columns(trial):

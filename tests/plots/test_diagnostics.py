@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from broompy import PerfectFitWarning, augment, glm, lm, plots
+from broompy import PerfectFitWarning, augment, empirical_logits, glance, glm, lm, lmer, nls, plots
 from broompy.plots.smoothing import lowess
-from tests.plots.drawn import legend, points, words
+from tests.plots.drawn import intervals, legend, points, words
 
 
 def named(ax):
@@ -85,6 +85,56 @@ def test_the_smoother_follows_a_line_through_ties_and_a_sample():
     x = np.random.default_rng(1).integers(0, 30, 5000).astype(float)
     corners, heights = lowess(x, 3 - 2 * x, 0, most_rows=500)
     assert_allclose(heights, 3 - 2 * corners)
+
+
+def test_a_curve_has_three_panels_and_a_mixed_model_four(trial):
+    curve = nls("y ~ k * x + c", trial, start={"k": 1, "c": 0}, weights="w")
+    axes = plots.diagnostics(curve).axes
+    scaled = curve.resid * trial["w"] ** 0.5 / glance(curve)["sigma"][0]
+    assert len(axes) == 3
+    assert_allclose(points(axes[1])[:, 1], scaled)
+    mixed = lmer("y ~ x + (1 | a)", trial)
+    rows = augment(mixed)
+    leverage, scaled = points(plots.diagnostics(mixed).axes[3]).T
+    assert_allclose(scaled**2 * leverage / (1 - leverage) / 2, rows[".cooksd"])
+
+
+def test_an_added_variable_has_the_coefficient_as_its_slope(trial):
+    data = trial.assign(twice=2 * trial["x"], w=trial["w"].where(trial.index > 4, 0))
+    with pytest.warns(match="twice"):
+        fit = lm("y ~ x + twice + a", data, weights="w", offset="z")
+    axes = plots.added_variables(fit).axes
+    slopes = [np.polyfit(*ax.lines[1].get_data(), 1)[0] for ax in axes]
+    assert_allclose(slopes, fit.params[["x", "aq", "ar"]])
+    assert_allclose(points(axes[0])[:, 0], lm("x ~ a", data, weights="w").resid[5:])
+    assert [ax.get_xlabel() for ax in plots.added_variables(fit, terms="a").axes] == [
+        "aq | others",
+        "ar | others",
+    ]
+
+
+def test_binned_residuals_of_a_frame_may_be_along_any_column(trial):
+    fit = glm("won ~ x", trial, family="binomial")
+    rows = augment(fit, data=trial, type_predict="response")
+    expected = (rows["won"] - rows[".fitted"]).groupby(trial["k"]).mean().reset_index()
+    assert_allclose(points(plots.binned_residuals(rows, "k", truth="won", bins=60)), expected)
+
+
+def test_empirical_logits_are_drawn_from_a_formula_or_their_table(trial):
+    table = empirical_logits("won ~ x", trial.groupby("b", observed=True), bins=3)
+    for ax in (plots.empirical_logits(table), plots.empirical_logits(trial, "won ~ x + b", bins=3)):
+        assert_allclose(intervals(ax), table[["x", "estimate", "conf.low", "conf.high"]])
+        assert_allclose(
+            np.polyfit(*ax.lines[-1].get_data(), 1),
+            np.polyfit(table["x"][3:], table["estimate"][3:], 1),
+        )
+    levels = empirical_logits("won ~ a", trial)
+    assert levels["n.event"].tolist() == trial.groupby("a")["won"].sum().tolist()
+    assert words(plots.empirical_logits(levels).get_xticklabels()) == ["p", "q", "r"]
+    with pytest.raises(ValueError, match="cover"):
+        empirical_logits("won ~ x", trial, bins=[1, 2])
+    with pytest.raises(ValueError, match="whole numbers"):
+        empirical_logits("I(hits / trials) ~ x", trial)
 
 
 def test_refusals(mtcars):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from broompy import augment, bootstrap, glm, lm, multinom, plots
-from tests.plots.drawn import band, legend, points, segments, words
+from broompy import augment, bootstrap, emmeans, glm, lm, lmer, multinom, nls, plots, tidy
+from tests.plots.drawn import band, intervals, legend, points, segments, words
 
 
 def assert_predicts(ax, position, fit, name, options=None, **held):
@@ -113,6 +113,88 @@ def test_a_bootstrap_has_a_line_per_resample(mtcars):
     )
 
 
+def test_each_value_in_at_gets_a_line(trial):
+    fit = lm("y ~ x * z + b", trial)
+    ax = plots.fit_line(fit, by="b", at={"z": np.array([1, 3])})
+    assert (legend(ax), len(points(ax))) == (["n, 1", "n, 3", "m, 1", "m, 3"], 60)
+    for position, (b, z) in enumerate([("n", 1), ("n", 3), ("m", 1), ("m", 3)]):
+        assert_predicts(ax, position, fit, "x", b=b, z=z)
+    ax = plots.fit_line(fit, at={"b": ["m", "n"], "z": 2})
+    assert_predicts(ax, legend(ax).index("m"), fit, "x", b="m", z=2)
+
+
+def test_a_numeric_by_is_drawn_at_three_round_values(mtcars):
+    fit = lm("mpg ~ wt * hp", mtcars)
+    ax = plots.fit_line(fit, by="hp", points=False)
+    assert legend(ax) == ["70", "120", "240"]
+    assert_predicts(ax, 2, fit, "wt", hp=240)
+    assert not len(points(ax))
+
+
+@pytest.mark.parametrize(
+    ("response", "undo"), [("log(cost)", np.exp), ("log10(cost + 1)", lambda v: 10**v - 1)]
+)
+def test_a_log_response_is_undone(trial, response, undo):
+    fit = lm(f"{response} ~ x", trial)
+    logged, ax = plots.fit_line(fit), plots.fit_line(fit, type="response")
+    assert_allclose(ax.lines[0].get_ydata(), undo(logged.lines[0].get_ydata()))
+    assert_allclose(band(ax), undo(band(logged)))
+    assert_allclose(points(ax), trial[["x", "cost"]])
+    assert ax.get_ylabel() == "cost"
+    assert_allclose(
+        points(plots.fit_line([fit, lm("cost ~ x", trial)], type="response")), points(ax)
+    )
+    drawn = points(plots.observed_predicted(fit, type="response"))
+    assert_allclose(drawn.T, [undo(fit.fittedvalues), trial["cost"]])
+
+
+def test_a_measurement_that_is_cut_stays_a_scale(trial):
+    ax = plots.fit_line(lm("y ~ cut(x, 3)", trial))
+    assert_allclose(points(ax), trial[["x", "y"]])
+    assert len(np.unique(ax.lines[0].get_ydata().round(8))) == 3
+
+
+def test_many_lines_are_named_at_their_ends(penguins):
+    sites = penguins.assign(site=[f"site {i % 30}" for i in range(len(penguins))])
+    fits = lm("body_mass_g ~ flipper_length_mm", sites.groupby("site"))
+    names = plots.fit_line(fits).texts
+    assert sorted(words(names)) == fits.keys()
+    for name in names:
+        assert name.xy[1] == pytest.approx(fits[name.get_text()].params @ [1, name.xy[0]])
+
+
+def test_a_mixed_model_has_random_effects_only_for_named_groups(trial):
+    fit = lmer("y ~ x + (1 | a)", trial)
+    assert_predicts(plots.fit_line(fit), 0, fit, "x", {"re_form": "~0"})
+    x, y = plots.fit_line(fit, by="a").lines[1].get_data()
+    assert_allclose(y, fit.predict({"x": x, "a": ["q"] * len(x)}))
+
+
+def test_curves_fitted_by_group_each_have_a_line(mtcars):
+    fits = nls("mpg ~ k / wt + b", mtcars.groupby("am"), start={"k": 1, "b": 0})
+    ax = plots.fit_line(fits)
+    assert (legend(ax), ax.get_legend().get_title().get_text()) == (["0", "1"], "am")
+    assert_predicts(ax, 1, fits[1], "wt")
+
+
+def test_marginal_means_are_drawn_along_any_of_their_variables(trial):
+    means = emmeans(lm("log(cost) ~ a * x", trial), "~ a | x", at={"x": [1, 3]}, type="response")
+    table = tidy(means, conf_int=True)
+    ax = plots.marginal_means(means)
+    assert_allclose(intervals(ax).iloc[:, 1:], table[["response", "conf.low", "conf.high"]])
+    assert (words(ax.get_xticklabels()), legend(ax), ax.get_ylabel()) == (
+        ["p", "q", "r"],
+        ["1", "3"],
+        "Mean cost",
+    )
+    assert_allclose(
+        intervals(plots.marginal_means(means, "x"))[2:4][["x", "y"]],
+        table.query("a == 'q'")[["x", "response"]],
+    )
+    with pytest.raises(TypeError, match="use `coefficients`"):
+        plots.marginal_means(means.pairs())
+
+
 def test_a_frame_is_drawn_as_it_stands(trial):
     fit = lm("y ~ gappy + b", trial)
     ax = plots.fit_line(augment(fit, data=trial, interval="confidence"), "gappy", y="y", by="b")
@@ -142,8 +224,8 @@ def test_refusals(mtcars):
         plots.fit_line(fit, by="cyl")
     with pytest.raises(ValueError, match="only one of"):
         plots.fit_line(fit, at={"wt": 3})
-    with pytest.raises(ValueError, match="one value for `hp`"):
-        plots.fit_line(fit, at={"hp": [100, 200]})
+    with pytest.raises(ValueError, match="one value or more for `hp`"):
+        plots.fit_line(fit, at={"hp": [100, None]})
     with pytest.raises(TypeError, match="several classes"):
         plots.fit_line(multinom("gear ~ mpg", mtcars))
     with pytest.raises(ValueError, match="different responses"):

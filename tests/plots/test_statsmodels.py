@@ -48,6 +48,7 @@ def test_the_same_model_gives_the_same_pictures(kind, trial):
     model, ours = PAIRS[kind](trial.set_axis([f"row {n // 2}" for n in trial.index]))
     theirs = model.fit()
     drawing = [plots.diagnostics, plots.fit_line, plots.observed_predicted]
+    drawing += [plots.added_variables, plots.binned_residuals]
     for plot in drawing + [plots.roc_curve] * (kind in ("logit", "trials")):
         assert_same_picture(plot(ours), plot(theirs))
     assert_allclose(band(plots.fit_line(ours)), band(plots.fit_line(theirs)), atol=1e-3)
@@ -62,10 +63,9 @@ def test_a_model_without_intervals_gets_a_line_alone(trial):
     assert len(ax.collections) == 1
 
 
-def test_a_mixed_model_has_every_plot_but_the_one_that_needs_leverage(penguins):
+def test_a_mixed_model_has_every_panel_but_the_one_that_needs_leverage(penguins):
     fit = smf.mixedlm("body_mass_g ~ flipper_length_mm", penguins.dropna(), groups="species").fit()
-    with pytest.raises(ValueError, match="observed_predicted"):
-        plots.diagnostics(fit)
+    assert len(plots.diagnostics(fit).axes) == 3
     assert_allclose(np.polyfit(*plots.fit_line(fit).lines[0].get_data(), 1)[::-1], fit.fe_params)
-    assert words(plots.coefficients(fit).get_yticklabels())[1] == "sd__(Intercept) (species)"
+    assert words(plots.coefficients(fit).get_yticklabels()) == ["flipper_length_mm"]
     assert_allclose(points(plots.observed_predicted(fit)), augment(fit)[[".fitted", "body_mass_g"]])

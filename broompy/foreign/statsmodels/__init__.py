@@ -5,6 +5,7 @@ from broompy.foreign.statsmodels import (  # noqa: F401
     comparisons,
     cox,
     mixed,
+    observed,
     penalised,
     regression,
     series,

@@ -1,14 +1,13 @@
 """The four panels that R draws for `plot(fit)`."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.arguments import listing, plural, strict
+from broompy.arguments import check_count, listing, plural, strict
 from broompy.conditions import quietly
 from broompy.display import label_of
 from broompy.frames.columns import as_numbers, kind_of
@@ -16,8 +15,8 @@ from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.generics import augment, glance
-from broompy.models.fit import Fit
-from broompy.models.glm import GeneralizedFit
+from broompy.models.fit import Fitted, model_of
+from broompy.models.observed import observed_rows
 from broompy.plots.canvas import (
     AS_TEXT,
     GUIDE,
@@ -30,15 +29,14 @@ from broompy.plots.canvas import (
     set_heading,
     shortened,
 )
+from broompy.plots.fits import check_rows, key_names, unresampled
 from broompy.plots.labels import name_largest
 from broompy.plots.marks import draw_legend, draw_lines, draw_points
-from broompy.plots.observations import check_in_memory, unresampled
 from broompy.plots.series import (
     COLOURS,
-    Rows,
-    Split,
+    SeriesRows,
+    SeriesSplit,
     is_frame,
-    key_names,
     named_models,
     split_frame,
     stack,
@@ -56,13 +54,14 @@ _MOST_SMOOTHED = 40_000
 
 @strict
 @quietly
-def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
+def diagnostics(x: object, *, id_n: int = 3, smooth: bool = True) -> "Figure":
     """Draw R's four panels: residuals, normal Q-Q, scale-location and leverage.
 
     `x` is a fit, several fits, or a frame from `augment`. The `id_n` rows with the largest
     residuals are labelled by their index, and in the last panel those with the largest Cook's
     distance. `smooth` adds R's lowess line. As in R, a GLM shows Pearson residuals against the
-    linear predictor, and a half-normal plot of its deviance residuals.
+    linear predictor, and a half-normal plot of its deviance residuals. A model that has no
+    leverage, such as `nls`, gets the first three panels.
 
     Examples
     --------
@@ -71,18 +70,18 @@ def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
     >>> [label.get_text() for label in figure.axes[0].texts]
     ['Toyota Corolla', 'Fiat 128', 'Chrysler Imperial']
     """
-    if not isinstance(id_n, Integral) or id_n < 0:
-        raise ValueError(f"`id_n` must be a number of rows to label, not {id_n!r}.")
-    models = [(name, unresampled(model)) for name, model in named_models(x)]
-    kinds = {_is_generalized(model) for _, model in models}
+    check_count("id_n", id_n, 0)
+    models = [each._replace(model=unresampled(each.model)) for each in named_models(x)]
+    kinds = {_is_generalized(each.model) for each in models}
     if len(kinds) > 1:
         raise ValueError("Linear models and GLMs have different residuals. Plot them separately.")
     (is_glm,) = kinds
-    rows, split = stack([(name, _read(model, is_glm)) for name, model in models])
+    rows, split = stack([(each, _read(each.model, is_glm)) for each in models])
     fitted, resid, standard, leverage, cook = (rows[name].to_numpy() for name in _NEEDED)
     if not np.isfinite(standard).any():
         raise ValueError("No row has a standardised residual, as happens when a fit is exact.")
-    axes = panels(4, (3.9, 3.1))
+    has_leverage = np.isfinite(leverage).any()
+    axes = panels(4, (3.9, 3.1)) if has_leverage else panels(3, (3.2, 3.1))
 
     def draw(ax: "Axes", x: Floats, y: Floats, rank: Floats, smoothed: bool = smooth) -> None:
         draw_points(ax, x, y, split)
@@ -110,19 +109,18 @@ def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
     axes[2].set_ylim(bottom=0)
     _describe(axes[2], "Scale and location", along, f"√|{scaled}|")
 
-    axes[3].axhline(0, **GUIDE)
     if "cell" in rows and len(models) == 1:
+        axes[3].axhline(0, **GUIDE)
         cells = rows["cell"].array
         axes[3].set_xlim(-0.5, len(cells.categories) - 0.5)
         draw(axes[3], cells.codes.astype(float), standard, cook, smoothed=False)
         name_ticks(axes[3].xaxis, cells.categories, most=12)
         _describe(axes[3], "Constant leverage: residuals by level", "Factor levels", scaled)
-    else:
+    elif has_leverage:
+        axes[3].axhline(0, **GUIDE)
         axes[3].set_xlim(0, 1.05 * np.nanmax(leverage[np.isfinite(standard)]) or 1)
         draw(axes[3], leverage, standard, cook)
-        _draw_cook_contours(axes[3], leverage, split)
-        axes[3].locator_params("x", nbins=5)
-        axes[3].ticklabel_format(axis="x", scilimits=(-3, 3))
+        _draw_cook_contours(axes[3], standard**2 * leverage / (1 - leverage) / cook)
         _describe(axes[3], "Residuals against leverage", "Leverage", scaled)
 
     figure = finished(axes)
@@ -134,34 +132,51 @@ def diagnostics(x: Any, *, id_n: int = 3, smooth: bool = True) -> "Figure":
     return figure
 
 
-def _is_generalized(model: Any) -> bool:
-    if isinstance(model, Fit):
-        return isinstance(model, GeneralizedFit)
-    return not is_frame(model) and "null.deviance" in glance(model)
+def _is_generalized(fit: object) -> bool:
+    if is_frame(fit):
+        return False
+    check_rows(fit, "diagnostics")
+    has_link = isinstance(fit, Fitted) and model_of(fit, "diagnostics").link.name != "identity"
+    return has_link or "null.deviance" in glance(fit)
 
 
-def _read(model: Any, is_glm: bool) -> Rows:
+def _read(fit: object, is_glm: bool) -> SeriesRows:
     """Return the diagnostics of the rows that count in the fit."""
-    if is_frame(model):
-        frame, split = split_frame(model, None)
+    if is_frame(fit):
+        frame, split = split_frame(fit, None)
     else:
-        check_in_memory(model)
-        frame = augment(model, type_residuals="pearson") if is_glm else augment(model)
-        split = Split.by(frame, key_names(model))
+        frame = _standardised(fit, type_residuals="pearson") if is_glm else _standardised(fit)
+        split = SeriesSplit.by(frame, key_names(fit))
     if lacking := [name for name in _NEEDED if name not in frame]:
         raise ValueError(
             f"These panels need {listing(lacking)}, which `augment` gives for the training rows "
-            "of a linear model or a GLM. For other models and new rows, try `observed_predicted`."
+            "of a linear model or a GLM. Pass the fit itself, or try `observed_predicted`."
         )
     columns: dict[str, Any] = {name: as_numbers(column(frame, name), name) for name in _NEEDED}
     if is_glm:
-        columns["deviance"] = augment(model)[".std.resid"].to_numpy()
+        columns["deviance"] = _standardised(fit)[".std.resid"].to_numpy()
     leverage = columns[".hat"]
-    if not is_frame(model) and len(split) == 1 and np.ptp(leverage) < 1e-10 * leverage.mean():
+    if not is_frame(fit) and len(split) == 1 and np.ptp(leverage) < 1e-10 * leverage.mean():
         columns |= _cells(frame)
     rows = table(columns, frame.index)
-    weightless = (leverage == 0) & np.isnan(columns[".std.resid"])
+    weightless = ~(leverage > 0) & np.isnan(columns[".std.resid"])
     return (rows[~weightless], split.take(~weightless)) if weightless.any() else (rows, split)
+
+
+def _standardised(fit: object, **options: Any) -> pd.DataFrame:
+    """Return `augment`'s table. Where it lacks standardised residuals, `sigma` gives them."""
+    frame = augment(fit, **options)
+    if ".std.resid" in frame or ".resid" not in frame or "sigma" not in (summary := glance(fit)):
+        return frame
+    scaled = frame[".resid"].to_numpy() / summary["sigma"].item()
+    if (weights := observed_rows(fit, "diagnostics").weights) is not None:
+        # A generalized model's residuals have their weights in them.
+        scaled = np.where(
+            weights > 0, scaled * (1 if _is_generalized(fit) else weights**0.5), np.nan
+        )
+    absent = {name: np.nan for name in (".hat", ".cooksd") if name not in frame}
+    scaled /= np.sqrt(1 - np.asarray(frame.get(".hat", 0)))
+    return frame.assign(**absent, **{".std.resid": scaled})
 
 
 def _cells(model_frame: pd.DataFrame) -> dict[str, Any]:
@@ -170,7 +185,7 @@ def _cells(model_frame: pd.DataFrame) -> dict[str, Any]:
     factors = [
         name for name, values in predictors if kind_of(values) in ("text", "factor", "logical")
     ]
-    cells = Split.by(model_frame, factors)
+    cells = SeriesSplit.by(model_frame, factors)
     return {"cell": pd.Categorical.from_codes(cells.codes, cells.labels)} if factors else {}
 
 
@@ -179,7 +194,7 @@ def _describe(ax: "Axes", heading: str, x: str, y: str) -> None:
     label_axes(ax, x, y)
 
 
-def _draw_smooth(ax: "Axes", x: Floats, y: Floats, split: Split, iterations: int) -> None:
+def _draw_smooth(ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, iterations: int) -> None:
     known = np.isfinite(x + y)
     x, y, split = x[known], y[known], split.take(known)
     # As in R, the points alone set the limits.
@@ -193,14 +208,14 @@ def _draw_smooth(ax: "Axes", x: Floats, y: Floats, split: Split, iterations: int
     lines = {s: lowess(x[r], y[r], iterations, most) for s, r in enumerate(split.members) if len(r)}
     codes = np.repeat(list(lines), [len(line[0]) for line in lines.values()])
     across, heights = np.hstack(list(lines.values()))
-    draw_lines(ax, across, heights, Split(codes, split.labels), outlined=True)
+    draw_lines(ax, across, heights, SeriesSplit(codes, split.labels), outlined=True)
 
 
 def _half_normal(share: Floats) -> Floats:
     return scipy.special.ndtri((share + 1) / 2)
 
 
-def _quantiles(values: Floats, split: Split, quantile: Callable[[Floats], Floats]) -> Floats:
+def _quantiles(values: Floats, split: SeriesSplit, quantile: Callable[[Floats], Floats]) -> Floats:
     """Return where each value would fall in its series, by R's `ppoints`."""
     shares = np.full(len(values), np.nan)
     positions = np.arange(len(values))
@@ -218,10 +233,10 @@ def _draw_quartile_line(ax: "Axes", values: Floats, quantile: Callable[[Floats],
     ax.axline(*zip(quantile(quartiles), np.nanquantile(values, quartiles), strict=True), **GUIDE)
 
 
-def _draw_cook_contours(ax: "Axes", leverage: Floats, split: Split) -> None:
-    """The contours depend on the rank, which is the sum of a model's leverages."""
-    ranks = np.unique(np.bincount(split.codes, np.nan_to_num(leverage)).round())
-    if len(ranks) > 1:
+def _draw_cook_contours(ax: "Axes", ranks: Floats) -> None:
+    """The contours depend on the rank, which each row's Cook's distance implies."""
+    ranks = np.unique(ranks[np.isfinite(ranks) & (ranks > 0.5)].round())
+    if len(ranks) != 1:
         return
     right, (bottom, top) = min(ax.get_xlim()[1], 1), ax.get_ylim()
     ax.set_ylim(bottom, top)

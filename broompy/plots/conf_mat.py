@@ -8,24 +8,26 @@ import pandas as pd
 from broompy import metrics
 from broompy.arguments import strict
 from broompy.display import label_of
+from broompy.metrics.engine.request import MetricData, NameOrValues
 from broompy.plots.canvas import finished, label_axes, name_ticks, panels, set_heading, shortened
-from broompy.plots.series import Split, columns_before
+from broompy.plots.series import SeriesSplit, columns_before
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MOST_CLASSES_WITH_COUNTS = 15
 
 
 @strict
 def conf_mat(
-    data: Any = None,
-    truth: Any = None,
-    estimate: Any = None,
+    data: MetricData | metrics.ConfusionMatrix = None,
+    truth: NameOrValues = None,
+    estimate: NameOrValues = None,
     *,
-    case_weights: Any = None,
+    case_weights: NameOrValues = None,
     ax: "Axes | None" = None,
-) -> Any:
+) -> "Axes | Figure":
     """Draw a confusion matrix, with predictions in rows and the truth in columns.
 
     Call it as `metrics.conf_mat`, or pass what that returns. Each group has a panel, on one
@@ -38,16 +40,17 @@ def conf_mat(
     >>> [count.get_text() for count in ax.texts]
     ['1', '0', '1', '2']
     """
+    made: Any = data
     is_made = isinstance(data, metrics.ConfusionMatrix) or (
         isinstance(data, pd.DataFrame) and "conf_mat" in data
     )
     if not is_made or any(given is not None for given in (truth, estimate, case_weights)):
-        data = metrics.conf_mat(data, truth, estimate, case_weights=case_weights)
-    if isinstance(data, metrics.ConfusionMatrix):
-        matrices, headings = [data], [""]
+        made = metrics.conf_mat(made, truth, estimate, case_weights=case_weights)
+    if isinstance(made, metrics.ConfusionMatrix):
+        matrices, headings = [made], [""]
     else:
-        groups = Split.by(data, columns_before(data, "conf_mat"), sort=False)
-        matrices = data["conf_mat"].tolist()
+        groups = SeriesSplit.by(made, columns_before(made, "conf_mat"), sort=False)
+        matrices = made["conf_mat"].tolist()
         headings = [f"{groups.title}: {groups.labels[code]}" for code in groups.codes]
     if not matrices:
         raise ValueError("There is no matrix to draw, because the data has no rows.")
