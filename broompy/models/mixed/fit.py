@@ -30,7 +30,7 @@ from broompy.models.reports import Summary
 from broompy.models.responses import describe_success
 from broompy.numerics.random_stream import Seed, as_stream
 
-Effect = Literal["fixed", "ran_pars", "ran_vals", "ran_coefs"]
+EffectKind = Literal["fixed", "ran_pars", "ran_vals", "ran_coefs"]
 
 
 class MixedFit(Fit[MixedModel]):
@@ -41,7 +41,7 @@ class MixedFit(Fit[MixedModel]):
     def tidy(  # type: ignore[override]
         self,
         *,
-        effects: Effect | Sequence[Effect] = ("fixed", "ran_pars"),
+        effects: EffectKind | Sequence[EffectKind] = ("fixed", "ran_pars"),
         scales: Scales = "sdcor",
         conf_int: bool = False,
         conf_level: float = 0.95,
@@ -73,7 +73,7 @@ class MixedFit(Fit[MixedModel]):
         """
         model, level = self._model.with_covariance(**covariance), check_level(conf_level)
         listed = effects if isinstance(effects, list | tuple) and effects else [effects]
-        wanted = {check_choice("effects", effect, get_args(Effect)) for effect in listed}
+        wanted = {check_choice("effects", effect, get_args(EffectKind)) for effect in listed}
         method = conf_int and (conf_method or "wald")
         if method not in (False, "wald") and (model.stated or "ran_vals" in wanted):
             raise ValueError(

@@ -17,10 +17,10 @@ from broompy.numerics.distributions import critical_value, two_sided_p
 _TEXT = ("effect", "group", "level", "term")
 _NUMBERS = ("estimate", "std.error", "statistic", "df", "p.value", "conf.low", "conf.high")
 
-Columns = dict[str, Any]
+EffectColumns = dict[str, Any]
 
 
-def fixed_effects(model: MixedModel, limits: Any, exponentiate: bool) -> Columns:
+def fixed_effects(model: MixedModel, limits: Any, exponentiate: bool) -> EffectColumns:
     """As in lme4, an aliased coefficient has no row, and odds ratios get errors of their own."""
     kept = model.rows.standard.kept
     estimates, errors, df = (
@@ -41,8 +41,8 @@ def fixed_effects(model: MixedModel, limits: Any, exponentiate: bool) -> Columns
     return columns | ({"df": df} if model.has_residual else {})
 
 
-def variance_components(model: MixedModel, scales: Scales, limits: Any) -> Columns:
-    columns: Columns = component_names(model, scales)
+def variance_components(model: MixedModel, scales: Scales, limits: Any) -> EffectColumns:
+    columns: EffectColumns = component_names(model, scales)
     columns["estimate"] = component_estimates(model, scales)
     return columns if limits is None else columns | {"conf.low": limits[0], "conf.high": limits[1]}
 
@@ -53,7 +53,7 @@ def _by_grouping(model: MixedModel) -> Iterator[tuple[Grouping, list[int]]]:
         yield grouping, [i for i, term in enumerate(terms) if term.grouping is grouping]
 
 
-def _by_level(grouping: Grouping, names: Sequence[str], values: Floats) -> Columns:
+def _by_level(grouping: Grouping, names: Sequence[str], values: Floats) -> EffectColumns:
     return {
         "group": [grouping.name] * values.size,
         "level": grouping.labels * len(names),
@@ -62,7 +62,7 @@ def _by_level(grouping: Grouping, names: Sequence[str], values: Floats) -> Colum
     }
 
 
-def random_values(model: MixedModel, level: float | None) -> Iterator[Columns]:
+def random_values(model: MixedModel, level: float | None) -> Iterator[EffectColumns]:
     """Yield the conditional modes, with their conditional standard deviations."""
     for grouping, terms in _by_grouping(model):
         for i in terms:
@@ -75,7 +75,7 @@ def random_values(model: MixedModel, level: float | None) -> Iterator[Columns]:
             yield columns
 
 
-def random_coefficients(model: MixedModel, with_limits: bool) -> Iterator[Columns]:
+def random_coefficients(model: MixedModel, with_limits: bool) -> Iterator[EffectColumns]:
     """Yield each group's coefficients: the fixed effects plus its own."""
     kept = model.rows.standard.kept
     fixed = dict(zip(model.names[0][kept], model.estimates[0, kept], strict=True))
@@ -90,13 +90,13 @@ def random_coefficients(model: MixedModel, with_limits: bool) -> Iterator[Column
         yield columns | ({"conf.low": blank, "conf.high": blank} if with_limits else {})
 
 
-def stacked(parts: Sequence[tuple[str, Columns]]) -> pd.DataFrame:
+def stacked(parts: Sequence[tuple[str, EffectColumns]]) -> pd.DataFrame:
     """Stack tables under their kind of effect. A column that one lacks is missing there."""
     tables = [{"effect": [effect] * len(part["term"])} | part for effect, part in parts]
     columns = {}
     for name in (*_TEXT, *_NUMBERS):
         if any(name in part for part in tables):
-            blank, kind = (None, object) if name in _TEXT else (np.nan, float)
-            cells = [np.asarray(t.get(name, [blank] * len(t["term"])), kind) for t in tables]
+            kind = object if name in _TEXT else float
+            cells = [np.asarray(t.get(name, [np.nan] * len(t["term"])), kind) for t in tables]
             columns[name] = np.concatenate(cells)
     return table(columns)

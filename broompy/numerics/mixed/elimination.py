@@ -29,7 +29,7 @@ _NEARLY_ZERO = 1e-30
 
 
 @dataclass(frozen=True)
-class Solution:
+class SolvedEffects:
     """For right-hand sides Z'Wr: the `effects` ΣZ'V⁻¹r and the `scores` Z'V⁻¹r.
 
     `explained` is r'Wr - r'V⁻¹r.
@@ -150,7 +150,7 @@ class Elimination:
             np.dot(matrices[index], rows[span].reshape(width, -1), out=out)
         return product
 
-    def solve(self, sides: Effects) -> Solution:
+    def solve(self, sides: Effects) -> SolvedEffects:
         structure, problems = self.structure, sides[0].shape[1]
         sides = structure.through_folds(Fold.fold, sides)
         explained = np.zeros((problems, problems))
@@ -186,7 +186,7 @@ class Elimination:
             own = effects[stage.term] = _inner(pivot.whiten, white)
             scores[stage.term] = _inner(pivot.to_scores, white)
             path = own if path is None else np.concatenate([own, path])
-        return Solution(
+        return SolvedEffects(
             structure.through_folds(Fold.unfold, effects),
             structure.through_folds(Fold.unfold, scores),
             explained,

@@ -24,7 +24,7 @@ from broompy.numerics.mixed.linear import (
 from broompy.numerics.mixed.newton import (
     Deviance,
     NoOptimumError,
-    Point,
+    Position,
     differentiate,
     positive_inverse,
 )
@@ -121,7 +121,7 @@ class Response:
 class LaplaceDeviance(Deviance):
     """The free parameters are the coefficients. `near` is where the search for the modes starts."""
 
-    def __init__(self, problem: GeneralizedProblem, point: Point, near: Response) -> None:
+    def __init__(self, problem: GeneralizedProblem, point: Position, near: Response) -> None:
         self.problem, self.point, self.noise = problem, point, problem.noise
         self._structure = problem.rows.structure
         self._fixed = point.free @ problem.rows.x + problem.offset
@@ -129,7 +129,7 @@ class LaplaceDeviance(Deviance):
         self.elimination = self._observed if problem.is_canonical else self._expected(self.response)
         self.value = self._penalised + self.elimination.log_determinant
 
-    def at(self, point: Point) -> Self:
+    def at(self, point: Position) -> Self:
         return type(self)(self.problem, point, self.response)
 
     def _expected(self, response: Response) -> Elimination:
@@ -223,7 +223,7 @@ class QuadratureDeviance(LaplaceDeviance):
     It works with effects of variance 1, whose nodes are `mode + width * z`.
     """
 
-    def __init__(self, problem: GeneralizedProblem, point: Point, near: Response) -> None:
+    def __init__(self, problem: GeneralizedProblem, point: Position, near: Response) -> None:
         super().__init__(problem, point, near)
         self._term = term = self._structure.terms[0]
         self._spread = float(point.spreads[0][0])
@@ -302,7 +302,7 @@ def fit_generalized(problem: GeneralizedProblem) -> LaplaceDeviance:
         precision, side = _precision(problem, start.weights, elimination, working)
         try:
             first = kind(
-                problem, Point(np.linalg.solve(precision, side)[:, 0], axes, spreads), start
+                problem, Position(np.linalg.solve(precision, side)[:, 0], axes, spreads), start
             )
         except np.linalg.LinAlgError:
             continue

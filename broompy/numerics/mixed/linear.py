@@ -9,7 +9,7 @@ from broompy.frames.typing import Floats
 from broompy.numerics.mixed.elimination import Elimination
 from broompy.numerics.mixed.newton import (
     Deviance,
-    Point,
+    Position,
     attempt,
     differentiate,
     positive_inverse,
@@ -65,8 +65,8 @@ def outer_sum(left: Floats, right: Floats) -> Floats:
     return left.reshape(len(left), -1) @ right.reshape(len(right), -1).T
 
 
-def covariance_directions(point: Point, scores: Effects) -> Effects:
-    """Multiply the scores by each of the changes in Σ that `Point.coordinates` lists."""
+def covariance_directions(point: Position, scores: Effects) -> Effects:
+    """Multiply the scores by each of the changes in Σ that `Position.coordinates` lists."""
     count = sum(len(triangle(len(axes))[0]) for axes in point.axes)
     directions: Effects = []
     start = 0
@@ -100,7 +100,7 @@ class LinearDeviance(Deviance):
     free parameters are the coefficients and then the logarithm of that variance.
     """
 
-    def __init__(self, problem: LinearProblem, point: Point, *, reml: bool) -> None:
+    def __init__(self, problem: LinearProblem, point: Position, *, reml: bool) -> None:
         self.problem, self.point, self.reml, self.noise = problem, point, reml, problem.noise
         if self.contrast > _LOST:
             raise PerfectFitError
@@ -125,7 +125,7 @@ class LinearDeviance(Deviance):
         if reml:
             self.value += 2 * np.log(factor.diagonal()).sum()
 
-    def at(self, point: Point) -> Self:
+    def at(self, point: Position) -> Self:
         return type(self)(self.problem, point, reml=self.reml)
 
     @cached_property
@@ -185,12 +185,12 @@ class LinearDeviance(Deviance):
     def unprofiled(self) -> Self:
         """Return the same point, with the coefficients and the variance as free parameters."""
         free = np.append(self.coefficients, np.log(self.variance))
-        return self.at(Point(free, self.point.axes, self.point.spreads))
+        return self.at(Position(free, self.point.axes, self.point.spreads))
 
 
 def fit_linear(problem: LinearProblem, *, reml: bool) -> LinearDeviance:
     identities = [np.eye(term.width) for term in problem.rows.structure.terms]
-    point = Point(np.empty(0), identities, [np.full(len(i), 0.7) for i in identities])
+    point = Position(np.empty(0), identities, [np.full(len(i), 0.7) for i in identities])
     return lowest_minimum(_rescaled(LinearDeviance(problem, point, reml=reml)))
 
 
@@ -210,7 +210,7 @@ def _rescaled(current: LinearDeviance) -> LinearDeviance:
             ratios, axes = np.linalg.eigh(white @ white.T / current.variance)
             roots.append(root @ axes * np.sqrt(np.maximum(ratios, 1e-3)))
             growth.extend(ratios)
-        found = attempt(current, Point.from_roots(current.point.free, roots))
+        found = attempt(current, Position.from_roots(current.point.free, roots))
         if not found or found.value >= current.value:
             break
         current = found

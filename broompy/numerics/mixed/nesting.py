@@ -35,7 +35,7 @@ class RandomColumns:
 
 
 @dataclass(frozen=True)
-class Chain:
+class NestedTerms:
     """Terms that are each nested in the next, with each one's levels in the next."""
 
     terms: tuple[int, ...] = ()
@@ -43,18 +43,18 @@ class Chain:
     effects: int = 0
 
 
-def longest_chain(terms: Sequence[RandomColumns]) -> Chain:
+def longest_chain(terms: Sequence[RandomColumns]) -> NestedTerms:
     """Find the chain with the most effects."""
-    found: list[Chain] = []
+    found: list[NestedTerms] = []
     for index in sorted(range(len(terms)), key=lambda i: terms[i].size):
         term = terms[index]
-        above, holders = Chain(), np.zeros(term.size, np.intp)
+        above, holders = NestedTerms(), np.zeros(term.size, np.intp)
         for chain in sorted(found, key=lambda chain: -chain.effects):
             if (within := term.holders_in(terms[chain.terms[0]])) is not None:
                 above, holders = chain, within.astype(np.intp)
                 break
         effects = above.effects + term.size * term.width
-        found.append(Chain((index, *above.terms), (holders, *above.parents), effects))
+        found.append(NestedTerms((index, *above.terms), (holders, *above.parents), effects))
     return max(found, key=lambda chain: chain.effects)
 
 
@@ -96,7 +96,7 @@ class Fold:
         return np.einsum("aiaj->ij", matrix.reshape(*self._shape, *self._shape))
 
 
-def find_folds(terms: Sequence[RandomColumns], chain: Chain) -> dict[int, Fold]:
+def find_folds(terms: Sequence[RandomColumns], chain: NestedTerms) -> dict[int, Fold]:
     """Fold what can be, of the terms outside the chain, into the finest factor that holds it."""
     folds = {}
     for index, term in enumerate(terms):

@@ -36,7 +36,7 @@ def triangle(width: int) -> tuple[Integers, Integers]:
 
 
 @dataclass(frozen=True)
-class Point:
+class Position:
     """Free parameters, and each term's covariance by its principal axes and their spreads."""
 
     free: Floats
@@ -83,13 +83,13 @@ class Point:
 class Deviance(ABC):
     """Minus twice a log likelihood, at one point."""
 
-    point: Point
+    point: Position
     value: float
     # For each term, the variance that is as large as the noise in an average level.
     noise: Sequence[float]
 
     @abstractmethod
-    def at(self, point: Point) -> Self:
+    def at(self, point: Position) -> Self:
         """Evaluate at another point. Raises `LinAlgError` where there is no value."""
 
     @property
@@ -105,7 +105,7 @@ class Deviance(ABC):
     @property
     @abstractmethod
     def curvature(self) -> Floats:
-        """A positive approximation to the Hessian, in `Point.coordinates`."""
+        """A positive approximation to the Hessian, in `Position.coordinates`."""
 
     @cached_property
     def contrast(self) -> float:
@@ -156,7 +156,7 @@ def _spectrum(hessian: Floats, units: Floats) -> tuple[Floats, Floats]:
     return values, vectors * scale[:, None]
 
 
-_Visit = tuple[Point, tuple[Floats, list[Floats]]]
+_Visit = tuple[Position, tuple[Floats, list[Floats]]]
 
 
 def _approximate_hessian(current: Deviance, visited: Sequence[_Visit]) -> Floats:
@@ -212,12 +212,12 @@ def _direction(current: Deviance, hessian: Floats) -> tuple[Floats, float]:
     return step / max(1, np.abs(step / units).max() / _LONGEST), float(fall)
 
 
-def attempt(near: D, point: Point) -> D | None:
+def attempt(near: D, point: Position) -> D | None:
     """Evaluate at a point, with spreads that are as good as zero made exactly so."""
     parts = zip(point.spreads, near.noise, strict=True)
     spreads = [s * (s > _ZERO * noise**0.5) for s, noise in parts]
     try:
-        found = near.at(Point(point.free, point.axes, spreads))
+        found = near.at(Position(point.free, point.axes, spreads))
     except np.linalg.LinAlgError:
         return None
     return found if np.isfinite(found.value) else None

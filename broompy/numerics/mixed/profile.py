@@ -15,10 +15,10 @@ import scipy
 
 from broompy.frames.typing import Floats
 from broompy.numerics.distributions import critical_value
-from broompy.numerics.mixed.newton import Deviance, Point, minimise
+from broompy.numerics.mixed.newton import Deviance, Position, minimise
 
 # A quantity's value, and its derivatives by the free parameters and by each term's Σ.
-Quantity = Callable[[Point], tuple[float, Floats, list[Floats]]]
+Quantity = Callable[[Position], tuple[float, Floats, list[Floats]]]
 
 
 def combination(weights: Floats) -> Quantity:
@@ -32,7 +32,7 @@ def covariance(term: int, one: Floats, other: Floats, *, is_relative: bool) -> Q
     If Σ `is_relative`, the last free parameter is the logarithm of its unit.
     """
 
-    def quantity(point: Point) -> tuple[float, Floats, list[Floats]]:
+    def quantity(point: Position) -> tuple[float, Floats, list[Floats]]:
         unit = np.exp(point.free[-1]) if is_relative else 1.0
         value = float(unit * (one @ point.roots[term]) @ (other @ point.roots[term]))
         by_free, by_term = np.zeros(len(point.free)), [0 * axes for axes in point.axes]
@@ -50,7 +50,7 @@ def correlation(both: Quantity, variances: Sequence[Quantity], least: Sequence[f
     confidence region, the variances are kept smoothly above zero.
     """
 
-    def quantity(point: Point) -> tuple[float, Floats, list[Floats]]:
+    def quantity(point: Position) -> tuple[float, Floats, list[Floats]]:
         value, free, by_term = both(point)
         for variance, limit in zip(variances, least, strict=True):
             own, own_free, own_by_term = variance(point)
@@ -81,7 +81,7 @@ class _Held(Deviance):
         self._force = 2 * spring.stiffness * (self.position - spring.anchor)
         self.value = plain.value + spring.stiffness * (self.position - spring.anchor) ** 2
 
-    def at(self, point: Point) -> Self:
+    def at(self, point: Position) -> Self:
         return type(self)(self.plain.at(point), self._spring)
 
     @property

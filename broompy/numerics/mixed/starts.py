@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from broompy.numerics.mixed.newton import D, Deviance, NoOptimumError, Point, attempt, minimise
+from broompy.numerics.mixed.newton import D, Deviance, NoOptimumError, Position, attempt, minimise
 
 # Second maxima turn up where a variance rests on fewer levels' worth of information than this,
 _WELL_INFORMED = 6
@@ -31,7 +31,7 @@ def _falls_back(start: Deviance, term: int) -> bool:
     return len(spreads) == 1 and not spreads[0] and start.gradient[1][term][0, 0] < 0
 
 
-def _other_starts(best: Deviance) -> Iterator[tuple[int, Point]]:
+def _other_starts(best: Deviance) -> Iterator[tuple[int, Position]]:
     """Make each doubtful covariance larger, and flatter by one dimension or by all."""
     point = best.point
     for term, (root, spreads) in enumerate(zip(point.roots, point.spreads, strict=True)):

@@ -13,7 +13,13 @@ import numpy as np
 import scipy
 
 from broompy.frames.typing import Floats, Integers
-from broompy.numerics.mixed.nesting import Chain, Fold, RandomColumns, find_folds, longest_chain
+from broompy.numerics.mixed.nesting import (
+    Fold,
+    NestedTerms,
+    RandomColumns,
+    find_folds,
+    longest_chain,
+)
 
 # The dense block takes memory by the square of this, and time by its cube.
 MOST_CROSSED_EFFECTS = 8_000
@@ -113,7 +119,7 @@ class Structure:
         self.chain_columns = np.concatenate([terms[index].columns for index in chain.terms])
         self.stages = self._plan(terms, chain)
 
-    def _plan(self, terms: Sequence[RandomColumns], chain: Chain) -> list[Stage]:
+    def _plan(self, terms: Sequence[RandomColumns], chain: NestedTerms) -> list[Stage]:
         meetings, stages = None, []
         if self.crossed:
             self.crossed_columns = np.concatenate([terms[i].columns for i in self.crossed])
