@@ -26,7 +26,7 @@ def batch_of(fit: object, purpose: str, kind: type = Batch) -> Any:
     model = model_of(fit, purpose)
     if not isinstance(model, kind):
         takers = "`lm`" if getattr(kind, "is_least_squares", False) else "`lm` or `glm`"
-        raise TypeError(f"`{purpose}` needs a fit from {takers}, not a {model.kind} model.")
+        raise TypeError(f"`{purpose}` needs a fit from {takers}, and `{model.formula}` is none.")
     if model.stated is not None:
         warn(
             f"`{purpose}` works from the model's sums of squares, so it doesn't use this fit's "
