@@ -187,6 +187,15 @@ GLOSSARY: dict[str, str] = {
     "minus2logL": "Minus twice the log-likelihood.",
     "REMLcrit": "Minus twice the restricted log-likelihood.",
     ".fixed": "The fitted value without the random effects.",
+    # Several responses, additive models and vector autoregressions
+    "pillai": "Pillai's trace, of a term's effect on several responses.",
+    "wilks": "Wilks' lambda: the share of the responses' generalised variance that a term leaves.",
+    "hl": "The Hotelling-Lawley trace, of a term's effect on several responses.",
+    "roy": "Roy's largest root, of a term's effect on several responses.",
+    "ref.df": "The degrees of freedom on which a smooth is tested.",
+    "lag.order": "The number of lags in a vector autoregression.",
+    ".fitted_<series>": "The forecast of one of several series, one step ahead.",
+    ".resid_<series>": "One of several series less its forecast.",
     # Seasonal decompositions
     ".seasonal": "The seasonal component.",
     ".trend": "The trend.",

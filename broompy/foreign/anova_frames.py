@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_choice, listing, strict
+from broompy.arguments import listing, strict
 from broompy.foreign.term_names import r_terms
 from broompy.frames.tables import table
 from broompy.generics import tidy
@@ -32,7 +32,7 @@ def tidy_anova_frame(x: pd.DataFrame, *, total: bool = False) -> pd.DataFrame:
         terms, columns["df"][:1] = [f"Model {i + 1}" for i in range(len(x))], np.nan
     else:
         terms = r_terms("Residuals" if label == "Residual" else label for label in x.index)
-    if check_choice("total", total, (True, False)):
+    if total:
         if names is not _SEQUENTIAL:
             raise ValueError("`total` needs rows that add up, which only those of `typ=1` do.")
         terms.append("Total")

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from broompy.formula.contrasts import INTERCEPT, Pieces
 from broompy.formula.syntax import Name, spell
 from broompy.frames.levels import number_label
-
-INTERCEPT = "(Intercept)"
 
 _NO_COLUMN = pd.Series(dtype=float)
 _INTERCEPTS = {"Intercept", "const"}
@@ -65,15 +64,20 @@ def r_terms(
     labels = [str(name) for name in names]
     if not formula:
         return [INTERCEPT if label in _INTERCEPTS else label for label in labels]
-    spelled = r_columns([split_name(label) for label in labels], data)
+    spelled = r_pieces([split_name(label) for label in labels], data)
     return [
-        INTERCEPT if label == "Intercept" else name
-        for label, name in zip(labels, spelled, strict=True)
+        INTERCEPT if label == "Intercept" else joined(pieces)
+        for label, pieces in zip(labels, spelled, strict=True)
     ]
 
 
-def r_columns(columns: Sequence[Sequence[Part]], data: pd.DataFrame | None = None) -> list[str]:
-    """Return R's names for all the columns of one design matrix, each given as its parts."""
+def joined(pieces: Pieces) -> str:
+    """Return a column's name."""
+    return ":".join(label + suffix for label, suffix in pieces)
+
+
+def r_pieces(columns: Sequence[Sequence[Part]], data: pd.DataFrame | None = None) -> list[Pieces]:
+    """Return R's label and suffix for each part of all the columns of one design matrix."""
     levels: dict[str, dict[str, int]] = defaultdict(dict)
     for code, level in (part for parts in columns for part in parts):
         if level is not None:
@@ -82,15 +86,13 @@ def r_columns(columns: Sequence[Sequence[Part]], data: pd.DataFrame | None = Non
     spelled = {code: r_expression(code) for code in codes}
     variables = {code: _variable(spelled[code], data) for code in codes}
     text = {code: {v for v in variables[code].unique() if isinstance(v, str)} for code in levels}
-    for code in codes - levels.keys():
-        spelled[code] += "TRUE" if variables[code].dtype.kind == "b" else ""
-    return [
-        ":".join(
-            spelled[code] + ("" if level is None else _level(code, level, levels[code], text[code]))
-            for code, level in parts
-        )
-        for parts in columns
-    ]
+
+    def suffix(code: str, level: str | None) -> str:
+        if level is None:
+            return "TRUE" if code not in levels and variables[code].dtype.kind == "b" else ""
+        return _level(code, level, levels[code], text[code])
+
+    return [tuple((spelled[part.code], suffix(*part)) for part in parts) for parts in columns]
 
 
 def r_expression(code: str) -> str:

@@ -12,6 +12,7 @@ _MODULES = {
     "betareg": "statsmodels.othermod.betareg",
     "ordinal": "statsmodels.miscmodels.ordinal_model",
     "penalized": "statsmodels.base._penalized",
+    "gam": "statsmodels.gam.api",
     "seasonal": "statsmodels.tsa.seasonal",
 }
 _SKLEARN = ["base", "cluster", "compose", "decomposition", "ensemble", "impute", "linear_model"]

@@ -63,9 +63,9 @@ def test_a_model_without_intervals_gets_a_line_alone(trial):
     assert len(ax.collections) == 1
 
 
-def test_a_mixed_model_has_every_panel_but_the_one_that_needs_leverage(penguins):
+def test_a_mixed_model_has_every_panel(penguins):
     fit = smf.mixedlm("body_mass_g ~ flipper_length_mm", penguins.dropna(), groups="species").fit()
-    assert len(plots.diagnostics(fit).axes) == 3
+    assert len(plots.diagnostics(fit).axes) == 4
     assert_allclose(np.polyfit(*plots.fit_line(fit).lines[0].get_data(), 1)[::-1], fit.fe_params)
     assert words(plots.coefficients(fit).get_yticklabels()) == ["flipper_length_mm"]
     assert_allclose(points(plots.observed_predicted(fit)), augment(fit)[[".fitted", "body_mass_g"]])

@@ -2,28 +2,27 @@
 
 import re
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.arguments import check_choice
 from broompy.foreign.columns import likelihood_columns, wald_columns
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
-from broompy.foreign.statsmodels.adopted.regression import covariance_of, unwrapped
-from broompy.foreign.statsmodels.library import STATSMODELS
+from broompy.foreign.statsmodels.adopted.regression import covariance_of
+from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
 from broompy.foreign.statsmodels.shared import (
-    augmented,
-    linear_predictor,
-    new_rows,
+    AskedRows,
     reported_columns,
     standard_errors,
 )
 from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
+from broompy.models.binding import NewLevels
+from broompy.models.responses import PREDICTED, probability_names
 
 
 def outcomes(model: Any) -> list[str]:
@@ -39,7 +38,7 @@ def tidy_multinomial(
     """A row per coefficient and level of the response, against the first level."""
     results, levels = unwrapped(x), outcomes(x.model)[1:]
     width = len(results.params)
-    columns = Columns.of(x.model, width)
+    columns = DesignColumns.of(x.model, width)
     positions = (np.arange(len(levels))[:, None] * width + columns.order).ravel()
     terms = columns.names * len(levels)
     tests = reported_columns(results, terms, positions, conf_int, conf_level, exponentiate)
@@ -56,25 +55,29 @@ def glance_multinomial(x: Any) -> pd.DataFrame:
 
 
 @STATSMODELS.register("augment", "MultinomialResults")
-def augment_multinomial(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+def augment_multinomial(
+    x: Any,
+    data: Any = None,
+    newdata: Any = None,
+    *,
+    type_predict: Literal["prob"] = "prob",
+    new_levels: NewLevels = "error",
+) -> pd.DataFrame:
     """Add the likeliest level, and the probability of each."""
     estimate, levels = unwrapped(x).params, outcomes(x.model)
-    observations = Observations(x.model, Columns.of(x.model, len(estimate)))
-    new = new_rows(observations, data, newdata)
-    scores = linear_predictor(observations, new, np.pad(estimate, [(0, 0), (1, 0)]))
-    added = _predictions(".pred_class", scipy.special.softmax(scores, axis=1), levels, False)
-    return augmented(observations, data, new, added)
+    observations = Observations(x.model, DesignColumns.of(x.model, len(estimate)))
+    rows = AskedRows.of(observations, data, newdata, None, new_levels)
+    scores = rows.linear_predictor(np.pad(estimate, [(0, 0), (1, 0)]))
+    return rows.with_columns(
+        _predictions(PREDICTED, scipy.special.softmax(scores, 1), levels, False)
+    )
 
 
 def _predictions(
     name: str, probabilities: Floats, levels: list[str], ordered: bool
 ) -> dict[str, Any]:
-    if name == ".pred_class" and "class" in levels:
-        raise ValueError("A level called `class` would overwrite `.pred_class`. Rename it.")
     likeliest = pd.Categorical.from_codes(probabilities.argmax(axis=1), levels, ordered)
-    return {name: likeliest} | {
-        f".pred_{k}": p for k, p in zip(levels, probabilities.T, strict=True)
-    }
+    return {name: likeliest} | dict(zip(probability_names(levels), probabilities.T, strict=True))
 
 
 def _cut_points(results: Any) -> Floats:
@@ -92,7 +95,7 @@ def tidy_ordered(
 ) -> pd.DataFrame:
     """The coefficients, then the cut points, which statsmodels holds as logs of their steps."""
     results, width = unwrapped(x), x.model.k_vars
-    columns, cuts = Columns.of(x.model, width), _cut_points(results)
+    columns, cuts = DesignColumns.of(x.model, width), _cut_points(results)
     steps = np.tril(np.tile(np.append(1, np.diff(cuts)), (len(cuts), 1)))
     jacobian = scipy.linalg.block_diag(np.eye(width), steps)[
         [*columns.order, *range(width, width + len(cuts))]
@@ -103,7 +106,7 @@ def tidy_ordered(
     tests = wald_columns(
         columns.names + names, estimate, errors, None, conf_int, conf_level, exponentiate
     )
-    if not check_choice("p_values", p_values, (True, False)):
+    if not p_values:
         del tests["p.value"]
     return table(tests | {"coef.type": ["coefficient"] * width + ["scale"] * len(cuts)})
 
@@ -126,14 +129,20 @@ def glance_ordered(x: Any) -> pd.DataFrame:
 
 @STATSMODELS.register("augment", "OrderedResults")
 def augment_ordered(
-    x: Any, data: Any = None, newdata: Any = None, *, offset: Any = None
+    x: Any,
+    data: Any = None,
+    newdata: Any = None,
+    *,
+    type_predict: Literal["class", "prob"] = "class",
+    new_levels: NewLevels = "error",
+    offset: Any = None,
 ) -> pd.DataFrame:
-    """Add the likeliest level as `.fitted`, and the probability of each."""
+    """Add the likeliest level, as `.fitted` or for "prob" `.pred_class`, and the chance of each."""
     results, model = unwrapped(x), x.model
-    observations = Observations(model, Columns.of(model, model.k_vars))
-    new = new_rows(observations, data, newdata, offset)
-    latent = linear_predictor(observations, new, results.params[: model.k_vars])
+    observations = Observations(model, DesignColumns.of(model, model.k_vars))
+    rows = AskedRows.of(observations, data, newdata, offset, new_levels)
+    latent = rows.linear_predictor(results.params[: model.k_vars])
     below = model.cdf(_cut_points(results) - latent[:, None])
-    probabilities = np.diff(below, prepend=0, append=1, axis=1)
-    added = _predictions(".fitted", probabilities, list(map(level_label, model.labels)), True)
-    return augmented(observations, data, new, added)
+    chances, levels = np.diff(below, prepend=0, append=1, axis=1), [*map(level_label, model.labels)]
+    name = PREDICTED if type_predict == "prob" else ".fitted"
+    return rows.with_columns(_predictions(name, chances, levels, True))

@@ -1,5 +1,6 @@
 """Results derived from a fit or from groups: Tukey's pairs, contrasts and marginal effects."""
 
+import re
 from itertools import combinations
 from typing import Any
 
@@ -9,9 +10,11 @@ import pandas as pd
 from broompy.arguments import check_level
 from broompy.conditions import quietly
 from broompy.foreign.columns import comparison_columns, wald_columns
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.choices import outcomes
 from broompy.foreign.statsmodels.library import STATSMODELS
+from broompy.foreign.statsmodels.shared import with_level
+from broompy.foreign.term_names import r_expression
 from broompy.frames.tables import row, table
 from broompy.models.coefficients import coefficient_columns
 
@@ -72,10 +75,37 @@ def tidy_margins(x: Any, *, conf_int: bool = False, conf_level: float = 0.95) ->
         )
     model = x.results.model
     varies = model.exog.var(axis=0) != 0
-    shown = [column for column in Columns.of(model).members if varies[column.position]]
+    shown = [column for column in DesignColumns.of(model).members if varies[column.position]]
     rows = (varies.cumsum() - 1)[[column.position for column in shown]]
     levels = outcomes(model) if x.margeff.ndim == 2 else []
     terms = [column.name for column in shown] * max(len(levels), 1)
     estimate, errors = x.margeff[rows].ravel("F"), x.margeff_se[rows].ravel("F")
     leading = {"y.level": np.repeat(levels, len(rows)).tolist()} if levels else {}
-    return table(leading | wald_columns(terms, estimate, errors, None, conf_int, conf_level))
+    tests = wald_columns(terms, estimate, errors, None, conf_int, conf_level)
+    return with_level(model, table(leading | tests))
+
+
+@STATSMODELS.register("tidy", "MultiCompResult")
+def tidy_pairwise(x: Any, *, conf_int: bool = False) -> pd.DataFrame:
+    """A row per pair of `t_test_pairwise`, later minus earlier.
+
+    `adj.p.value` is by its first `method`. The limits are its own: at 95%, and not adjusted.
+    """
+    frame, factor = x.result_frame, x.term.factors[0]
+    numbers, size = frame.iloc[:, :7].to_numpy(float, copy=True).T, len(frame)
+    columns = {
+        "term": [r_expression(getattr(factor, "expr", None) or factor.name())] * size,
+        "contrast": [re.sub(r"(?<=\d)\.0(?=-|$)", "", label) for label in x.contrast_labels],
+        "null.value": np.zeros(size),
+    }
+    names = [
+        "estimate",
+        "std.error",
+        "statistic",
+        "p.value",
+        "conf.low",
+        "conf.high",
+        "adj.p.value",
+    ]
+    columns |= dict(zip(names, numbers, strict=True))
+    return table({n: v for n, v in columns.items() if conf_int or not n.startswith("conf.")})

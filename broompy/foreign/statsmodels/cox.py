@@ -1,24 +1,24 @@
 """Cox regression, with the tables of R's `coxph`. statsmodels' default for ties is Breslow's."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_choice
-from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.hazards import cox_centre, cox_summary, on_scale
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.adopted.regression import check_unrestricted, covariance_of
-from broompy.foreign.statsmodels.library import STATSMODELS
+from broompy.foreign.statsmodels.library import STATSMODELS, is_restricted
+from broompy.foreign.statsmodels.risk_sets import RiskSets
 from broompy.foreign.statsmodels.shared import (
-    augmented,
-    new_rows,
+    AskedRows,
     reported_columns,
     standard_errors,
 )
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
+from broompy.models.binding import NewLevels
 
 
 @STATSMODELS.register("tidy", "PHRegResults")
@@ -26,15 +26,22 @@ def tidy_cox(
     x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
     """A row per coefficient. With `groups` there is `robust.se`, which the tests then use."""
-    columns = Columns.of(x.model, len(x.params))
+    columns = DesignColumns.of(x.model, len(x.params))
     result = table(
         reported_columns(x, columns.names, columns.order, conf_int, conf_level, exponentiate)
     )
-    if x.model.groups is not None:
+    if (naive := _naive_errors(x)) is not None:
         result = result.rename(columns={"std.error": "robust.se"})
-        naive = standard_errors(np.linalg.inv(-x.model.hessian(x.params)))
         result.insert(2, "std.error", naive[columns.order])
     return result
+
+
+def _naive_errors(x: Any) -> Floats | None:
+    """Return None for a fit without `groups`. Results keep theirs only from statsmodels 0.15."""
+    if getattr(x, "groups", True) is None or is_restricted(x) or x.model.endog is None:
+        return None
+    naive = standard_errors(np.linalg.inv(-x.model.hessian(x.params)))
+    return None if np.allclose(naive, x.bse, rtol=1e-9, atol=0) else naive
 
 
 @STATSMODELS.register("glance", "PHRegResults")
@@ -56,39 +63,28 @@ def _quadratic(vector: Floats, matrix: Floats) -> float:
 
 @STATSMODELS.register("augment", "PHRegResults")
 def augment_cox(
-    x: Any, data: Any = None, newdata: Any = None, *, type_predict: str = "lp", offset: Any = None
+    x: Any,
+    data: Any = None,
+    newdata: Any = None,
+    *,
+    type_predict: Literal["lp", "risk"] = "lp",
+    new_levels: NewLevels = "error",
+    offset: Any = None,
 ) -> pd.DataFrame:
     """Add the linear predictor (or "risk"), centred as in R, and the martingale residual."""
-    check_choice("type_predict", type_predict, ["lp", "risk"])
-    model, estimate = x.model, x.params
-    observations = Observations(model, Columns.of(model, len(estimate)))
-    is_stratified, size = model.strata is not None, len(model.endog)
-    if newdata is not None and is_stratified:
+    model, estimate, covariance = x.model, x.params, covariance_of(x)
+    observations = Observations(model, DesignColumns.of(model, len(estimate)))
+    if newdata is not None and model.strata is not None:
         raise ValueError(
             "R centres each row on its stratum, and statsmodels doesn't keep which column named "
             "the strata. Use `data=`, or the fit's `predict`."
         )
-    new = new_rows(observations, data, newdata, offset)
-    ones = np.ones(size)
-    shift = np.zeros(size) if observations.offset is None else observations.offset
-    if new is not None:
-        matrix = new.matrix - cox_centre(model.exog, ones, False)
-        fitted = matrix @ estimate + (0 if new.offset is None else new.offset - shift.mean())
-        return augmented(
-            observations, data, new, on_scale(fitted, matrix, covariance_of(x), type_predict)
-        )
-    matrix, residual, shift = np.array(model.exog, float), np.empty(size), shift - shift.mean()
-    # statsmodels counts a row as at risk at the very time that it enters.
-    entry = (
-        np.full(size, -np.inf) if model.entry is None else np.nextafter(model.entry * 1.0, -np.inf)
-    )
-    strata = (
-        pd.Series(shift).groupby(model.strata).indices.values() if is_stratified else [slice(None)]
-    )
-    for at in strata:
-        matrix[at] -= cox_centre(matrix[at], ones[at], is_stratified)
-        risk = np.exp(matrix[at] @ estimate + shift[at])
-        spell = entry[at], model.endog[at], model.status[at] != 0
-        residual[at] = martingale(*spell, risk, ones[at], model.ties == "efron")
-    added = on_scale(matrix @ estimate + shift, matrix, covariance_of(x), type_predict)
-    return augmented(observations, data, None, added | {".resid": residual})
+    rows = AskedRows.of(observations, data, newdata, offset, new_levels)
+    if rows.new is None:
+        centred, linear, residuals = RiskSets.of(x)
+        added = on_scale(linear, centred, covariance, type_predict)
+        return rows.with_columns(added | {".resid": residuals})
+    centre = cox_centre(model.exog, np.ones(len(model.endog)), False)
+    linear = rows.linear_predictor(estimate) - centre @ estimate
+    linear -= 0 if observations.offset is None else observations.offset.mean()
+    return rows.with_columns(on_scale(linear, rows.matrix - centre, covariance, type_predict))

@@ -1,73 +1,101 @@
 """Linear mixed models, with the tables that broom.mixed makes for lme4."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import combinations
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_choice
+from broompy.arguments import check_choice, check_level
+from broompy.conditions import quietly
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
-from broompy.foreign.statsmodels.adopted.regression import unwrapped
-from broompy.foreign.statsmodels.library import STATSMODELS
-from broompy.foreign.statsmodels.shared import (
-    augmented,
-    linear_predictor,
-    new_rows,
-    reported_columns,
-)
+from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
+from broompy.foreign.statsmodels.random_effects import RandomEffects
+from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
 from broompy.foreign.term_names import INTERCEPT, r_terms
-from broompy.frames.tables import row, table
+from broompy.frames.align import at_rows
+from broompy.frames.levels import level_label
+from broompy.frames.snapshots import same_values
+from broompy.frames.tables import row
+from broompy.models.binding import NewLevels
+from broompy.models.mixed.tidiers import stacked
+from broompy.numerics.distributions import wald_limits
 
-_EFFECTS = ("fixed", "ran_pars")
+_EFFECTS = ("fixed", "ran_pars", "ran_vals")
 
 
 @STATSMODELS.register("tidy", "MixedLMResults")
 def tidy_mixed(
     x: Any,
     *,
-    effects: str | Sequence[str] = _EFFECTS,
+    effects: str | Sequence[str] = ("fixed", "ran_pars"),
+    scales: Literal["sdcor", "vcov"] = "sdcor",
     conf_int: bool = False,
     conf_level: float = 0.95,
 ) -> pd.DataFrame:
-    """The "fixed" coefficients, then the "ran_pars": standard deviations and correlations."""
+    """The "fixed" coefficients, the "ran_pars" that describe the groups, and their "ran_vals"."""
     chosen = [effects] if isinstance(effects, str) else list(effects) or [""]
     chosen = [check_choice("effects", effect, _EFFECTS) for effect in chosen]
-    results, columns = unwrapped(x), Columns.of(x.model, x.model.k_fe)
-    tests = reported_columns(results, columns.names, columns.order, conf_int, conf_level)
-    fixed = table({"effect": "fixed", **tests})
-    if "ran_pars" not in chosen:
-        return fixed
-    random = pd.DataFrame(_spreads(results), columns=["group", "term", "estimate"])
-    random.insert(0, "effect", "ran_pars")
-    if "fixed" not in chosen:
-        return random
-    return pd.concat([fixed, random], ignore_index=True)[["effect", "group", *tests]]
+    results, columns = unwrapped(x), DesignColumns.of(x.model, x.model.k_fe)
+    level = check_level(conf_level)
+    tables = {
+        "fixed": lambda: reported_columns(results, columns.names, columns.order, conf_int, level),
+        "ran_pars": lambda: _parameters(results, scales == "vcov", conf_int),
+        "ran_vals": lambda: _values(results, level if conf_int else None),
+    }
+    return stacked([(effect, make()) for effect, make in tables.items() if effect in chosen])
 
 
-def _spreads(results: Any) -> Iterator[tuple[str, str, float]]:
-    """statsmodels' own `params` are these squared, and divided by the residual variance."""
+def _parameters(results: Any, as_variances: bool, conf_int: bool) -> dict[str, Any]:
+    groups, terms, estimates = zip(*_spreads(results, as_variances), strict=True)
+    blank = dict.fromkeys(("conf.low", "conf.high") * conf_int, np.full(len(terms), np.nan))
+    return {"group": groups, "term": terms, "estimate": estimates} | blank
+
+
+def _spreads(results: Any, as_variances: bool) -> Iterator[tuple[str, str, float]]:
+    """As in lme4, groups with more levels come first, and correlations after the deviations."""
     group, names = _random_terms(results.model)
-    covariance = np.asarray(results.cov_re)
-    deviations = np.sqrt(np.diag(covariance))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        correlation = covariance / np.outer(deviations, deviations)
-    for i, name in enumerate(names):
-        yield group, f"sd__{name}", deviations[i]
-        for j in range(i + 1, len(names)):
-            yield group, f"cor__{name}.{names[j]}", correlation[i, j]
-    components = results.model.exog_vc
+    own, shared, size = ("var", "cov", np.positive) if as_variances else ("sd", "cor", np.sqrt)
+    covariance, components, slopes = np.asarray(results.cov_re), results.model.exog_vc, []
     for name, blocks, variance in zip(
         components.names, components.mats, results.vcomp, strict=True
     ):
         # A dummy for each level makes an intercept per level, nested in the group.
         if any(block.shape[1] > 1 for block in blocks) and all(map(_has_dummies, blocks)):
-            yield f"{name}:{group}", f"sd__{INTERCEPT}", np.sqrt(variance)
+            yield f"{name}:{group}", f"{own}__{INTERCEPT}", size(variance)
         else:
-            yield group, f"sd__{name}", np.sqrt(variance)
-    yield "Residual", "sd__Observation", np.sqrt(results.scale)
+            slopes.append((group, f"{own}__{name}", size(variance)))
+    sizes = size(np.diag(covariance))
+    yield from ((group, f"{own}__{name}", value) for name, value in zip(names, sizes, strict=True))
+    for i, j in combinations(range(len(names)), 2):
+        scale = 1 if as_variances else sizes[i] * sizes[j] or np.nan
+        yield group, f"{shared}__{names[i]}.{names[j]}", covariance[i, j] / scale
+    yield from slopes
+    yield "Residual", f"{own}__Observation", size(results.scale)
+
+
+def _values(results: Any, level: float | None) -> dict[str, Any]:
+    """Return each group's conditional modes, with their conditional standard deviations."""
+    model = results.model
+    check_has_data(model)
+    if model.k_vc:
+        raise ValueError(
+            'The "ran_vals" of variance components have no levels that statsmodels keeps. Use the '
+            "fit's `random_effects`, or fit with `broompy.lmer`."
+        )
+    group, names = _random_terms(model)
+    estimate, errors = (values.ravel("F") for values in RandomEffects(results).by_group())
+    levels = list(map(level_label, model.group_labels))
+    columns = {"group": [group] * len(estimate), "level": levels * len(names)}
+    columns |= {"term": np.repeat(names, len(levels)), "estimate": estimate, "std.error": errors}
+    if level:
+        low, high = wald_limits(estimate, errors, level, np.array([np.inf]))
+        columns |= {"conf.low": low[0], "conf.high": high[0]}
+    return columns
 
 
 def _has_dummies(block: Any) -> bool:
@@ -76,15 +104,32 @@ def _has_dummies(block: Any) -> bool:
 
 
 def _random_terms(model: Any) -> tuple[str, list[str]]:
-    """The name of the groups survives only as that of the random intercept."""
+    """Return the name of the groups, and those of their random effects."""
     if not model.k_re:
-        return "Group", []
-    names = [str(name) for name in model.data.exog_re_names]
+        return _group_column(model) or "Group", []
+    names, has_formula = list(map(str, model.data.exog_re_names)), hasattr(model, "formula")
     is_constant = (np.asarray(model.exog_re) == 1).all(axis=0)
-    named = hasattr(model, "formula") and is_constant.any()
-    spelled = r_terms(names, formula=hasattr(model, "formula"))
-    terms = np.where(is_constant, INTERCEPT, spelled).tolist()
-    return names[is_constant.argmax()] if named else "Group", terms
+    terms = np.where(is_constant, INTERCEPT, r_terms(names, formula=has_formula)).tolist()
+    # A name given as `groups` survives as that of the random intercept.
+    given = names[is_constant.argmax()] if has_formula and is_constant.any() else "Group"
+    return given if given != "Group" else _group_column(model) or given, terms
+
+
+def _group_column(model: Any) -> str | None:
+    """Find the one column of a formula's data that holds the groups."""
+    if model.endog is None:
+        return None
+    observations, groups = (
+        Observations(model, DesignColumns.of(model, model.k_fe)),
+        pd.Series(model.groups),
+    )
+    found = [
+        str(name)
+        for name, values in (() if observations.frame is None else observations.frame.items())
+        if str((own := at_rows(values, observations.kept)).iloc[0]) == str(groups[0])
+        and same_values(own, groups)
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 @STATSMODELS.register("glance", "MixedLMResults")
@@ -93,28 +138,37 @@ def glance_mixed(x: Any) -> pd.DataFrame:
     check_has_data(x.model)
     free, nobs = x.freepat, len(x.model.endog)
     count = 1 + (len(x.params) if free is None else int(free.get_packed(False, True).sum()))
+    # `llf` asks the model for the criterion, which is that of its latest fit.
+    model = copy.copy(x.model)
+    model.reml, model.cov_pen = x.reml, x.cov_pen
+    log_likelihood = model.loglike(x.params_object, profile_fe=False)
     return row(
         {
             "nobs": nobs,
             "sigma": np.sqrt(x.scale),
-            **likelihood_columns(x.llf, count, nobs),
-            "REMLcrit": -2 * x.llf if x.reml else np.nan,
-            "deviance": np.nan if x.reml else -2 * x.llf,
+            **likelihood_columns(log_likelihood, count, nobs),
+            "REMLcrit" if x.reml else "deviance": -2 * log_likelihood,
             "df.residual": nobs - count,
         }
     )
 
 
 @STATSMODELS.register("augment", "MixedLMResults")
-def augment_mixed(x: Any, data: Any = None, newdata: Any = None) -> pd.DataFrame:
+@quietly
+def augment_mixed(
+    x: Any, data: Any = None, newdata: Any = None, *, new_levels: NewLevels = "error"
+) -> pd.DataFrame:
     """`.fitted` includes the random effects, and `.fixed` doesn't. New rows get only `.fixed`."""
     results, model = unwrapped(x), x.model
-    observations = Observations(model, Columns.of(model, model.k_fe))
-    new = new_rows(observations, data, newdata)
-    added = {".fixed": linear_predictor(observations, new, np.asarray(results.fe_params))}
-    if new is None:
-        # statsmodels can't predict random effects whose variance is estimated as 0.
-        has_spread = np.any(results.cov_re) or np.any(results.vcomp)
-        fitted = np.array(results.fittedvalues if has_spread else added[".fixed"])
-        added = {".fitted": fitted, ".resid": model.endog - fitted} | added
-    return augmented(observations, data, new, added)
+    observations = Observations(model, DesignColumns.of(model, model.k_fe))
+    rows = AskedRows.of(observations, data, newdata, None, new_levels)
+    fixed = rows.linear_predictor(np.asarray(results.fe_params))
+    if rows.new is not None:
+        return rows.with_columns({".fixed": fixed})
+    effects = RandomEffects(results)
+    fitted, hat = fixed + effects.on_rows(), effects.leverage()
+    residuals = model.endog - fitted
+    cooks = (residuals / (1 - hat)) ** 2 * hat / (results.scale * model.k_fe)
+    added = {".fitted": fitted, ".resid": residuals, ".hat": hat, ".cooksd": cooks, ".fixed": fixed}
+    groups = {} if data is not None else {_random_terms(model)[0]: np.array(model.groups)}
+    return rows.with_columns(groups | added)

@@ -1,144 +1,146 @@
 """Least squares and GLMs, with the tables of R's `lm`, `glm` and `glm.nb`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
+from broompy.arguments import strict
+from broompy.conditions import ConvergenceWarning, warn
 from broompy.foreign.columns import wald_columns
-from broompy.foreign.statsmodels.adopted.new_rows import NewRows
-from broompy.foreign.statsmodels.adopted.regression import GENERALIZED, Regression
-from broompy.foreign.statsmodels.adopted.sample import bind
-from broompy.foreign.statsmodels.library import STATSMODELS
-from broompy.foreign.statsmodels.shared import augmented, new_rows, standard_errors
-from broompy.frames.modelled import with_modelled
+from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
+from broompy.foreign.statsmodels.adopted.new_rows import new_frame
+from broompy.foreign.statsmodels.adopted.observations import warn_of_first_level
+from broompy.foreign.statsmodels.adopted.regression import GENERALIZED, LINEAR, Regression
+from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
+from broompy.foreign.statsmodels.shared import check_offset, standard_errors, with_level
 from broompy.frames.tables import table
-from broompy.models.base import Request
-from broompy.models.batch import Batch
+from broompy.models.base import ConfMethod, Interval
+from broompy.models.binding import NewLevels
+from broompy.models.covariance import CovarianceOptions
 from broompy.models.glm import GeneralizedFit
 from broompy.models.lm import LinearFit
 
-GLM_RESULTS = [f"{model}Results" for model in GENERALIZED]
+
+def for_regressions(verb: str) -> Any:
+    """Register a method for every model that is an `lm` or a `glm`."""
+
+    def register(method: Any) -> Any:
+        results = [f"{model}Results" for model in ("OLS", *GENERALIZED)]
+        STATSMODELS.register(verb, "CountResults", model="NegativeBinomial")(method)
+        STATSMODELS.register(verb, "RegressionResults", model="WLS")(method)
+        return STATSMODELS.register(verb, *results)(method)
+
+    return register
 
 
-@STATSMODELS.register("tidy", "OLSResults", "RLMResults", "GEEResults", *GLM_RESULTS)
-@STATSMODELS.register("tidy", "CountResults", model="NegativeBinomial")
-@STATSMODELS.register("tidy", "RegressionResults", model=["WLS", "GLS"])
-def tidy_regression(
-    x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
-) -> pd.DataFrame:
-    """A row per coefficient, in R's order. An aliased one has NaN, and earlier ones its effect."""
+def _as_ours(regression: Regression, **sample: Any) -> LinearFit | GeneralizedFit:
+    batch: Any = regression.linear if regression.kind in LINEAR else regression.generalized
+    batch = replace(batch, stated=regression.stated, sample=replace(batch.sample, **sample))
+    return LinearFit(batch) if regression.kind in LINEAR else GeneralizedFit(batch)
+
+
+@for_regressions("as_fit")
+def adopt(x: Any) -> LinearFit | GeneralizedFit:
+    """The fit as `lm` or `glm` would have made it, with any robust covariance of its own."""
     regression = Regression(x)
+    warn_of_first_level(regression.model)
+    if is_unconverged(x):
+        warn(
+            f"This {regression.kind} stopped before it converged, so what follows from it may be "
+            "far off. Fit it again with more iterations or scaled predictors.",
+            ConvergenceWarning,
+        )
+    return _as_ours(regression)
+
+
+def own_table(
+    regression: Regression, conf_int: bool, conf_level: float, exponentiate: bool = False
+) -> pd.DataFrame:
+    """statsmodels' tests in R's order. An aliased term has NaN, and earlier ones its effect."""
     regression.warn_of_aliases()
-    regression.warn_of_first_level()
-    (columns, kept, *_), (estimate, covariance, df) = regression.coding, regression.inference
+    (columns, kept, *_), (estimate, covariance, df) = regression.aliasing, regression.inference
     estimate, errors = np.where(kept, [estimate, standard_errors(covariance)], np.nan)
-    return table(
-        wald_columns(columns.names, estimate, errors, df, conf_int, conf_level, exponentiate)
-    )
+    tests = wald_columns(columns.names, estimate, errors, df, conf_int, conf_level, exponentiate)
+    return with_level(regression.model, table(tests))
 
 
-@STATSMODELS.register("glance", "OLSResults")
-@STATSMODELS.register("glance", "RegressionResults", model="WLS")
-def glance_least_squares(x: Any) -> pd.DataFrame:
-    """R's values, so `AIC` is statsmodels' plus 2. A robust covariance gives a robust F test."""
+@for_regressions("tidy")
+@strict
+def tidy_regression(
+    x: Any,
+    *,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    conf_method: ConfMethod | None = None,
+    exponentiate: bool = False,
+    split_terms: bool = False,
+    **covariance: Unpack[CovarianceOptions],
+) -> pd.DataFrame:
+    """statsmodels' own tests and Wald limits, unless a covariance or the profile is asked for."""
     regression = Regression(x)
-    result = LinearFit(regression.linear).glance()
-    columns, kept, change, _ = regression.coding
-    slopes = change[kept][int(columns.has_intercept) :]
-    if x.cov_type != "nonrobust" and len(slopes):
-        test = regression.results.f_test(slopes)
-        result["statistic"], result["p.value"] = np.ravel(test.fvalue), np.ravel(test.pvalue)
+    if conf_method == "profile" or any(value is not None for value in covariance.values()):
+        regression.warn_of_aliases()
+        result = _as_ours(regression).tidy(
+            conf_int=conf_int,
+            conf_level=conf_level,
+            conf_method=conf_method,
+            exponentiate=exponentiate,
+            split_terms=split_terms,
+            **covariance,
+        )
+        return with_level(regression.model, result)
+    result = own_table(regression, conf_int, conf_level, exponentiate)
+    if split_terms:
+        variable, level = AdoptedDesign.of(regression.observations).split_names()
+        position = list(result.columns).index("estimate")
+        result.insert(position, "level", level[0])
+        result.insert(position, "variable", variable[0])
     return result
 
 
-@STATSMODELS.register("glance", *GLM_RESULTS)
-@STATSMODELS.register("glance", "CountResults", model="NegativeBinomial")
-def glance_generalized(x: Any) -> pd.DataFrame:
-    """R's deviances and likelihood, at statsmodels' coefficients."""
-    return GeneralizedFit(Regression(x).generalized).glance()
-
-
-@STATSMODELS.register("augment", "OLSResults")
-@STATSMODELS.register("augment", "RegressionResults", model="WLS")
-def augment_least_squares(
-    x: Any,
-    data: Any = None,
-    newdata: Any = None,
-    *,
-    se_fit: bool = False,
-    interval: str | None = None,
-    conf_level: float = 0.95,
-    type_predict: str = "response",
-) -> pd.DataFrame:
-    """R's diagnostics, in closed form. `.se.fit` and intervals use the fit's covariance."""
+@for_regressions("glance")
+@strict
+def glance_regression(x: Any, **covariance: Unpack[CovarianceOptions]) -> pd.DataFrame:
+    """R's values, so a linear model's `AIC` is statsmodels' plus 2."""
     regression = Regression(x)
-    request = Request(newdata is None, True, se_fit, interval, conf_level, type_predict)
-    new = new_rows(regression.observations, data, newdata)
-    added = per_row(regression, regression.linear, request, new)
-    return augmented(regression.observations, data, new, added, regression.weights)
+    if regression.kind not in LINEAR or (stated := regression.stated) is None:
+        return _as_ours(regression).glance(**covariance)
+    # statsmodels' robust F test has finite degrees of freedom, even beside z tests.
+    df = np.array([getattr(x, "df_resid_inference", x.df_resid)], float)
+    return LinearFit(replace(regression.linear, stated=stated._replace(df=df))).glance(**covariance)
 
 
-@STATSMODELS.register("augment", *GLM_RESULTS)
-@STATSMODELS.register("augment", "CountResults", model="NegativeBinomial")
-def augment_generalized(
+@for_regressions("augment")
+@strict
+def augment_regression(
     x: Any,
     data: Any = None,
     newdata: Any = None,
     *,
     se_fit: bool = False,
-    interval: str | None = None,
+    interval: Interval | None = None,
     conf_level: float = 0.95,
-    type_predict: str = "link",
-    type_residuals: str = "deviance",
+    type_predict: Literal["link", "response", "prob"] | None = None,
+    type_residuals: Literal["deviance", "pearson"] | None = None,
+    new_levels: NewLevels = "error",
     offset: Any = None,
+    **covariance: Unpack[CovarianceOptions],
 ) -> pd.DataFrame:
-    """As for R's `glm`: `.fitted` on the link scale, deviance residuals and expected leverage."""
-    regression, is_training = Regression(x), newdata is None
-    regression.warn_of_first_level()
-    options = se_fit, interval, conf_level, type_predict, type_residuals
-    new = new_rows(regression.observations, data, newdata, offset)
-    added = per_row(
-        regression, regression.generalized, Request(is_training, is_training, *options), new
+    """As for `lm` and `glm`. `offset` is that of `newdata`: a column's name, or values."""
+    regression = Regression(x)
+    check_offset(newdata, offset)
+    if type_predict != "prob":
+        warn_of_first_level(regression.model)
+    return _as_ours(regression, new_offset=offset).augment(
+        data,
+        new_frame(regression.aliasing.columns, newdata),
+        se_fit=se_fit,
+        interval=interval,
+        conf_level=conf_level,
+        type_predict=type_predict,
+        type_residuals=type_residuals,
+        new_levels=new_levels,
+        **covariance,
     )
-    result = augmented(regression.observations, data, new, added, regression.weights)
-    response = regression.observations.response_label.strip("`")
-    if (modelled := regression.modelled_level) and response in result:
-        level = modelled.removeprefix(f"{regression.observations.response_label}[")[:-1]
-        return with_modelled(result, {response: level})
-    return result
-
-
-@STATSMODELS.register("as_fit", "OLSResults")
-@STATSMODELS.register("as_fit", "RegressionResults", model="WLS")
-def adopt_least_squares(x: Any) -> LinearFit:
-    regression = Regression(x)
-    batch = regression.linear
-    return LinearFit(batch if x.cov_type == "nonrobust" else regression.predicting(batch))
-
-
-@STATSMODELS.register("as_fit", *GLM_RESULTS)
-@STATSMODELS.register("as_fit", "CountResults", model="NegativeBinomial")
-def adopt_generalized(x: Any) -> GeneralizedFit:
-    regression = Regression(x)
-    batch = regression.generalized
-    return GeneralizedFit(batch if x.cov_type == "nonrobust" else regression.predicting(batch))
-
-
-def per_row(
-    regression: Regression, batch: Batch, request: Request, new: NewRows | None
-) -> dict[str, Any]:
-    """Uncertainty comes from statsmodels' covariance, and diagnostics from `batch`'s own."""
-    binding = batch.sample.in_memory("`augment`")
-    if new is not None:
-        y = new.response(regression.observations) if request.residuals else None
-        vectors = {"y": np.zeros(len(new.kept)) if y is None else y, "offset": new.offset}
-        binding = bind(batch.design, new.matrix, vectors)  # type: ignore[arg-type]
-        request = replace(request, residuals=y is not None)
-    if regression.is_plain_least_squares or not (request.se_fit or request.has_interval):
-        return batch.predictor(request)(binding)
-    predicted = regression.predicting(batch).predictor(replace(request, residuals=False))(binding)
-    if not request.residuals:
-        return predicted
-    return predicted | batch.predictor(replace(request, se_fit=False, interval=None))(binding)

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from broompy.foreign.columns import likelihood_columns, wald_columns
-from broompy.foreign.rows import other_data
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations
-from broompy.foreign.statsmodels.adopted.regression import unwrapped
-from broompy.foreign.statsmodels.library import STATSMODELS
-from broompy.foreign.statsmodels.shared import augmented
+from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
+from broompy.foreign.statsmodels.shared import AskedRows
+from broompy.frames.align import TrainingRows
 from broompy.frames.sources import as_frame
-from broompy.frames.tables import row, table, with_columns
+from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
 
 ARIMA = ("ARIMAResults", "SARIMAXResults")
@@ -91,7 +90,7 @@ def glance_smoothing(x: Any) -> pd.DataFrame:
     return row({"sigma": np.sqrt(np.mean(unwrapped(x).resid ** 2)), **likelihood, "nobs": nobs})
 
 
-@STATSMODELS.register("augment", *ARIMA, "ETSResults")
+@STATSMODELS.register("augment", *ARIMA, "ETSResults", "HoltWintersResults")
 def augment_series(x: Any, data: Any = None) -> pd.DataFrame:
     """Add the forecast one step ahead and its error. Rows lost to differencing have neither."""
     if len(x.model.endog) != len(x.model.data.orig_endog):
@@ -99,11 +98,39 @@ def augment_series(x: Any, data: Any = None) -> pd.DataFrame:
             "With `simple_differencing`, the fit is of a shorter series of differences. Fit "
             "without it to get a value for each row."
         )
-    observations = Observations(x.model, Columns.named([], None))
     fitted = np.array(unwrapped(x).fittedvalues, float)
     fitted[: _rows_lost(x)] = np.nan
-    added = {".fitted": fitted, ".resid": np.ravel(x.model.endog) - fitted}
-    return augmented(observations, data, None, added)
+    return one_step_ahead(x.model, data, fitted)
+
+
+def one_step_ahead(model: Any, data: Any, fitted: Floats) -> pd.DataFrame:
+    """Add the forecasts of the last rows of one or several series, and their errors."""
+    rows = AskedRows(Observations(model, DesignColumns.named([], None), False), data, None)
+    observed = np.asarray(model.endog, float).reshape(len(model.endog), -1).T
+    forecasts = np.full(observed.shape, np.nan)
+    forecasts[:, len(model.endog) - len(fitted) :] = fitted.T
+    names = [f"_{name}" for name in model.endog_names] if len(observed) > 1 else [""]
+    added = {}
+    for kind, lines in {".fitted": forecasts, ".resid": observed - forecasts}.items():
+        added |= {kind + name: line for name, line in zip(names, lines, strict=True)}
+    return rows.with_columns(added)
+
+
+@STATSMODELS.register("tidy", "HoltWintersResults")
+def tidy_holt_winters(x: Any) -> pd.DataFrame:
+    """The smoothing parameters and the initial states, which have no standard errors."""
+    shown = x.params_formatted["param"]
+    terms = [_SMOOTHING.get(name, name) for name in shown.index]
+    return table({"term": terms, "estimate": shown.to_numpy(float, copy=True)})
+
+
+@STATSMODELS.register("glance", "HoltWintersResults")
+def glance_holt_winters(x: Any) -> pd.DataFrame:
+    """`deviance` is the sum of squared errors, which R's `HoltWinters` calls `SSE`."""
+    errors = np.ravel(x.model.data.endog) - np.asarray(x.fittedvalues)
+    return row(
+        {"sigma": np.sqrt(np.mean(errors**2)), "deviance": errors @ errors, "nobs": len(errors)}
+    )
 
 
 @STATSMODELS.register("augment", "DecomposeResult")
@@ -122,13 +149,10 @@ def augment_decomposition(x: Any, data: Any = None) -> pd.DataFrame:
     index = getattr(x.observed, "index", None)
     if data is None:
         return table(added, index)
-    frame = as_frame(data)
-    if len(frame) != len(observed):
-        raise other_data(f"it has {len(frame):,} rows, not {len(observed):,}", can_predict=False)
     name = getattr(x.observed, "name", None)
-    if name in frame.columns and not np.array_equal(frame[name], observed, equal_nan=True):
-        raise other_data(f"`{name}` differs", can_predict=False)
-    return with_columns(frame, added)
+    known = {} if name is None else {name: pd.Series(observed)}
+    rows = TrainingRows(len(observed), None, known, index, can_predict=False)
+    return rows.augment(as_frame(data), added)
 
 
 def _series(values: Any) -> Floats:

@@ -1,27 +1,27 @@
 """Models with a second linear predictor: for excess zeros, or for a beta's precision."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 
-from broompy.arguments import check_choice
 from broompy.conditions import quietly
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, array_rows
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data, is_named
-from broompy.foreign.statsmodels.adopted.regression import unwrapped
-from broompy.foreign.statsmodels.library import STATSMODELS
+from broompy.foreign.statsmodels.adopted.regression import covariance_of
+from broompy.foreign.statsmodels.library import STATSMODELS, class_name, unwrapped
 from broompy.foreign.statsmodels.shared import (
-    augmented,
-    linear_predictor,
-    new_rows,
+    AskedRows,
     reported_columns,
 )
 from broompy.foreign.term_names import INTERCEPT, r_terms
+from broompy.frames.align import at_rows
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats
+from broompy.models.binding import NewLevels
 
 ZERO_INFLATED = [
     f"ZeroInflated{count}Results" for count in ("Poisson", "NegativeBinomial", "GeneralizedPoisson")
@@ -38,8 +38,8 @@ def _count_width(x: Any) -> int:
     return len(x.params) - x.model.k_extra
 
 
-def _inflation(model: Any) -> Columns:
-    return Columns.of(model.model_infl, model.k_inflate)
+def _inflation(model: Any) -> DesignColumns:
+    return DesignColumns.of(model.model_infl, model.k_inflate)
 
 
 @STATSMODELS.register("tidy", *ZERO_INFLATED)
@@ -48,17 +48,54 @@ def tidy_zero_inflated(
 ) -> pd.DataFrame:
     """The `component`s are "count", "zero" and, for `alpha`, "dispersion"."""
     results, model, width = unwrapped(x), x.model, _count_width(x)
-    count, zero = Columns.of(model, width), _inflation(model)
+    count, zero = DesignColumns.of(model, width), _inflation(model)
     extra = np.arange(model.k_inflate + width, len(results.params))
     terms = count.names + zero.names + ["alpha"] * len(extra)
     positions = np.concatenate([count.order + model.k_inflate, zero.order, extra])
     components = np.repeat(["count", "zero", "dispersion"], [width, model.k_inflate, len(extra)])
-    tests = reported_columns(results, terms, positions, conf_int, conf_level, exponentiate)
-    if exponentiate:  # alpha is not on the scale of a link.
+    covariance = _whole_covariance(results) if class_name(model) == "ZeroInflatedPoisson" else None
+    tests = reported_columns(
+        results, terms, positions, conf_int, conf_level, exponentiate, covariance
+    )
+    if exponentiate and len(extra):  # alpha is not on the scale of a link.
         plain = reported_columns(results, terms, positions, conf_int, conf_level)
         for name in tests.keys() - {"term"}:
             tests[name] = np.where(components == "dispersion", plain[name], tests[name])
     return table({"component": components.tolist(), **tests})
+
+
+@quietly
+def _whole_covariance(results: Any) -> Floats:
+    """statsmodels' Hessian of a Poisson model lacks the block between the two parts."""
+    model = results.model
+    check_has_data(model)
+    inflating, counting = np.split(results.params, [model.k_inflate])
+    rows = AskedRows.of(Observations(model, DesignColumns.of(model, len(counting))), None, None)
+    mean, latent = np.exp(rows.linear_predictor(counting)), model.exog_infl @ inflating
+    # The chance of an excess zero and its two derivatives, and the chance of an ordinary one.
+    excess, slope, ordinary = (
+        model.model_infl.cdf(latent),
+        model.model_infl.pdf(latent),
+        np.exp(-mean),
+    )
+    bend = slope * (1 - 2 * excess if model.inflation == "logit" else -latent)
+    rest, is_zero = model.model_infl.cdf(-latent), model.endog == 0
+    zero = excess + rest * ordinary
+    by_zero, by_count = slope * (1 - ordinary) / zero, -rest * ordinary * mean / zero
+    zero_zero = np.where(
+        is_zero, by_zero**2 - bend * (1 - ordinary) / zero, bend / rest + (slope / rest) ** 2
+    )
+    count_count = np.where(is_zero, by_count**2 - by_count * (1 - mean), mean)
+    zero_count = np.where(is_zero, by_zero * by_count - slope * ordinary * mean / zero, 0)
+    z, x = model.exog_infl, model.exog
+    between = z.T * zero_count @ x
+    information = np.block([[z.T * zero_zero @ z, between], [between.T, x.T * count_count @ x]])
+    if not np.isfinite(information).all() or not np.linalg.slogdet(information)[0]:
+        return np.full(information.shape, np.nan)
+    if results.cov_type == "nonrobust":
+        return np.linalg.inv(information)
+    bread = np.linalg.solve(information, -model.hessian(results.params))
+    return bread @ covariance_of(results) @ bread.T
 
 
 @STATSMODELS.register("glance", *ZERO_INFLATED)
@@ -69,19 +106,24 @@ def glance_zero_inflated(x: Any) -> pd.DataFrame:
 
 @STATSMODELS.register("augment", *ZERO_INFLATED)
 def augment_zero_inflated(
-    x: Any, data: Any = None, newdata: Any = None, *, offset: Any = None
+    x: Any,
+    data: Any = None,
+    newdata: Any = None,
+    *,
+    new_levels: NewLevels = "error",
+    offset: Any = None,
 ) -> pd.DataFrame:
     """Add the expected count, excess zeros included, and the observed less the expected."""
     model, width = x.model, _count_width(x)
     inflating, counting = np.split(unwrapped(x).params, [model.k_inflate])
-    observations = Observations(model, Columns.of(model, width))
-    new = new_rows(observations, data, newdata, offset)
-    matrix = model.exog_infl if new is None else _inflation_rows(model, new)
-    mean = np.exp(linear_predictor(observations, new, counting[:width]))
+    observations = Observations(model, DesignColumns.of(model, width))
+    rows = AskedRows.of(observations, data, newdata, offset, new_levels)
+    matrix = model.exog_infl if rows.new is None else _inflation_rows(model, rows.new)
+    mean = np.exp(rows.linear_predictor(counting[:width]))
     added = {".fitted": mean * model.model_infl.cdf(-matrix @ inflating)}
-    if new is None:
+    if rows.new is None:
         added[".resid"] = model.endog - added[".fitted"]
-    return augmented(observations, data, new, added)
+    return rows.with_columns(added)
 
 
 def _inflation_rows(model: Any, new: NewRows) -> Floats:
@@ -91,12 +133,12 @@ def _inflation_rows(model: Any, new: NewRows) -> Floats:
             "`exog_infl` was an array, so its columns can't be found in `newdata`. "
             "Fit with a DataFrame as `exog_infl`."
         )
-    return array_rows(columns, new.frame, True)[1][new.kept]
+    return at_rows(array_rows(columns, new.frame, True), new.kept)
 
 
-def _mean_part(x: Any) -> tuple[Columns, Floats]:
+def _mean_part(x: Any) -> tuple[DesignColumns, Floats]:
     width = len(x.params) - x.model.exog_precision.shape[1]
-    return Columns.of(x.model, width), unwrapped(x).params[:width]
+    return DesignColumns.of(x.model, width), unwrapped(x).params[:width]
 
 
 @STATSMODELS.register("tidy", "BetaResults")
@@ -127,16 +169,34 @@ def glance_beta(x: Any) -> pd.DataFrame:
 
 @STATSMODELS.register("augment", "BetaResults")
 def augment_beta(
-    x: Any, data: Any = None, newdata: Any = None, *, type_predict: str = "response"
+    x: Any,
+    data: Any = None,
+    newdata: Any = None,
+    *,
+    type_predict: Literal["response", "link"] = "response",
+    type_residuals: Literal["quantile", "pearson", "response"] = "quantile",
+    new_levels: NewLevels = "error",
 ) -> pd.DataFrame:
-    """Add the expected proportion, or its "link", and the observed less the expected."""
-    check_choice("type_predict", type_predict, ("response", "link"))
-    columns, estimate = _mean_part(x)
-    observations = Observations(x.model, columns)
-    new = new_rows(observations, data, newdata)
-    link = linear_predictor(observations, new, estimate)
-    mean = x.model.link.inverse(link)
+    """Add the expected proportion or its link, and betareg's residuals and Cook's distances."""
+    (columns, estimate), model = _mean_part(x), x.model
+    rows = AskedRows.of(Observations(model, columns), data, newdata, None, new_levels)
+    link = rows.linear_predictor(estimate)
+    mean = model.link.inverse(link)
     added = {".fitted": link if type_predict == "link" else mean}
-    if new is None:
-        added[".resid"] = x.model.endog - mean
-    return augmented(observations, data, new, added)
+    if rows.new is not None:
+        return rows.with_columns(added)
+    y, gamma = model.endog, unwrapped(x).params[len(estimate) :]
+    precision = model.link_precision.inverse(model.exog_precision @ gamma)
+    a, b = mean * precision, (1 - mean) * precision
+    pearson = (y - mean) / np.sqrt(mean * (1 - mean) / (1 + precision))
+    if type_residuals == "quantile":  # From the nearer tail, which keeps its digits.
+        tail = np.where(y < mean, [a, b, y], [b, a, 1 - y])
+        added[".resid"] = scipy.special.ndtri(scipy.special.betainc(*tail)) * np.where(
+            y < mean, 1, -1
+        )
+    else:
+        added[".resid"] = pearson if type_residuals == "pearson" else y - mean
+    curvature = scipy.special.polygamma(1, a) + scipy.special.polygamma(1, b)
+    roots = precision * np.sqrt(curvature) * model.link.inverse_deriv(link)
+    hat = (np.linalg.qr(model.exog * roots[:, None])[0] ** 2).sum(axis=1)
+    return rows.with_columns(added | {".cooksd": hat * (pearson / (1 - hat)) ** 2 / len(estimate)})

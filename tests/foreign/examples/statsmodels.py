@@ -46,6 +46,23 @@ def series(frame):
     return frame["y"].to_numpy()
 
 
+def additive(frame):
+    smoother = lib.gam.BSplines(frame[["z"]], df=[6], degree=[3])
+    return lib.gam.GLMGam.from_formula("y ~ x + a", frame, smoother=smoother, alpha=[1.0]).fit()
+
+
+def repeated(frame):
+    return lib.sm.stats.AnovaRM(frame, "y", "g", ["a", "b"], aggregate_func="mean").fit()
+
+
+def manova(frame):
+    return lib.sm.MANOVA.from_formula("y + cost ~ x + a", frame)
+
+
+def logit(frame):
+    return lib.smf.logit("won ~ x + a", frame).fit(disp=0)
+
+
 QUIET = {"disp": 0}
 LASSOS = [
     lasso("Binary", "Logit", "won"),
@@ -77,12 +94,26 @@ EXAMPLES = [
     *LASSOS,
     Example("GEEResults", gee, "GEE"),
     Example("GEEMargins", lambda d: gee(d).get_margeff()),
-    Example("DiscreteMargins", lambda d: lib.smf.logit("won ~ x + a", d).fit(disp=0).get_margeff()),
+    Example("DiscreteMargins", lambda d: logit(d).get_margeff()),
     Example("RegularizedResults", lambda d: ols(d).fit_regularized(alpha=0.1), "OLS"),
     Example("ContrastResults", lambda d: ols(d).fit().f_test(np.eye(3)[1:])),
     Example("TukeyHSDResults", lambda d: lib.sm.stats.multicomp.pairwise_tukeyhsd(d.y, d.a)),
     Example("ARIMAResults", lambda d: lib.sm.tsa.ARIMA(series(d), order=(1, 1, 0)).fit()),
     Example("SARIMAXResults", lambda d: lib.sm.tsa.SARIMAX(series(d)).fit(disp=0)),
     Example("ETSResults", lambda d: lib.sm.tsa.ETSModel(series(d)).fit(disp=0)),
+    by_formula("RegressionResults", "GLSAR", "y", rho=[0.3]),
+    Example("GLMGamResults", additive, "GLMGam"),
+    Example("AnovaResults", repeated),
+    Example("MANOVA", manova),
+    Example("MultivariateTestResults", lambda d: manova(d).mv_test()),
+    Example("WaldTestResults", lambda d: logit(d).wald_test_terms(scalar=True)),
+    Example("MultiCompResult", lambda d: logit(d).t_test_pairwise("a")),
+    Example("AutoRegResults", lambda d: lib.sm.tsa.AutoReg(series(d), 2).fit()),
+    Example("VARResults", lambda d: lib.sm.tsa.VAR(d[["y", "x"]].to_numpy()).fit(2)),
+    Example("HoltWintersResults", lambda d: lib.sm.tsa.ExponentialSmoothing(series(d)).fit()),
+    Example("PredictionResults", lambda d: lib.sm.tsa.ARIMA(series(d)).fit().get_forecast(3)),
+    Example("PredictionResultsMean", lambda d: lib.smf.glm("y ~ x", d).fit().get_prediction(d)),
+    Example("PredictionResultsMonotonic", lambda d: logit(d).get_prediction(d)),
+    Example("PredictionResultsDelta", lambda d: logit(d).get_prediction(d, average=True)),
     Example("DecomposeResult", lambda d: lib.sm.tsa.STL(d["y"], period=4).fit()),
 ]

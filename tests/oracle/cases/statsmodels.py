@@ -7,19 +7,12 @@ from tests.oracle.data import trial
 MODULES = {"lib": "tests.foreign.optional", "by": "tests.foreign.engines"}
 R_SETUP = """
 library(survival)
+library(broom.mixed)
 added <- function(table) select(table, starts_with("."))
 exact <- function(...) { call <- match.call(); call[[1]] <- quote(glm); call$epsilon <- 1e-15
   call$maxit <- 200; eval.parent(call) }
 wald <- function(fit) bind_cols(tidy(fit), setNames(as.data.frame(confint.default(fit)), c("conf.low", "conf.high")))
 robust <- function(fit, ...) lmtest::coeftest(fit, sandwich::vcovHC(fit, "HC3"), ...)
-mixed <- function(fit) {
-  fixed <- coef(summary(fit))
-  random <- as.data.frame(lme4::VarCorr(fit), order = "lower.tri")
-  bind_rows(
-    tibble(effect = "fixed", group = NA, term = rownames(fixed), estimate = fixed[, 1]),
-    transmute(random, effect = "ran_pars", group = grp, term = case_when(is.na(var1) ~ "sd__Observation",
-      is.na(var2) ~ paste0("sd__", var1), TRUE ~ paste0("cor__", var1, ".", var2)), estimate = sdcor))
-}
 """
 
 
@@ -117,6 +110,7 @@ MIXED = [
     ("'y ~ x + a', panel, groups='unit'", "", "y ~ x + a + (1 | unit), panel"),
     ("'y ~ x', panel, groups='unit', re_formula='~x'", "reml=False, ", "y ~ x + (x | unit), panel, REML = FALSE"),
 ]  # fmt: skip
+NESTED = "lib.smf.mixedlm('nested ~ x', panel, groups='unit', re_formula='1', vc_formula={'half': '0 + half'}).fit(method='bfgs', gtol=1e-9)"
 ARIMAS = [
     ("ARIMA(seasons.y, seasons[['x']], order=(1, 0, 1), seasonal_order=(1, 0, 0, 4)).fit(cov_type='approx', method_kwargs={'pgtol': 1e-9, 'factr': 10, 'maxiter': 500})", "arima(seasons$y, c(1, 0, 1), list(order = c(1, 0, 0), period = 4), seasons['x'], method = 'ML', optim.control = list(reltol = 1e-14))"),
     ("SARIMAX(seasons.y, order=(1, 1, 0)).fit(cov_type='approx', disp=0)", "arima(seasons$y, c(1, 1, 0), method = 'ML')"),
@@ -163,7 +157,7 @@ CASES = [
     *cases("smf.poisson('count ~ x + a', small, exposure=small.z).fit(disp=0)", "exact(count ~ x + a, poisson, small, offset = log(z))", "wald glance augment new anova", 1e-6),
     *glm("count ~ 0 + x", "Poisson()", "count ~ 0 + x, poisson", "tidy glance"),
     *glm("count ~ x + z + twice", "Poisson()", "count ~ x + z, poisson", "glance added"),
-    *glm("count ~ x", "Poisson()", "count ~ x, poisson, weights = k", "tidy glance augment", ", freq_weights=small.k"),
+    *glm("count ~ x", "Poisson()", "count ~ x, poisson, weights = k", "tidy glance augment", ", var_weights=small.k"),
     *glm("hits + misses ~ x", "Binomial()", "cbind(hits, misses) ~ x, binomial", "tidy glance se"),
     *glm("share ~ x", f"Binomial({LINKS}.CLogLog())", "share ~ x, binomial('cloglog'), weights = trials", "tidy glance se", ", var_weights=small.trials"),
     *glm("cost ~ x + a", "Gamma()", "cost ~ x + a, Gamma", "estimates glance se anova"),
@@ -188,15 +182,19 @@ CASES = [
     *(case for engine in ("patsy", "formulaic") for case in cases(ORDERED.format(engine), POLR, "tidy glance", 1e-4)),
     Case(f"bp.augment({ORDERED.format('patsy')})", f"bind_cols(augment({POLR}), as_tibble(fitted({POLR})) |> rename_with(~ paste0('.pred_', .x)))", 1e-4),
     *(
-        Case(python.format(f"lib.smf.mixedlm({model}).fit({how}method='bfgs', gtol=1e-9)"), r.format(f"lme4::lmer({lmer})"), 1e-3, True)
+        Case(python.format(f"lib.smf.mixedlm({model}).fit({how}method='bfgs', gtol=1e-9)"), r.format(f"lme4::lmer({lmer})"), 1e-3, is_part)
         for model, how, lmer in MIXED
-        for python, r in [
-            ("bp.tidy({})", "mixed({})"),
-            ("bp.glance({})", "with(list(m = {}), tibble(nobs = nobs(m), sigma = sigma(m), logLik = c(logLik(m)), AIC = AIC(m), BIC = BIC(m), df.residual = df.residual(m)))"),
-            ("bp.augment({})", "with(list(m = {}), tibble(.fitted = fitted(m), .resid = resid(m), .fixed = predict(m, re.form = NA)))"),
+        for python, r, is_part in [
+            # statsmodels' errors of the fixed effects allow for the estimated variances.
+            ("bp.tidy({})", "tidy({})[1:4]", True),
+            ("bp.tidy({}, effects='ran_pars', scales='vcov')", "tidy({}, effects = 'ran_pars', scales = 'vcov')", False),
+            ("bp.tidy({}, effects='ran_vals', conf_int=True)", "tidy({}, effects = 'ran_vals', conf.int = TRUE)", False),
+            ("bp.glance({})", "glance({})", False),
+            ("bp.augment({})", "select(augment({}), 1:.fixed)", False),
         ]
     ),
-    Case("bp.tidy(lib.smf.mixedlm('nested ~ x', panel, groups='unit', re_formula='1', vc_formula={'half': '0 + half'}).fit()).sort_values('group').iloc[:3]", "arrange(mixed(lme4::lmer(nested ~ x + (1 | unit/half), panel)), group)[1:3, ]", 1e-2, True),
+    Case(f"bp.tidy({NESTED})", "tidy(lme4::lmer(nested ~ x + (1 | unit/half), panel))[1:4]", 1e-3, True),
+    Case(f"bp.augment({NESTED})", "select(augment(lme4::lmer(nested ~ x + (1 | unit/half), panel)), .fitted:.fixed)", 1e-3, True),
     *coxph("ties='breslow'", "Surv(time, won) ~ x + a", ["tidy", "glance", "augment", "new"]),
     *coxph("ties='efron', offset='z'", "Surv(time, won) ~ x + a + offset(z)", ["tidy", "augment", "new"]),
     *coxph("strata='b'", "Surv(time, won) ~ x + a + strata(b)"),

@@ -19,7 +19,8 @@ from broompy.foreign.statsmodels.adopted.engines import (
     label_of,
     plain_column,
 )
-from broompy.foreign.term_names import INTERCEPT, Part, r_columns, split_name
+from broompy.foreign.term_names import INTERCEPT, Part, joined, r_pieces, split_name
+from broompy.formula.contrasts import Pieces
 from broompy.formula.syntax import Name, spell
 from broompy.formula.terms import read_terms
 from broompy.frames.typing import Floats, Integers
@@ -28,52 +29,61 @@ from broompy.frames.typing import Floats, Integers
 _TOKEN = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|%in%|[\w.]+|.""", re.DOTALL)
 
 
-class Column(NamedTuple):
-    """`position` and `source` are statsmodels'. `term` has its variables' codes, in R's order."""
+class DesignColumn(NamedTuple):
+    """`position` and `source` are statsmodels'. `term` has its variables' codes, in R's order.
+
+    `pieces` are its `parts` as R spells them.
+    """
 
     position: int
     source: str
-    name: str
-    term: tuple[str, ...]
-    parts: tuple[Part, ...]
+    term: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    pieces: Pieces = ((INTERCEPT, ""),)
+
+    @property
+    def name(self) -> str:
+        return joined(self.pieces)
 
 
 @dataclass(frozen=True)
-class Columns:
+class DesignColumns:
     """`variables` maps codes to R's labels, and `unused` to the levels that no row has."""
 
-    members: tuple[Column, ...]
+    members: tuple[DesignColumn, ...]
     variables: dict[str, str]
     right_side: str
     engine: Engine | None = None
     unused: dict[str, set[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: Any, width: int | None = None) -> "Columns":
+    def of(cls, model: Any, width: int | None = None) -> "DesignColumns":
         """`width` counts the predictors, which the names of other parameters may follow."""
         width = model.exog.shape[1] if width is None else width
         sources = tuple(map(str, model.exog_names[getattr(model, "k_inflate", 0) :][:width]))
         if (engine := engine_of(model)) is None:
-            return cls.named(sources, _ones_column(model))
+            return cls.named(sources, _ones_column(model, width))
         frame = model.data.frame
         # patsy makes a factor of a bool, as R does, but formulaic a number.
         terms, levels = engine.terms(), engine.levels()
         codes = () if isinstance(engine, Patsy) else (code for own, _ in terms for code in own)
         numeric = set(codes) - levels.keys()
         bools = frozenset(code for code in numeric if _is_bool(frame, plain_column(code)))
-        formula = model.formula if isinstance(model.formula, str) else ""
+        formula = getattr(model, "formula_linear", None) or model.formula
+        formula = formula if isinstance(formula, str) else ""
         return replace(
             _arrange(formula, sources, terms, tuple(levels.items()), bools), engine=engine
         )
 
     @classmethod
-    def named(cls, sources: Sequence[str], intercept: int | None) -> "Columns":
+    def named(cls, sources: Sequence[str], intercept: int | None) -> "DesignColumns":
         """Without a formula, each column is a term under its own name."""
         members = [
-            Column(i, name, name, (name,), (Part(name, None),)) for i, name in enumerate(sources)
+            DesignColumn(i, name, (name,), (Part(name, None),), ((name, ""),))
+            for i, name in enumerate(sources)
         ]
         if intercept is not None:
-            members.insert(0, members.pop(intercept)._replace(name=INTERCEPT, term=(), parts=()))
+            members.insert(0, DesignColumn(*members.pop(intercept)[:2]))
         variables = {column.name: column.name for column in members if column.term}
         right_side = " + ".join(["0"] * (intercept is None) + list(variables)) or "1"
         return cls(tuple(members), variables, right_side)
@@ -90,10 +100,23 @@ class Columns:
     def has_intercept(self) -> bool:
         return bool(self.members) and not self.members[0].term
 
-    def of_term(self, *codes: str) -> list[Column]:
+    @property
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        """The levels that some row has, by the code of each factor."""
+        declared = self.engine.levels() if self.engine else {}
+        flags = {
+            p.code: (False, True) for c in self.members for p in c.parts if p.level == "T.True"
+        }
+        return flags | {
+            code: tuple(level for level in levels if str(level) not in self.unused.get(code, ()))
+            for code, levels in declared.items()
+            if code in self.variables
+        }
+
+    def of_term(self, *codes: str) -> list[DesignColumn]:
         return [column for column in self.members if column.term == codes]
 
-    def without_unused_levels(self, exog: Floats) -> "Columns":
+    def without_unused_levels(self, exog: Floats) -> "DesignColumns":
         """Drop the levels that no row has. As in R, the next level replaces an empty baseline."""
         dropped, unused = set(), {}
         for code, levels in (self.engine.levels() if self.engine else {}).items():
@@ -112,9 +135,13 @@ class Columns:
         return replace(self, members=members, unused=unused)
 
 
-def _ones_column(model: Any) -> int | None:
+def _ones_column(model: Any, width: int) -> int | None:
     position = model.data.const_idx
-    if position is None or (model.exog is not None and model.exog[0, position] != 1):
+    if (
+        position is None
+        or position >= width
+        or (model.exog is not None and model.exog[0, position] != 1)
+    ):
         return None
     return int(position)
 
@@ -130,7 +157,7 @@ def _arrange(
     terms: tuple[EngineTerm, ...],
     levels: tuple[tuple[str, tuple[Any, ...]], ...],
     bools: frozenset[str],
-) -> Columns:
+) -> DesignColumns:
     """Order terms and their variables as R would. What R's grammar can't read goes by degree."""
     variable_ranks, term_ranks, right_side = _as_r_reads(formula)
     codes = list(dict.fromkeys(code for codes, _ in terms for code in codes))
@@ -144,12 +171,12 @@ def _arrange(
     for own_codes, names in sorted(terms, key=rank):
         term = tuple(sorted(own_codes, key=codes.index))
         parts = {name: _parts(name, term, bools) for name in names if name in positions}
-        members += [Column(positions[n], n, "", term, parts[n]) for n in _first_fastest(parts)]
+        members += [DesignColumn(positions[n], n, term, parts[n]) for n in _first_fastest(parts)]
     # With the levels at hand, the text "1.0" is not taken for a number.
     known = {factor_column(code): pd.Series(found, dtype=object) for code, found in levels}
-    spelt = r_columns([column.parts for column in members], pd.DataFrame(known))
-    return Columns(
-        tuple(c._replace(name=name or INTERCEPT) for c, name in zip(members, spelt, strict=True)),
+    spelt = r_pieces([column.parts for column in members], pd.DataFrame(known))
+    return DesignColumns(
+        tuple(c._replace(pieces=own or c.pieces) for c, own in zip(members, spelt, strict=True)),
         {code: label_of(code) for code in codes},
         right_side,
     )

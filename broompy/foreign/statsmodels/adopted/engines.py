@@ -95,7 +95,11 @@ class Formulaic(Engine):
 
 def engine_of(model: Any) -> Engine | None:
     """Return None for a model made from arrays. statsmodels 0.15 renamed `design_info`."""
-    spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
+    names = "model_spec", "design_info"
+    specs = [getattr(model.data, name, None) for name in names]
+    if hasattr(model, "formula_linear"):  # A GAM's formula is of its linear terms alone.
+        specs = [getattr(model, f"{name}_linear", None) for name in names]
+    spec = next((spec for spec in specs if spec is not None), None)
     if spec is None:
         return None
     return Patsy(spec) if hasattr(spec, "factor_infos") else Formulaic(spec)

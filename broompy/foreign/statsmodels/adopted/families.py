@@ -1,11 +1,11 @@
 """The family and link of a statsmodels model, as ours."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from broompy.frames.typing import Floats
+from broompy.frames.typing import Floats, Integers
 from broompy.numerics.families import FAMILIES, Family, NegativeBinomial
 from broompy.numerics.links import LINKS, Link
 from broompy.numerics.tiles import Tile
@@ -16,10 +16,17 @@ _DISCRETE = {"Logit": ("binomial", "logit"), "Probit": ("binomial", "probit")}
 _DISCRETE["Poisson"] = ("poisson", "log")
 
 
-class KnownTheta(NegativeBinomial):
+class GivenTheta(NegativeBinomial):
     """`MASS::negative.binomial`, whose theta is given and so doesn't count in AIC."""
 
     extra_parameters = 0
+
+    def take(self, items: Integers) -> Self:
+        return self
+
+
+class QuasiGivenTheta(GivenTheta):
+    estimates_dispersion = True
 
 
 @dataclass(frozen=True)
@@ -55,12 +62,19 @@ def family_of(results: Any, kind: str) -> Family:
     if kind.startswith("NegativeBinomial"):
         return _discrete_negative_binomial(results)
     own, name = link_of(model.family.link), _class_name(model.family)
+    # These families have a scale of 1 unless the fit was asked for another.
+    is_quasi = kind == "GLM" and results.scale != 1 and fixed_scale(results) is None
     if name == "negativebinomial":
-        return KnownTheta(own, np.array([[1 / model.family.alpha]]))
-    if name in ("binomial", "poisson") and isinstance(getattr(model, "scaletype", None), str):
+        return (QuasiGivenTheta if is_quasi else GivenTheta)(own, 1 / model.family.alpha)
+    if name in ("binomial", "poisson") and is_quasi:
         name = f"quasi{name}"
     name = _FAMILY_NAMES.get(name, name)
     return FAMILIES[name](own) if name in FAMILIES else Borrowed(own, model.family)
+
+
+def fixed_scale(results: Any) -> float | None:
+    """A number given as `scale=` comes back as an array, and an estimate as a scalar."""
+    return float(results.scale) if isinstance(results.scale, np.ndarray) else None
 
 
 def link_of(link: Any) -> Link:
@@ -73,7 +87,7 @@ def link_of(link: Any) -> Link:
 def _discrete_negative_binomial(results: Any) -> Family:
     form = getattr(results.model, "parameterization", None) or results.model.loglike_method
     if form == "geometric":
-        return KnownTheta(LINKS["log"], np.ones((1, 1)))
+        return GivenTheta(LINKS["log"], 1.0)
     if form not in (2, "nb2"):
         raise TypeError(
             "Only the negative binomial with a quadratic variance is a GLM, with deviances and "

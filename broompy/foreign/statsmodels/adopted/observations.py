@@ -1,29 +1,30 @@
 """The rows that a statsmodels model used, and how they line up with a frame."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import plural
-from broompy.foreign.statsmodels.adopted.columns import Columns
+from broompy.conditions import DataWarning, warn
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.engines import (
+    engine_of,
     factor_column,
     label_of,
     names_read,
     plain_column,
 )
 from broompy.foreign.term_names import split_name
+from broompy.formula.recipe import OFFSET, WEIGHTS
+from broompy.frames.align import TrainingRows, at_rows
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.levels import level_label
-from broompy.frames.snapshots import own_columns, same_values
+from broompy.frames.snapshots import own_columns
 from broompy.frames.sources import as_frame, column
 from broompy.frames.typing import Floats, Integers
-from broompy.parallel import ROWS_WORTH_THREADS
-
-_WAY_OUT = "Pass the original frame, or use `newdata=` to predict."
 
 
 def check_has_data(model: Any) -> None:
@@ -38,13 +39,38 @@ def is_named(values: Any) -> bool:
     return isinstance(values, pd.DataFrame) or getattr(values, "name", None) is not None
 
 
+def modelled_level(model: Any) -> str | None:
+    """A binomial response with levels becomes their dummies, and statsmodels models the first."""
+    levels = response_levels(model)
+    return level_label(levels[0]) if levels else None
+
+
+def warn_of_first_level(model: Any) -> None:
+    if response_levels(model):
+        warn(
+            f"This fit models the probability of `{model.endog_names[0]}`, the first level, where "
+            "R and `broompy.glm` model the second. Code the response as 0 and 1 to choose.",
+            DataWarning,
+        )
+
+
+def response_levels(model: Any) -> tuple[Any, ...]:
+    """Return both levels of such a response, and none for any other."""
+    names = model.endog_names
+    if not (isinstance(names, list) and len(names) == 2 and hasattr(model, "family")):
+        return ()
+    (code, first), (other, second) = (split_name(str(name))[-1] for name in names)
+    if engine_of(model) is None or code != other or first is None:
+        return ()
+    return (False, True) if (first, second) == ("False", "True") else (first, second)
+
+
 class Observations:
     """`kept` has the positions of the rows used among the `size` given, or is None for all."""
 
-    def __init__(self, model: Any, columns: Columns) -> None:
+    def __init__(self, model: Any, columns: DesignColumns, can_predict: bool = True) -> None:
         check_has_data(model)
-        self.model, self.columns = model, columns
-        self._read: dict[Any, pd.Series] = {}
+        self.model, self.columns, self.can_predict = model, columns, can_predict
         missing = getattr(model.data, "missing_row_idx", [])
         self.size = len(model.endog) + len(missing)
         self.kept = np.delete(np.arange(self.size), missing) if len(missing) else None
@@ -69,6 +95,15 @@ class Observations:
         if (labels := self.model.data.row_labels) is not None:
             return labels
         return pd.RangeIndex(self.size) if self.kept is None else pd.Index(self.kept)
+
+    @cached_property
+    def places(self) -> Integers | None:
+        """Each given row's position among those used. One that was dropped has the first's."""
+        if self.kept is None:
+            return None
+        places = np.zeros(self.size, np.intp)
+        places[self.kept] = np.arange(len(self.kept))
+        return places
 
     @cached_property
     def offset(self) -> Floats | None:
@@ -100,7 +135,11 @@ class Observations:
         is_intact = (
             len(frame) == self.size
             and at_rows(frame.index, self.kept).equals(self.index)
-            and all(self._agreement(frame, self.kept, self._read).values())
+            and all(
+                _holds(at_rows(column(frame, name), self.kept), values)
+                for name, values in self._named_numbers.items()
+                if name in frame.columns
+            )
         )
         return frame if is_intact else None
 
@@ -110,45 +149,45 @@ class Observations:
         given = self.model.data.orig_endog
         endog = np.asarray(getattr(given, "values", given)).reshape(len(self.index), -1)
         numbers = {}
-        if endog.shape[1] == len(self.responses) and endog.dtype.kind in "fiub":
+        is_coded = hasattr(self.model, "labels")  # An OrderedModel holds only the codes.
+        if endog.shape[1] == len(self.responses) and endog.dtype.kind in "fiub" and not is_coded:
             numbers = dict(zip(self.responses, endog.T, strict=True))
         for own in self.columns.members:
             if len(own.term) == 1 and own.parts == ((own.term[0], None),):
                 numbers[own.term[0]] = self.model.exog[:, own.position]
         return numbers
 
-    def _agreement(
-        self, frame: pd.DataFrame, rows: Integers | None, read: dict[Any, pd.Series]
-    ) -> dict[str, bool]:
-        """Say, of each numeric column that the model holds, whether `frame` has those values.
+    @property
+    def _named_numbers(self) -> dict[str, Any]:
+        """Those of them that are columns of the caller's, by name."""
+        given, engine = self.model.data, self.columns.engine
+        return {
+            name: values
+            for code, values in self._numbers.items()
+            if is_named(given.orig_endog if code in self.responses else given.orig_exog)
+            and (name := plain_column(code) if engine else code)
+        }
 
-        The columns go into `read`, since pandas is slow to fetch them again.
-        """
-        found, given = {}, self.model.data
-        for code, values in self._numbers.items():
-            if not is_named(given.orig_endog if code in self.responses else given.orig_exog):
-                continue
-            name = plain_column(code) if self.columns.engine else code
-            if name in frame.columns and kind_of(theirs := column(frame, name)) == "number":
-                read[name] = theirs
-                found[str(name)] = _equal(at_rows(as_numbers(theirs, name), rows), values)
-        return found
+    def own_columns(self) -> dict[str, Any]:
+        """Return the response and the columns of the design, which share the model's memory."""
+        endog = pd.DataFrame(self.model.data.orig_endog)
+        names = np.atleast_1d(self.model.endog_names).astype(str).tolist()
+        shown: dict[str, Any] = {name: endog.iloc[:, i].array for i, name in enumerate(names)}
+        if hasattr(self.model, "labels"):
+            codes, levels = self.model.endog, self.model.labels
+            shown = {names[0]: pd.Categorical.from_codes(codes, levels, ordered=True)}
+        predictors = (own for own in self.columns.members if own.term)
+        return shown | {own.name: self.model.exog[:, own.position] for own in predictors}
 
-    def model_columns(self) -> dict[str, Any]:
+    def model_columns(self, weights: Floats | None = None) -> dict[str, Any]:
         """Return R's model frame. Without the data, the design's columns take its place."""
-        frame, shown = self.frame, {}
-        if frame is None:
-            endog = pd.DataFrame(self.model.data.orig_endog)
-            names = np.atleast_1d(self.model.endog_names).tolist()
-            shown = {name: endog.iloc[:, i].array.copy() for i, name in enumerate(names)}
-            if hasattr(self.model, "labels"):  # An OrderedModel holds only the codes.
-                codes, levels = self.model.endog, self.model.labels
-                shown = {names[0]: pd.Categorical.from_codes(codes, levels, ordered=True)}
-            predictors = (own for own in self.columns.members if own.term)
-            return shown | {c.name: self.model.exog[:, c.position].copy() for c in predictors}
-        for code in [*self.responses, *self.columns.variables]:
-            shown |= self._variable(code, frame)
-        return shown
+        given, shown = {WEIGHTS: weights, OFFSET: self.offset}, {}
+        if self.frame is None:
+            given = self.own_columns() | given
+        else:
+            for code in [*self.responses, *self.columns.variables]:
+                shown |= self._variable(code, self.frame)
+        return shown | {name: values.copy() for name, values in given.items() if values is not None}
 
     def _variable(self, code: str, frame: pd.DataFrame) -> dict[str, Any]:
         """A variable of several columns, or an unknown factor, shows as the columns it reads."""
@@ -171,8 +210,6 @@ class Observations:
                 with suppress(ValueError):  # It may read the caller's variables, of all rows.
                     values = np.array(engine.evaluate(code, used), float)
                     return {label: values.reshape(len(used))}
-        if name in self._read and self.kept is None and self.size < ROWS_WORTH_THREADS:
-            return {str(name): self._read[name].values.copy()}  # Quicker than aligning a Series.
         read = {n: column(frame, n) for n in names_read(code) if n in frame.columns}
         return own_columns(read, self.kept) if read else {}
 
@@ -180,48 +217,42 @@ class Observations:
         """Check that `data` is the training data. Return where the rows used are in it."""
         if data is self.frame:
             return self.kept
-        rows = self._positions(data)
-        agreement = self._agreement(data, rows, {})
-        if self.frame is not None:
-            for name in self.columns_read([*self.responses, *self.columns.variables]):
-                if name in data.columns and name not in agreement:
-                    ours = at_rows(column(self.frame, name), self.kept)
-                    agreement[name] = same_values(ours, at_rows(column(data, name), rows))
-        agreement = agreement or self._response_by_value(data, rows)
-        has_labels = self.model.data.row_labels is not None
-        if not agreement and has_labels and not at_rows(data.index, rows).equals(self.index):
-            raise ValueError(
-                "`data` lacks the model's variables and has another index, so its rows can't be "
-                f"matched to the training data. {_WAY_OUT}"
-            )
-        if differing := [name for name, agrees in agreement.items() if not agrees]:
-            raise ValueError(
-                f"`data` is not the training data in its order: `{differing[0]}` differs. "
-                + _WAY_OUT
-            )
-        return rows
-
-    def _positions(self, data: pd.DataFrame) -> Integers | None:
-        if len(data) in (self.size, len(self.index)):
-            return self.kept if len(data) == self.size else None
-        if self.frame is not None:  # MixedLM, for one, drops incomplete rows before it counts them.
-            complete = data[data.columns.intersection(self.frame.columns)].notna().all(axis=1)
-            if complete.sum() == len(self.index):
-                return np.flatnonzero(complete)
-        raise ValueError(
-            f"`data` has {plural(len(data), 'row')} but the model was given {self.size:,}. "
-            + _WAY_OUT
+        labels = self.model.data.row_labels
+        rows = TrainingRows(self.size, self.kept, index=labels, can_predict=self.can_predict)
+        if len(data) > self.size:  # `subset`, or MixedLM, drops rows before they are counted.
+            rows = self._among_more(rows.following(data), data)
+        return replace(rows, columns=self._known_columns() or self._response_in(data, rows)).locate(
+            data
         )
 
-    def _response_by_value(self, data: pd.DataFrame, rows: Integers | None) -> dict[str, bool]:
+    def _among_more(self, rows: TrainingRows, data: pd.DataFrame) -> TrainingRows:
+        """Where labels repeat, the rows used may still be the complete ones."""
+        if rows.size == len(data) or self.frame is None:
+            return rows
+        complete = data[data.columns.intersection(self.frame.columns)].notna().all(axis=1)
+        if complete.sum() != len(self.index):
+            return rows
+        return replace(rows, size=len(data), kept=np.flatnonzero(complete))
+
+    def _known_columns(self) -> dict[Any, pd.Series]:
+        if self.frame is None:
+            return {name: pd.Series(values) for name, values in self._named_numbers.items()}
+        read = self.columns_read([*self.responses, *self.columns.variables])
+        return {name: at_rows(column(self.frame, name), self.kept) for name in read}
+
+    def _response_in(self, data: pd.DataFrame, rows: TrainingRows) -> dict[Any, pd.Series]:
         """Arrays have no names, but a column with the response's values must be in its order."""
-        response = self._numbers.get(self.responses[0], np.empty(0))
-        ranked, found = np.sort(response), {}
+        response, found = self._numbers.get(self.responses[0], np.empty(0)), {}
         for name, values in data.select_dtypes("number").items():
-            numbers = at_rows(as_numbers(values, name), rows)
-            if np.isclose(numbers.sum(), ranked.sum()) and np.array_equal(np.sort(numbers), ranked):
-                found[str(name)] = np.array_equal(numbers, response)
-        return {name: True for name, agrees in found.items() if agrees} or found
+            numbers = at_rows(
+                as_numbers(values, name), rows.kept if len(data) == rows.size else None
+            )
+            if np.array_equal(numbers, response):
+                return {name: pd.Series(response)}
+            is_alike = np.isclose(numbers.sum(), response.sum())
+            if is_alike and np.array_equal(np.sort(numbers), np.sort(response)):
+                found = {name: pd.Series(response)}
+        return found
 
     def columns_read(self, codes: Any) -> list[str]:
         """Name the columns of the formula's data that some variables read."""
@@ -230,10 +261,9 @@ class Observations:
         return list(dict.fromkeys(n for code in codes for n in names_read(code) if n in known))
 
 
-def _equal(first: Floats, second: Floats) -> bool:
+def _holds(values: pd.Series, numbers: Floats) -> bool:
     """Only a time series keeps missing values, and allowing for them is slow."""
-    return np.array_equal(first, second) or np.array_equal(first, second, equal_nan=True)
-
-
-def at_rows(values: Any, rows: Integers | None) -> Any:
-    return values if rows is None else values.take(rows)
+    if kind_of(values) in ("text", "factor"):
+        return False
+    own = as_numbers(values, values.name)
+    return np.array_equal(own, numbers) or np.array_equal(own, numbers, equal_nan=True)

@@ -1,139 +1,242 @@
-"""A design matrix that statsmodels built, as a sample for our own core."""
+"""The rows of a statsmodels model, as a sample for our own core."""
 
-import itertools
-import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.statsmodels.adopted.columns import Column, Columns
+from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
+from broompy.foreign.statsmodels.adopted.engines import factor_column
+from broompy.foreign.statsmodels.adopted.new_rows import NewRows, checked_inputs
 from broompy.foreign.statsmodels.adopted.observations import Observations
-from broompy.foreign.term_names import Part
-from broompy.formula.contrasts import NumericCoding
 from broompy.formula.design import Design
 from broompy.formula.learning import Scope
 from broompy.formula.model_frame import ModelFrame
-from broompy.formula.recipe import OFFSET, Recipe
-from broompy.formula.syntax import Name
-from broompy.formula.terms import Term, Terms, Variable
+from broompy.formula.recipe import OFFSET
+from broompy.formula.values import Numbers
+from broompy.frames.align import at_rows, augmented
+from broompy.frames.columns import unsorted_factor
+from broompy.frames.sources import as_frame, column
+from broompy.frames.tables import table
 from broompy.frames.typing import Floats, Integers
-from broompy.models.binding import Binding
+from broompy.models.binding import Binding, NewLevels
 from broompy.models.responses import numeric_response
-from broompy.models.sample import MemorySample
-from broompy.numerics.layout import Layout
-from broompy.numerics.tiles import Tiles
+from broompy.models.sample import Finish, MemorySample
+from broompy.numerics.layout import Layout, through
+from broompy.numerics.tiles import Tiles, multiply
+
+T = TypeVar("T")
+
+# Frequency weights are written out as rows, where that is needed, up to this many.
+MOST_REPEATED_ROWS = 20_000_000
+FREQUENCY = "frequency"
 
 
 @dataclass(frozen=True)
 class ChosenColumns:
-    """The columns of `matrix` at `order`."""
+    """The columns of `matrix` at `order`. `places` has its row for each row of the frame."""
 
     matrix: Floats
-    order: Integers
+    order: Sequence[int]
     has_intercept: bool
+    places: Integers | None
+    arrays: "Ranks | None" = None
 
     @property
     def width(self) -> int:
         return len(self.order)
 
     def fill(self, rows: slice | Integers, out: Floats) -> None:
+        rows = through(self.places, rows)
         for target, position in zip(out, self.order, strict=True):
             target[...] = self.matrix[rows, position]
 
 
-@dataclass(frozen=True, kw_only=True)
-class AdoptedDesign(Design):
-    """Each term is one block of ready-made columns."""
+@dataclass(frozen=True)
+class Ranks:
+    """The number of each row's level, by the label of a factor."""
 
-    columns: Columns
+    observations: Observations
+
+    def __getitem__(self, label: str) -> Integers:
+        rows, columns = self.observations, self.observations.columns
+        code = next(code for code, own in columns.variables.items() if own == label)
+        levels, own = columns.levels[code], columns.of_term(code)
+        names = list(map(str, levels))
+        marked = [str(c.parts[0].level).removeprefix("T.") for c in own]
+        if own and set(marked) <= set(names):
+            baseline = next((i for i, name in enumerate(names) if name not in marked), 0)
+            shifts = np.array([names.index(name) - baseline for name in marked])
+            ranks = rows.model.exog[:, [c.position for c in own]] @ shifts + baseline
+            return at_rows(ranks.astype(np.intp), frame_places(rows))
+        if rows.frame is None or (name := factor_column(code)) not in rows.frame.columns:
+            raise ValueError(f"The levels of `{label}` are not in the data. Make it a column.")
+        checked_inputs(rows)
+        return np.maximum(unsorted_factor(column(rows.frame, name)).with_levels(levels).codes, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdoptedModelFrame(ModelFrame):
+    observations: Observations
+    weights: Floats | None
+
+    def shown(self) -> dict[str, Any]:
+        columns = self.observations.model_columns(self.weights)
+        places = frame_places(self.observations)
+        return {name: at_rows(values, places) for name, values in columns.items()}
+
+
+class AdoptedBinding(Binding):
+    model_frame: AdoptedModelFrame
+
+    def used(self, names: Sequence[str]) -> pd.DataFrame:
+        recipe, observations = self.model_frame.recipe, self.model_frame.observations
+        if observations.columns.engine and set(names) & set(recipe.columns_of(recipe.predictors)):
+            checked_inputs(observations)
+        return super().used(names)
+
+
+def frame_places(observations: Observations) -> Integers | None:
+    """Without the formula's data, a sample's frame has only the rows used."""
+    return None if observations.frame is None else observations.places
+
+
+def _training_frame(observations: Observations) -> pd.DataFrame:
+    """Return the formula's data, or else the model's own columns, with any offset."""
+    if observations.frame is None:
+        frame = table(observations.own_columns(), observations.index)
+    else:
+        frame = observations.frame.copy(deep=False)
+    if observations.offset is not None:
+        frame[OFFSET] = at_rows(observations.offset, frame_places(observations))
+    return frame
+
+
+def _tiles(predictors: ChosenColumns, vectors: dict[str, Any], rows: ModelFrame) -> Tiles:
+    spread = {n: at_rows(v, predictors.places) for n, v in vectors.items() if v is not None}
+    return Tiles(predictors, spread, Layout.of(len(rows), rows.kept, None, 1))
+
+
+def _model_frame(design: Design, frame: pd.DataFrame, kept: Integers | None) -> ModelFrame:
+    complete = None if kept is None else np.bincount(kept, minlength=len(frame)) > 0
+    return ModelFrame(design.recipe, Scope(frame), {}, complete, kept)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdoptedSample(MemorySample):
+    """`new_offset` is the offset of new rows, if the caller gave one."""
+
+    design: AdoptedDesign
+    observations: Observations
+    new_offset: Any = None
 
     @classmethod
-    def of(cls, columns: Columns, response: str, has_offset: bool) -> "AdoptedDesign":
-        codes, terms, parts = list(columns.variables), [], []
-        for term, own in itertools.groupby(columns.members, lambda column: column.term):
-            if term:
-                label = ":".join(columns.variables[code] for code in term)
-                positions = tuple(codes.index(code) + 1 for code in term)
-                terms.append(Term(label, positions, (True,) * len(term)))
-                parts.append(((label, NumericCoding(tuple(column.name for column in own))),))
-        labels = [response, *columns.variables.values()]
-        variables = tuple(map(_variable, labels))
-        formula = f"{response} ~ {columns.right_side}"
-        read = Terms(formula, variables, tuple(terms), True, columns.has_intercept)
-        named = {name: _variable(name) for name in labels + [OFFSET] * has_offset}
-        recipe = Recipe(read, named, ())
-        return cls(recipe, {}, {}, tuple(parts), columns=columns)
+    def of(cls, observations: Observations, vectors: dict[str, Any], **more: Any) -> Self:
+        """`vectors` holds `y`, and any of `weights` and a family's extras, for the rows used."""
+        design, places = AdoptedDesign.of(observations), frame_places(observations)
+        frame = _training_frame(observations)
+        rows = _model_frame(design, frame, None if places is None else observations.kept)
+        matrix, order = design.matrix_from(observations.model.exog)
+        predictors = ChosenColumns(matrix, order, design.has_intercept, places, Ranks(observations))
+        tiles = _tiles(predictors, vectors | {"offset": observations.offset}, rows)
+        if "trials" not in vectors:
+            label = design.recipe.response.label
+            is_logical = label in frame.columns and frame[label].dtypes == "bool"
+            rows.values[label] = Numbers(tiles.vectors["y"], is_logical)
+        weights = None if "trials" in vectors else vectors.get("weights")
+        shown = AdoptedModelFrame(**vars(rows), observations=observations, weights=weights)
+        binding, added = AdoptedBinding(frame, None, shown, tiles), design.recipe.supplied
+        own = {"design": design, "observations": observations, **more}
+        return cls(numeric_response, None, binding, added, **own)
+
+    def with_design(self, design: Design) -> Self:
+        assert isinstance(design, AdoptedDesign)
+        old: Any = self.binding.tiles
+        matrix, order = design.matrix_from(self.observations.model.exog)
+        tiles = Tiles(replace(old.predictors, matrix=matrix, order=order), old.vectors, old.layout)
+        return replace(self, design=design, binding=replace(self.binding, tiles=tiles))
+
+    def new_rows(self, **options: Any) -> Callable[[pd.DataFrame], Binding]:
+        return lambda frame: self._bind_new(frame, **options)
+
+    def _bind_new(
+        self,
+        frame: pd.DataFrame,
+        with_response: bool = False,
+        new_levels: NewLevels = "error",
+        is_partition: bool = False,
+    ) -> Binding:
+        new, design = NewRows.of(self.observations, frame, self.new_offset, new_levels), self.design
+        y = new.response(self.observations) if with_response else None
+        vectors = {"y": np.zeros(len(new.matrix)) if y is None else y, "offset": new.offset}
+        rows, places = _model_frame(design, frame, new.kept), None
+        if rows.complete is not None:  # A row of zeros stands in if none is complete.
+            places = rows.complete.cumsum() - 1
+            vectors = {name: np.append(v, 0) for name, v in vectors.items() if v is not None}
+        predictors = ChosenColumns(*design.matrix_from(new.matrix), design.has_intercept, places)
+        return Binding(frame, None, rows, _tiles(predictors, vectors, rows), y is not None)
+
+    def augment(self, data: Any, added: Callable[[Binding], dict[str, Any]], finish: Finish) -> Any:
+        frame = as_frame(data)
+        return finish(augmented(frame, self.observations.locate(frame), added(self.binding)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CountedSample(AdoptedSample):
+    """Each row stands for `counts` alike.
+
+    Sums weight it so, `augment` describes one of them, and all else gets them one by one.
+    """
+
+    counts: Floats
+
+    @classmethod
+    def counting(cls, observations: Observations, vectors: dict[str, Any], counts: Floats) -> Self:
+        if not counts.all():
+            vectors = vectors | {"weights": multiply(vectors["weights"], np.sign(counts))}
+        return cls.of(observations, vectors, counts=at_rows(counts, frame_places(observations)))
 
     @cached_property
-    def names(self) -> Any:
-        return np.array([self.columns.names], dtype=object)
+    def rows(self) -> Tiles:
+        tiles = self.binding.tiles
+        weights = tiles.vectors.get("weights")
+        # Without trials of its own, a binomial would take the counts for them.
+        trials = {"trials": np.ones_like(self.counts) if weights is None else weights}
+        counted = {"weights": multiply(weights, self.counts), FREQUENCY: self.counts}
+        return Tiles(tiles.predictors, trials | tiles.vectors | counted, tiles.layout)
 
-    def has_treatment_contrasts(self, least_degree: int) -> bool:
-        terms = (column for column in self.columns.members if len(column.term) >= least_degree)
-        return any(_is_treatment(part) for column in terms for part in column.parts)
+    @property
+    def sizes(self) -> Integers:
+        return self.total(1)
 
+    def total(self, values: Any) -> Any:
+        """Add up a value for each row used, as an integer if the sum is whole."""
+        total = (self.binding.model_frame.on_kept_rows(self.counts) * values).sum()
+        return np.array([int(total) if total.is_integer() else total])
 
-class AdoptedSample(MemorySample):
-    """`vectors` holds `y` and any of `weights`, `offset` and a family's extras."""
+    @cached_property
+    def _repeated(self) -> Binding:
+        rows, tiles = self.binding.model_frame, self.binding.tiles
+        counts = rows.on_kept_rows(self.counts)
+        if (counts % 1).any() or counts.sum() > MOST_REPEATED_ROWS:
+            raise ValueError(
+                "This takes a row for each count, so `freq_weights` must be whole numbers that add "
+                f"up to {MOST_REPEATED_ROWS:,} at most. Other weights belong in `var_weights`."
+            )
+        kept = np.repeat(rows.on_kept_rows(np.arange(len(self.counts))), counts.astype(np.intp))
+        tiles = tiles.with_layout(Layout.of(len(kept), kept, None, 1))
+        return replace(self.binding, model_frame=replace(rows, kept=kept), tiles=tiles)
 
-    @classmethod
-    def of(cls, observations: Observations, vectors: dict[str, Any]) -> "AdoptedSample":
-        design = AdoptedDesign.of(
-            observations.columns, observations.response_label, observations.offset is not None
-        )
-        binding = bind(design, observations.model.exog, vectors, observations.index)
-        return cls(design, numeric_response, None, binding)
+    def in_memory(self, wanted: str) -> Binding:
+        return self._repeated
 
-    def with_design(self, design: Design) -> "AdoptedSample":
-        """The one recoding ever asked for is to contrasts that sum to zero."""
-        assert isinstance(design, AdoptedDesign)
-        chosen: Any = self.rows.predictors
-        matrix = _sum_coded(design.columns, chosen.matrix)
-        predictors = replace(chosen, matrix=matrix, order=np.arange(design.width))
-        tiles = Tiles(predictors, self.rows.vectors, self.rows.layout)
-        return replace(self, binding=replace(self.binding, tiles=tiles))
-
-
-def bind(
-    design: AdoptedDesign, matrix: Floats, vectors: dict[str, Any], index: pd.Index | None = None
-) -> Binding:
-    """Bind complete rows, which have statsmodels' columns in its order."""
-    frame = pd.DataFrame(index=pd.RangeIndex(len(matrix)) if index is None else index)
-    predictors = ChosenColumns(matrix, design.columns.order, design.has_intercept)
-    tiles = Tiles(predictors, vectors, Layout.of(len(matrix), None, None, 1))
-    return Binding(frame, None, ModelFrame(design.recipe, Scope(frame), {}, None), tiles)
-
-
-def _variable(label: str) -> Variable:
-    return Variable(Name(label, start=0, end=len(label)), label, label)
-
-
-def _is_treatment(part: Part) -> bool:
-    return str(part.level).startswith("T.")
-
-
-def _sum_coded(columns: Columns, matrix: Floats) -> Floats:
-    """A dummy less 1/k, for k levels, sums to zero. Multiplied out, that needs the lower terms."""
-
-    def key(parts: Any) -> frozenset[tuple[str, str]]:
-        return frozenset((code, str(level).removeprefix("T.")) for code, level in parts)
-
-    def centred(column: Column) -> Floats:
-        total, dummies = np.zeros(len(matrix)), list(filter(_is_treatment, column.parts))
-        for count in range(len(dummies) + 1):
-            for left_out in itertools.combinations(dummies, count):
-                if (rest := key(set(column.parts) - set(left_out))) not in lower:
-                    raise ValueError(
-                        "Type 3 tests are undefined, because this model changes with its "
-                        "contrasts. Add the lower terms of its interactions, or use `type=2`."
-                    )
-                total += lower[rest] * math.prod(-1 / levels[part.code] for part in left_out)
-        return total
-
-    lower = {key(()): 1.0} | {key(c.parts): matrix[:, c.position] for c in columns.members}
-    contrasts = {part for own in columns.members for part in own.parts if _is_treatment(part)}
-    levels = {code: 1 + sum(part.code == code for part in contrasts) for code, _ in contrasts}
-    return np.array([centred(column) for column in columns.members]).T
+    def reduce(
+        self,
+        summarise: Callable[[Binding], T],
+        merge: Callable[[T, T], T],
+        also: Sequence[str] = (),
+    ) -> T:
+        return summarise(self._repeated)
