@@ -1,7 +1,7 @@
 """`anova`: analysis of variance and of deviance."""
 
 from functools import singledispatch
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, overload
 
 from broompy.arguments import strict
 from broompy.conditions import quietly
@@ -18,6 +18,9 @@ from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.fit import model_of
+from broompy.results import Collection, Looped
+
+SumsType = Literal[1, 2, 3, "I", "II", "III"]
 
 _TYPES: dict[Any, int] = {"I": 1, "II": 2, "III": 3}
 _MEANINGS = {
@@ -27,21 +30,35 @@ _MEANINGS = {
 }
 
 
+@overload
+def anova(  # type: ignore[overload-overlap]
+    *fits: Looped[Any],
+    test: TestName | None = ...,
+    type: SumsType | None = ...,
+    **covariance: Unpack[CovarianceOptions],
+) -> Looped[Anova]: ...
+@overload
+def anova(
+    *fits: object,
+    test: TestName | None = ...,
+    type: SumsType | None = ...,
+    **covariance: Unpack[CovarianceOptions],
+) -> Anova: ...
 @strict
 @quietly
 def anova(
     *fits: object,
     test: TestName | None = None,
-    type: Literal[1, 2, 3, "I", "II", "III"] | None = None,
+    type: SumsType | None = None,
     **covariance: Unpack[CovarianceOptions],
-) -> Anova:
+) -> Anova | Looped[Anova]:
     """Test the terms of one fit, or compare nested fits, as R's `anova` and `car::Anova`.
 
     Parameters
     ----------
     *fits
         One fit gives a row per term, and several give a row per fit. They must share their rows,
-        response and weights. Collections give a table per group, with the keys first.
+        response and weights. Collections give a table per group or response, with the keys first.
     test
         "F", "Chisq" (also called "LRT") or "none". The default is R's: F where the dispersion
         is estimated, except that types 2 and 3 of a GLM use the likelihood ratio.
@@ -67,6 +84,8 @@ def anova(
     1         hp   1   83.3
     2  Residuals  29  195.0
     """
+    if any(isinstance(fit, Looped) for fit in fits):
+        return _for_each_group(fits, test=test, type=type, **covariance)
     order: Any = _TYPES.get(type, type)
     models, chosen = [model_of(fit, "anova") for fit in fits], read_test(test)
     if not models:
@@ -89,6 +108,13 @@ def anova(
         if is_robust
         else compare(special, models, chosen)
     )
+
+
+def _for_each_group(fits: Any, **options: Any) -> Looped[Anova]:
+    keys = [fit.key_frame for fit in fits if isinstance(fit, Collection)]
+    if len(keys) < len(fits) or not all(own.equals(keys[0]) for own in keys):
+        raise ValueError("The fits don't have the same groups. Fit them all to one groupby.")
+    return Looped.of(keys[0], lambda i: anova(*(fit._member(i) for fit in fits), **options))
 
 
 @singledispatch

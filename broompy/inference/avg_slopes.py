@@ -13,7 +13,8 @@ from broompy.arguments import check_level, strict
 from broompy.conditions import collected_warnings, quietly
 from broompy.display import Display
 from broompy.formula.recipe import OFFSET
-from broompy.frames.columns import kind_of
+from broompy.formula.values import is_packed
+from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.groups import check_key_names, group_by_columns
 from broompy.frames.levels import level_label
 from broompy.frames.tables import table
@@ -37,10 +38,10 @@ _SLOPE = "dY/dX"
 
 
 class Effect(NamedTuple):
-    """A variable's slope over `step`, or its change from the first of `levels` to each other."""
+    """A slope over a step between `steps`, or a change from the first of `levels` to each other."""
 
     name: str
-    step: float = 0
+    steps: tuple[float, float] = (0, 0)
     levels: pd.Series | None = None
 
     @property
@@ -134,17 +135,15 @@ def avg_slopes(
     1   wt    dY/dX    -0.405      0.078
     """
     if isinstance(fit, Collection):
-        return for_each_fit(
-            fit, lambda one: avg_slopes(one, variables=variables, by=by, **covariance)
-        )
+        return Looped.of(*for_each_fit(fit, avg_slopes, variables=variables, by=by, **covariance))
     model = model_of(fit, "avg_slopes").with_covariance(**covariance)
     recipe = model.design.recipe
     known = [*model.inputs, *recipe.columns_of(set(recipe.offsets) - {OFFSET})]
-    names, by = _listed(variables or known), _listed(by)
+    spreads, by = spreads_of(model), _listed(by)
+    names = _listed(variables or [name for name in known if not is_packed(spreads[name].first)])
     check_variables("variables", names, known)
     if not names:
         raise ValueError(f"`{model.formula}` has no variables, so it has no slopes.")
-    spreads = spreads_of(model)
     _refuse_steps(model, {name: spreads[name] for name in names})
     effects = [_effect(name, spreads[name]) for name in sorted(names)]
     light, read = model.without_rows(), [*spreads, *model.conditions]
@@ -153,10 +152,7 @@ def avg_slopes(
     lines = (sums[1:] / sums[0]).reshape(-1, 1 + model.estimates.shape[1], len(groups))
     lines = lines.swapaxes(1, 2).reshape(-1, lines.shape[1])
     cells = _cells(effects, model.outcomes, groups.iloc[:, : len(by)].set_axis(by, axis=1))
-    lines = lines[cells.index]
-    return AverageSlopes(
-        cells.reset_index(drop=True), Combinations(model, lines[:, 0], lines[:, 1:])
-    )
+    return AverageSlopes(cells.reset_index(drop=True), Combinations.of(model, lines[cells.index]))
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
@@ -179,7 +175,8 @@ def _refuse_steps(model: Model, spreads: dict[str, Spread]) -> None:
 
 def _effect(name: str, spread: Spread) -> Effect:
     if not spread.is_factor and spread.levels != (0, 1):
-        return Effect(name, _STEP * ((spread.high - spread.low) or 1))
+        step = _STEP * spread.range
+        return Effect(name, (step * (1e-6 if spread.low > 0 else 1e-3), step))
     assert spread.levels is not None
     if len(spread.levels) > MOST_LEVELS:
         raise ValueError(
@@ -238,16 +235,20 @@ def _effects(
         shape = count, len(codes)
         return (scipy.sparse.csc_array((weights, codes, np.arange(shape[1] + 1)), shape) @ matrix).T
 
-    def sums(at: Linearised) -> Floats:
-        means, slopes = model.means(at.values)
-        lines: list[Any] = []
-        for mean, own in zip(means, slopes, strict=True):
-            lines += [np.bincount(codes, mean, count), *(totals(s, at.gradient) for s in own)]
-        return np.vstack(lines)
+    def at(name: str, values: pd.Series) -> Linearised:
+        columns = {n: v.array for n, v in rows.items()}
+        return model.linearise(table({**columns, name: values.array}, rows.index))
 
-    def with_values(name: str, values: pd.Series) -> Floats:
-        changed = table({**{n: v.array for n, v in rows.items()}, name: values.array}, rows.index)
-        return sums(model.linearise(changed))
+    def change(start: Linearised, end: Linearised, run: Floats | float = 1) -> Floats:
+        """Rows are subtracted before they are summed, or a short run would magnify rounding."""
+        moved = end.gradient - start.gradient
+        lines: list[Any] = []
+        outcomes = zip(*model.means(start.values), *model.means(end.values), strict=True)
+        for mean, slopes, new_mean, new_slopes in outcomes:
+            lines.append(np.bincount(codes, (new_mean - mean) / run, count))
+            for old, new in zip(slopes, new_slopes, strict=True):
+                lines.append(totals((new - old) / run, start.gradient) + totals(new / run, moved))
+        return np.vstack(lines)
 
     plain = model.plain_columns
     if any(effect.levels is None and effect.name in plain for effect in effects):
@@ -256,15 +257,17 @@ def _effects(
         nudge = 1e-5 * np.fmin(np.abs(values) if model.link.is_valid else 1, 1e5)
         low, slope, high = (model.link.inverse(values + side * nudge)[1] for side in (-1, 0, 1))
         rise, bend = np.bincount(codes, slope, count), totals((high - low) / (2 * nudge), matrix)
-    for name, step, levels in effects:
+    for name, steps, levels in effects:
         if levels is not None:
             same = (levels.take(np.full(len(rows), position)) for position in range(len(levels)))
-            first, *others = (with_values(name, values) for values in same)
-            yield from (other - first for other in others)
+            first = at(name, next(same))
+            yield from (change(first, at(name, values)) for values in same)
         elif name in plain:
             lines = np.vstack([rise, bend]) * np.nan_to_num(model.estimates[0, plain[name]])
             lines[1 + plain[name]] += rise
             yield lines
         else:
-            below, above = (with_values(name, shifted(rows[name], s * step)) for s in (-0.5, 0.5))
-            yield (above - below) / step
+            # Near zero, where logs and roots bend sharply or end, the steps shrink.
+            run = np.clip(np.abs(as_numbers(rows[name], name)) / 100, *steps)
+            below, above = (at(name, shifted(rows[name], side * run)) for side in (-0.5, 0.5))
+            yield change(below, above, run)

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from broompy.frames.columns import as_numbers, kind_of
-from broompy.frames.typing import Booleans, Floats
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Model
-from broompy.results import Collection, Looped
+from broompy.models.covariance import ONE_FIT_PER_MATRIX
+from broompy.results import Collection
 
 # Rows are coded in blocks of this many numbers.
 CELLS_AT_ONCE = 2**21
+# Combinations times coefficients.
+MOST_NUMBERS = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +28,21 @@ class Combinations:
     values: Floats
     gradient: Floats
 
-    def combined(self, weights: Any) -> "Combinations":
-        """Return the sums that the rows of a matrix of `weights` make of these."""
+    @classmethod
+    def of(cls, model: Model, lines: Floats) -> "Combinations":
+        """Each line is a value followed by its gradient."""
+        return cls(model, lines[:, 0], lines[:, 1:])
+
+    def take(self, rows: Integers) -> "Combinations":
+        return Combinations(self.model, self.values[rows], self.gradient[rows])
+
+    def combined(self, weights: Any) -> Floats:
+        """Return, as lines, the sums that the rows of a matrix of `weights` make of these."""
         lines = np.column_stack([self.values, self.gradient])
         sums = weights @ lines
         # What cancels by the model's form is zero, and not rounding to be tested against rounding.
-        is_void = (np.abs(sums) <= 1e-10 * (abs(weights) @ np.abs(lines))).all(axis=1)
-        sums[is_void] = 0
-        return Combinations(self.model, sums[:, 0], sums[:, 1:])
+        sums[(np.abs(sums) <= 1e-10 * (abs(weights) @ np.abs(lines))).all(axis=1)] = 0
+        return sums
 
     @cached_property
     def is_estimable(self) -> Booleans:
@@ -62,9 +72,13 @@ class Combinations:
         return self.model.covariance.of(self.gradient).matrix()[0]
 
 
-def for_each_fit(fits: Collection[Any], ask: Callable[[Any], Any], kind: Any = Looped) -> Any:
-    """Put the same question to each fit of a collection."""
-    return kind.of(fits.key_frame, lambda position: ask(fits._member(position)))
+def for_each_fit(
+    fits: Collection[Any], ask: Callable[..., Any], *arguments: Any, **options: Any
+) -> Any:
+    """Put the same question to each fit of a collection. Return what `Looped.of` takes."""
+    if not isinstance(options.get("vcov"), str | None):
+        raise ValueError(ONE_FIT_PER_MATRIX)
+    return fits.key_frame, lambda position: ask(fits._member(position), *arguments, **options)
 
 
 def shifted(values: pd.Series, change: Any) -> pd.Series:

@@ -35,28 +35,30 @@ class Contrasts(NamedTuple):
     is_pairwise: bool = False
 
 
-def cell_names(cells: pd.DataFrame) -> list[str]:
-    """Numbers get their variable's name, and a name with an operator in it gets brackets."""
-    parts = []
-    for name, values in cells.items():
-        spelt = pd.Series(list(map(level_label, values.tolist())))
-        is_numeric = pd.to_numeric(spelt, errors="coerce").notna().all()
-        parts.append(f"{name}" + spelt if is_numeric else spelt)
-    names = map(" ".join, zip(*parts, strict=True))
-    return [f"({name})" if re.search("[-+/*]", name) else name for name in names]
+def cell_names(cells: pd.DataFrame) -> list[tuple[str, str]]:
+    """Return each cell's name in a contrast, and its bare levels.
+
+    Numbers get their variable's name, and a name with an operator in it gets brackets.
+    """
+    parts, levels = [], [list(map(level_label, values.tolist())) for _, values in cells.items()]
+    for name, spelt in zip(cells, levels, strict=True):
+        is_numeric = not np.isnan(pd.to_numeric(spelt, errors="coerce")).any()
+        parts.append([f"{name}{level}" for level in spelt] if is_numeric else spelt)
+    names, bare = (map(" ".join, zip(*each, strict=True)) for each in (parts, levels))
+    return list(zip((f"({n})" if re.search("[-+/*]", n) else n for n in names), bare, strict=True))
 
 
-def make_contrasts(method: Any, cells: list[str], ref: object, sign: str) -> Contrasts:
+def make_contrasts(
+    method: Any, named: Sequence[tuple[str, str]], ref: object, sign: str
+) -> Contrasts:
     """`sign` goes between the names of two cells that are compared."""
-    count = len(cells)
+    count, cells = len(named), [name for name, _ in named]
     if ref is not None and method != "trt.vs.ctrl":
         raise ValueError('`ref` names the control of "trt.vs.ctrl". Leave it out here.')
     if isinstance(method, Mapping):
         return Contrasts(list(map(str, method)), _own_weights(method, cells), "none")
-    if count < 2:
-        raise ValueError(
-            "Contrasts need two means or more. Name a factor, or give values in `at=`."
-        )
+    if count < 2 and method != "eff":  # A nest may have one level.
+        return Contrasts(["(nothing)"], np.full((1, 1), np.nan), "none")
 
     def differences(first: Integers, second: Integers, *family: Any) -> Contrasts:
         names = [f"{cells[i]} {sign} {cells[j]}" for i, j in zip(first, second, strict=True)]
@@ -75,21 +77,18 @@ def make_contrasts(method: Any, cells: list[str], ref: object, sign: str) -> Con
         case "poly":
             weights = _whole_polynomials(count)
             return Contrasts(_DEGREES[: len(weights)], weights, "none")
-    control = count - 1 if method == "trt.vs.ctrlk" else 0 if ref is None else _find(ref, cells)
+    control = count - 1 if method == "trt.vs.ctrlk" else 0 if ref is None else _find(ref, named)
     return differences(
         np.delete(np.arange(count), control), np.full(count - 1, control), "dunnettx"
     )
 
 
-def _find(ref: object, cells: list[str]) -> int:
+def _find(ref: object, named: Sequence[tuple[str, str]]) -> int:
     """A position is not taken, as R counts from 1, Python from 0, and levels may be numbers."""
-    label = level_label(ref)
-    for pattern in (rf"\(?{re.escape(label)}\)?", rf"\(?\D\S*(?<![\d.-]){re.escape(label)}\)?"):
-        found = [i for i, cell in enumerate(cells) if re.fullmatch(pattern, cell)]
-        if len(found) == 1:
-            return found[0]
-        if isinstance(ref, str):
-            break
+    label, cells = level_label(ref), [level for _, level in named]
+    for spellings in (cells, [name for name, _ in named]):
+        if label in spellings:
+            return spellings.index(label)
     hint = suggest(label, cells) or f" The levels are {listing(cells, most=10)}."
     raise ValueError(f"`ref` must be the control's level, and {ref!r} is none.{hint}")
 

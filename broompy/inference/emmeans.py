@@ -1,9 +1,9 @@
 """`emmeans` and `emtrends`: a model's means and slopes, averaged over a reference grid."""
 
-import math
+import functools
 import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
@@ -15,16 +15,19 @@ from broompy.conditions import collected_warnings, quietly
 from broompy.formula.recipe import OFFSET
 from broompy.formula.syntax import Name, names_in
 from broompy.formula.terms import read_terms
+from broompy.formula.values import Numbers, is_packed
 from broompy.frames.columns import as_numbers
 from broompy.frames.typing import Floats
 from broompy.inference.combinations import Combinations, for_each_fit, shifted
 from broompy.inference.marginal_means import GroupedMeans, MarginalMeans
+from broompy.inference.nesting import Nests, cell_shares, find_nests
 from broompy.inference.reference_grid import (
+    Grid,
+    Spread,
     average,
-    axes_of,
     check_variables,
-    crossed,
     frequencies,
+    reference_grid,
     spreads_of,
 )
 from broompy.models.base import Model
@@ -48,6 +51,7 @@ class GridOptions(CovarianceOptions, total=False):
     by: Specs | None
     at: Mapping[str, object] | None
     weights: Literal["equal", "proportional"] | None
+    nesting: Literal["auto"] | None
 
 
 @overload
@@ -93,6 +97,9 @@ def emmeans(
         Values to use in place of a covariate's mean or a factor's levels.
     weights
         "equal", the default, or "proportional" to how often the levels occur in the data.
+    nesting
+        By default, a factor whose levels each belong to one level of another, or that the formula
+        nests as in `a / b`, is shown and averaged within that one. None crosses them regardless.
     vcov, cluster, lag, adjust
         A robust covariance, as for `tidy`.
 
@@ -111,9 +118,7 @@ def emmeans(
     1    male    4508.2       25.1
     """
     if isinstance(fit, Collection):
-        return for_each_fit(
-            fit, lambda one: emmeans(one, specs, type=type, **options), GroupedMeans
-        )
+        return GroupedMeans.of(*for_each_fit(fit, emmeans, specs, type=type, **options))
     model = model_of(fit, "emmeans")
     means = _on_grid(model, specs, None, **options)
     if model.outcomes:
@@ -141,7 +146,8 @@ def emtrends(
 ) -> MarginalMeans | GroupedMeans:
     """Estimate the slope of the covariate `var` at each level of some variables.
 
-    The slopes are on the model's own scale. The other arguments are those of `emmeans`.
+    `var` is a column, or a function of one that the formula has, such as "log(x)". The slopes
+    are on the model's own scale, without its offset. The other arguments are those of `emmeans`.
 
     Examples
     --------
@@ -153,7 +159,7 @@ def emtrends(
     1   1     -9.08       1.21
     """
     if isinstance(fit, Collection):
-        return for_each_fit(fit, lambda one: emtrends(one, specs, var=var, **options), GroupedMeans)
+        return GroupedMeans.of(*for_each_fit(fit, emtrends, specs, var=var, **options))
     model = model_of(fit, "emtrends")
     trends = _on_grid(model, specs, var, **options)
     notes = (*trends._notes, *(() if model.outcomes else _scale_note(model)))
@@ -169,55 +175,111 @@ def _on_grid(
     by: Specs | None = None,
     at: Mapping[str, object] | None = None,
     weights: str | None = None,
+    nesting: str | None = "auto",
     **covariance: Any,
 ) -> MarginalMeans:
     if not isinstance(at, Mapping | None):
         raise TypeError(f'`at` must be a dict such as `{{"x": [1, 2]}}`, not {type(at).__name__}.')
-    spreads, response = spreads_of(model), model.design.recipe.response.column_name
-    axes = axes_of(spreads, at or {})
-    shown = axes | ({response: pd.Series(model.outcomes)} if model.outcomes else {})
-    named, by = _read_specs(specs, by, [name for name in shown if name != OFFSET])
-    if model.outcomes and response not in (*named, *by):
+    spreads, recipe, at = spreads_of(model), model.design.recipe, at or {}
+    grid, robust = reference_grid(spreads, at), model.with_covariance(**covariance)
+    outcomes = {recipe.response.column_name: pd.Series(model.outcomes)} if model.outcomes else {}
+    named, by = _read_specs(specs, by, [n for n in (*grid.axes, *outcomes) if n != OFFSET])
+    for response in outcomes.keys() - {*named, *by}:
         raise ValueError(
             f"The chances of all classes average to one number. Name `{response}` too, as in "
             f'`"~ {next(iter(named), "1")} | {response}"`.'
         )
-    kept = {name: axes[name] for name in (*named, *by) if name in axes}
-    counted = {n for n, s in spreads.items() if s.is_factor or (s.levels and n not in (at or {}))}
-    factors = {name: values for name, values in axes.items() if name in counted - kept.keys()}
-    over = factors | {name: values for name, values in axes.items() if name not in kept}
-    shares = np.ones(math.prod(map(len, over.values())))
-    if weights == "proportional":
-        shares = np.resize(frequencies(model, factors), len(shares))
-    robust = model.with_covariance(**covariance)
-    found = average(robust, over, kept, shares)
-    if slope_of is not None:
-        check_variables("var", [slope_of], list(model.inputs))
-        if (spread := spreads[slope_of]).is_factor:
-            raise ValueError(f"`{slope_of}` is a factor, so it has no slope. Use `emmeans`.")
-        step = _TREND_STEP * (spread.high - spread.low)
-        moved = [
-            {n: shifted(v, step) if n == slope_of else v for n, v in own.items()}
-            for own in (over, kept)
-        ]
-        with collected_warnings():  # The step may cross a spline's last knot.
-            later = average(robust, moved[0], moved[1], shares)
-        rise = later.values - found.values, later.gradient - found.gradient
-        found = Combinations(robust, rise[0] / step, rise[1] / step)
-    elif model.design.recipe.offsets == [OFFSET] and not model.outcomes:
-        found = _at_mean_offset(found)
-    if model.outcomes:  # They were the slowest axis.
-        sizes = {name: len(shown[name]) for name in (*kept, response)}
-        order = np.arange(len(found.values)).reshape([*sizes.values()], order="F")
-        order = order.transpose([[*sizes].index(name) for name in (*named, *by)]).ravel("F")
-        found = Combinations(robust, found.values[order], found.gradient[order])
-    cells = crossed({name: shown[name] for name in (*named, *by)})
+    factors = [n for n, s in spreads.items() if s.is_factor or (s.levels and n not in at)]
+    counts = frequencies(model, grid, factors if factors[1:] or weights else [])
+    nests = find_nests(grid, counts, model.design) if nesting else {}
+    shown, by = _with_nests(named, by, nests)
+    kept = [name for name in shown if name not in outcomes]
+    shares = cell_shares(grid, counts, nests, kept, weights == "proportional")
+    lines_at = _trend(model, slope_of, spreads) if slope_of else functools.partial(_means, model)
+    count, width = max(len(model.outcomes), 1), 1 + model.estimates.shape[1]
+    places, sums = average(lines_at, grid, kept, shares, count * width)
+
+    result = Grid({**grid.only(kept).axes, **outcomes})
+    places = (places[:, None] + len(result) // count * np.arange(count)).ravel()
+    order = np.argsort(result.places(shown, places))
+    found = Combinations.of(robust, sums.reshape(-1, width)[order])
+    over = {name: values for name, values in grid.axes.items() if name not in kept}
+    if recipe.offsets and not outcomes:
+        bare = found.gradient @ np.nan_to_num(model.estimates[0])
+        if slope_of:
+            found = replace(found, values=bare)
+        elif recipe.offsets == [OFFSET] and at.keys() <= model.inputs.keys():
+            found = replace(found, values=bare + (offset := _mean_offset(model)))
+            over = {n: v for n, v in over.items() if n in model.inputs}
+            over["offset"] = pd.Series([offset])
+    cells = result.frame(places[order])[shown]
     for name in cells.columns.intersection([n for n, s in spreads.items() if s.is_factor]):
         cells[name] = _as_shown(cells[name], spreads[name].first)
-    cells = cells if named else cells.assign(**{"1": "overall"})[["1", *by]]
-    notes = _grid_notes(model, over, [*named], weights, robust)
-    title = f"Marginal means: {model.formula}"
-    return MarginalMeans(title, cells, by, found, _DegreesOfFreedom(model), notes)
+    cells = cells if named else cells.assign(**{"1": "overall"})[["1", *shown]]
+    return MarginalMeans(
+        f"Marginal means: {model.formula}",
+        cells,
+        by,
+        pd.factorize(result.places(by, places[order]))[0],
+        found,
+        functools.partial(_degrees_of_freedom, model),
+        _grid_notes(robust, over, named, nests, weights),
+    )
+
+
+def _with_nests(
+    named: Sequence[str], by: Sequence[str], nests: Nests
+) -> tuple[list[str], tuple[str, ...]]:
+    """A nested factor brings those that it is nested in, and they come first in the table."""
+
+    def outers(names: Sequence[str]) -> list[str]:
+        return [outer for name in names for outer in nests.get(name, ())]
+
+    inners = [name for name in (*named, *by) if name in nests]
+    shown = dict.fromkeys([*inners, *outers(inners), *named, *by])
+    return list(shown), tuple(dict.fromkeys([*outers(by), *by]))
+
+
+def _means(model: Model, cells: pd.DataFrame) -> Floats:
+    """Return, for each cell, each outcome's prediction followed by its gradient."""
+    values, gradient = model.linearise(cells)
+    if not model.outcomes:
+        return np.column_stack([values[0], gradient])
+    is_estimable = Combinations(model, values[0], gradient).is_estimable
+    means, slopes = model.means(np.where(is_estimable, values, np.nan))
+    gradient = np.einsum("opr,rc->ropc", slopes, gradient).reshape(*means.T.shape, -1)
+    return np.dstack([means.T, gradient]).reshape(len(cells), -1)
+
+
+def _trend(
+    model: Model, var: str, spreads: Mapping[str, Spread]
+) -> Callable[[pd.DataFrame], Floats]:
+    recipe = model.design.recipe
+    functions = {
+        label: read[0]
+        for label in recipe.predictors
+        if len(read := recipe.columns_of([label])) == 1 and label not in model.design.levels
+    }
+    check_variables("var", [var], list(model.inputs | functions))
+    name = var if var in model.inputs else functions[var]
+    if (spread := spreads[name]).is_factor:
+        raise ValueError(f"`{name}` is a factor, so it has no slope. Use `emmeans`.")
+    step = _TREND_STEP * spread.range
+
+    def position(cells: pd.DataFrame) -> Floats:
+        values = model.sample.new_rows()(cells).model_frame.values[var]
+        if not isinstance(values, Numbers):
+            raise ValueError(f"`{var}` has several columns. Pass the one that it reads, `{name}`.")
+        return values.values[:, None]
+
+    def slopes(cells: pd.DataFrame) -> Floats:
+        later = cells.assign(**{name: shifted(cells[name], step)})
+        before = _means(model, cells)
+        with collected_warnings():  # The step may cross a spline's last knot.
+            run = step if var == name else position(later) - position(cells)
+            return (_means(model, later) - before) / run
+
+    return slopes
 
 
 def _as_shown(values: pd.Series, first: pd.Series) -> pd.Series:
@@ -225,28 +287,21 @@ def _as_shown(values: pd.Series, first: pd.Series) -> pd.Series:
     return values.astype("category") if first.dtype.kind in "OU" else values
 
 
-def _at_mean_offset(found: Combinations) -> Combinations:
+def _mean_offset(model: Model) -> float:
     """An offset that isn't in the formula has no place in the grid, and stands at its mean."""
-    totals: Any = found.model.sample.reduce(
+    totals: Any = model.sample.reduce(
         lambda rows: np.array([rows.vector("offset").sum(), len(rows.model_frame)]), operator.add
     )
-    values = found.gradient @ np.nan_to_num(found.model.estimates[0])
-    return replace(found, values=values + totals[0] / totals[1])
+    return float(totals[0] / totals[1])
 
 
-class _DegreesOfFreedom:
+def _degrees_of_freedom(model: Model, gradient: Floats) -> Floats:
     """emmeans keeps the model's own under any covariance."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def __call__(self, gradient: Floats) -> Floats:
-        model = self.model
-        if model.outcomes:
-            return np.full(len(gradient), float(np.isfinite(model.estimates).sum()))
-        if model.kind in _NORMAL_TESTS:
-            return np.full(len(gradient), np.inf)
-        return model.degrees_of_freedom(gradient)
+    if model.outcomes:
+        return np.full(len(gradient), float(np.isfinite(model.estimates).sum()))
+    if model.kind in _NORMAL_TESTS:
+        return np.full(len(gradient), np.inf)
+    return model.degrees_of_freedom(gradient)
 
 
 def _read_specs(
@@ -277,11 +332,12 @@ def _read_specs(
 def _grid_notes(
     model: Model,
     over: Mapping[str, pd.Series],
-    named: list[str],
+    named: Sequence[str],
+    nests: Nests,
     weights: str | None,
-    robust: Model,
 ) -> tuple[str, ...]:
-    notes, recipe = [], model.design.recipe
+    notes = [f"`{name}` is nested in {listing(outers)}." for name, outers in nests.items()]
+    recipe = model.design.recipe
     if averaged := [name for name, values in over.items() if len(values) > 1]:
         notes.append(
             f"Averaged over {listing(averaged, most=10)}, with {weights or 'equal'} weights."
@@ -290,13 +346,15 @@ def _grid_notes(
         notes.append(f"Held at {listing(held, most=10, form='{}')}.")
     for term in recipe.terms.terms:
         read = set(recipe.columns_of(recipe.terms.variables[i].label for i in term.variables))
-        if len(term.variables) > 1 and read & set(named) and read & set(averaged):
+        if len(term.variables) > 1 and read & set(named) and read & (set(averaged) - set(nests)):
             notes.append(f"The model has `{term.label}`, so these averages may hide differences.")
             break
-    return (*notes, *([f"With the {robust.stated.name} covariance."] if robust.stated else []))
+    return (*notes, *([f"With the {model.stated.name} covariance."] if model.stated else []))
 
 
 def _held(name: str, value: pd.Series) -> str:
+    if is_packed(value):
+        return f"the means of `{name}`"
     is_number = value.dtype.kind == "f"
     return f"`{name}` = {f'{as_numbers(value, name)[0]:.5g}' if is_number else value.iloc[0]}"
 

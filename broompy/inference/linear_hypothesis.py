@@ -17,6 +17,7 @@ from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.fit import model_of
+from broompy.models.mixed.model import MixedModel
 from broompy.numerics.distributions import chi_squared_p, f_p, wald_statistic
 from broompy.results import Collection, Looped
 
@@ -72,7 +73,8 @@ def linear_hypothesis(
     -------
     Anova
         `tidy` has a row per equation, whose `estimate` is its left side less its right. The joint
-        `statistic` and `p.value` are repeated on every row.
+        `statistic` and `p.value` are repeated on every row. A mixed model gets car's rows for the
+        restricted and the full model.
 
     Examples
     --------
@@ -84,8 +86,8 @@ def linear_hypothesis(
     1  qsec         0.0     0.511      0.365      13.82      0.0
     """
     if isinstance(fit, Collection):
-        options: Any = {"rhs": rhs, "test": test, **covariance}
-        return for_each_fit(fit, lambda one: linear_hypothesis(one, hypotheses, **options))
+        options = {"rhs": rhs, "test": test, **covariance}
+        return Looped.of(*for_each_fit(fit, linear_hypothesis, hypotheses, **options))
     own = model_of(fit, "linear_hypothesis")
     model, names = own.with_covariance(**covariance), _names(own)
     matrix, constants = _read(hypotheses, rhs, names)
@@ -99,12 +101,26 @@ def linear_hypothesis(
             "equations, as when there are fewer clusters than equations. Test fewer at once."
         )
     has_squares = isinstance(model, Batch) and model.is_least_squares
-    if (test or ("F" if has_squares else "Chisq")) == "F":
-        df = own.joint_degrees_of_freedom(matrix)
-        statistic: Floats = wald / count
-        p_value = f_p(statistic, count, df if np.isfinite(df) else model.df_residual[0])
-    else:
-        statistic, p_value = wald, chi_squared_p(wald, count)
+    is_f, df = (test or ("F" if has_squares else "Chisq")) == "F", model.df_residual[0]
+    if is_f and np.isfinite(joint := own.joint_degrees_of_freedom(matrix)):
+        df = joint
+    statistic = wald / count if is_f else wald
+    p_value = f_p(statistic, count, df) if is_f else chi_squared_p(wald, count)
+    title = f"Linear hypothesis: {model.formula}"
+    notes = [f"With the {model.stated.name} covariance."] if model.stated else []
+    if isinstance(model, MixedModel):
+        if is_f and not model.has_residual:
+            raise ValueError('A generalized mixed model has no F test. Use `test="Chisq"`.')
+        tested = {"df": [count], "statistic": statistic, "p.value": p_value}
+        columns = {"term": labels("restricted model", model.formula)}
+        columns |= {"df.residual": np.array([df + count, df])} if is_f else {}
+        columns |= {name: np.append(np.nan, values) for name, values in tested.items()}
+        equations = (
+            f"{term} = {number_label(c)}" for term, c in zip(terms, constants, strict=True)
+        )
+        return Anova.of(
+            model, title, columns, True, [f"The restricted model has {listing(equations)}.", *notes]
+        )
     columns = {"term": labels(*terms), "null.value": constants, "estimate": found.values}
     columns |= {"std.error": found.errors, "statistic": statistic, "p.value": p_value}
     columns["df.residual"] = model.df_residual
@@ -116,9 +132,8 @@ def linear_hypothesis(
         }
     else:
         columns["df"] = np.array([count])
-    notes = ["The statistic and the p-value are those of all equations together."] * (count > 1)
-    notes += [f"With the {model.stated.name} covariance."] if model.stated else []
-    return Anova.of(model, f"Linear hypothesis: {model.formula}", columns, True, notes)
+    joint_note = ["The statistic and the p-value are those of all equations together."]
+    return Anova.of(model, title, columns, True, joint_note * (count > 1) + notes)
 
 
 def _names(model: Model) -> list[str]:

@@ -1,12 +1,11 @@
 """What `emmeans` and `emtrends` return: estimates on a grid, and contrasts among them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from broompy.arguments import check_choice, check_level, listing, strict
 from broompy.conditions import quietly
@@ -15,15 +14,15 @@ from broompy.frames.columns import kind_of
 from broompy.frames.groups import check_key_names
 from broompy.frames.levels import level_label
 from broompy.frames.tables import table
-from broompy.inference.combinations import Combinations, for_each_fit
+from broompy.frames.typing import Floats, Integers
+from broompy.inference.combinations import MOST_NUMBERS, Combinations, for_each_fit
 from broompy.inference.contrasts import ContrastName, cell_names, make_contrasts
+from broompy.models.sample import members_of
 from broompy.models.scales import Scale
 from broompy.numerics.links import LINKS
 from broompy.numerics.simultaneous import Simultaneous, simultaneous_cutoff, simultaneous_p
 from broompy.results import Looped, Result
 
-# Contrasts times coefficients.
-MOST_NUMBERS = 2**26
 _RATIOS = {"log": "ratio", "logit": "odds.ratio"}
 
 
@@ -32,12 +31,13 @@ class MarginalMeans(Result):
     """Means, trends or contrasts from `emmeans` or `emtrends`."""
 
     _title: str
-    # A row for each estimate. The columns in `_by` vary slowest, and split them into families.
+    # A row for each estimate. The columns in `_by` split them into families, which are numbered.
     _cells: pd.DataFrame
     _by: tuple[str, ...]
+    _family: Integers
     _estimates: Combinations
     # What gives each estimate its degrees of freedom, from its gradient.
-    _df: Any
+    _df: Callable[[Floats], Floats]
     _notes: tuple[str, ...]
     _heading: str = "estimate"
     # The scale that the table turns back from.
@@ -57,15 +57,16 @@ class MarginalMeans(Result):
         values, errors = found.estimates, found.errors
         df = np.where(np.isnan(values), np.nan, self._df(found.gradient))
         statistics, (p_values, cutoffs) = values / errors, np.full((2, len(values)), np.nan)
-        for family in self._families():
+        adjust = self._adjust if self._is_adjusted else "none"
+        for family in [np.arange(len(values))] if adjust == "none" else self._families():
             if len(own := family[np.isfinite(statistics[family])]):
-                method = self._adjust if len(own) > 1 else "none"
-                part = replace(found, values=values[own], gradient=found.gradient[own])
-                covariance = lambda part=part: part.covariance  # noqa: E731
+                method = adjust if len(own) > 1 else "none"
+                covariance = lambda own=own: found.take(own).covariance  # noqa: E731
                 p_values[own] = simultaneous_p(method, statistics[own], df[own], covariance)
                 if conf_int:
                     cutoffs[own] = simultaneous_cutoff(method, level, df[own], covariance)
-        limits, null = (values - cutoffs * errors, values + cutoffs * errors), 0.0
+        margins = np.where(errors == 0, 0, cutoffs * errors)
+        limits, null = (values - margins, values + margins), 0.0
         if self._scale:
             limits, null = (
                 self._scale.undo_interval(values, *limits),
@@ -115,36 +116,51 @@ class MarginalMeans(Result):
         """
         if not isinstance(method, Mapping):
             check_choice("method", method, ContrastName.__args__)  # type: ignore[attr-defined]
-        families, found = self._families(), self._estimates
-        among = self._cells.drop(columns=list(self._by)).iloc[families[0]]
-        if method in ("pairwise", "revpairwise") and (
-            len(among) * len(self._cells) // 2 * found.gradient.shape[1] > MOST_NUMBERS
-        ):
+        families, among = self._families(), self._cells.drop(columns=list(self._by))
+        sizes = np.bincount(self._family)
+        if sizes.max() < 2 and not isinstance(method, Mapping):
             raise ValueError(
-                f"The pairs of {len(among):,} means are too many: pairs times coefficients may be "
+                "Contrasts need two means or more. Name a factor, or give values in `at=`."
+            )
+        pairs = sizes @ (sizes - 1) // 2 * (method in ("pairwise", "revpairwise"))
+        if pairs * self._estimates.gradient.shape[1] > MOST_NUMBERS:
+            raise ValueError(
+                f"The pairs of {sizes.max():,} means are too many: pairs times coefficients may be "
                 f'{MOST_NUMBERS:,} at most. Use "trt.vs.ctrl", or choose levels with `at=`.'
             )
+        check_key_names(self._cells[list(self._by)], ["contrast"])
         ratio = (
             _RATIOS.get(self._scale.link.name) if self._scale and not self._scale.shift else None
         )
-        names, weights, usual, is_pairwise = make_contrasts(
-            method, cell_names(among), ref, "/" if ratio else "-"
-        )
+        names, sign = cell_names(among), "/" if ratio else "-"
+        members = [tuple(names[row] for row in family) for family in families]
+        made = {own: make_contrasts(method, own, ref, sign) for own in dict.fromkeys(members)}
+        contrasts = [made[own] for own in members]
+        _, weights, usual, is_pairwise = contrasts[sizes.argmax()]
         if np.abs(weights.sum(axis=1)).max() > 1e-10:
             ratio = None
         adjust = adjust or usual
         # Tukey's distribution is for all pairs, and Šidák's is safe for any family.
         adjust = "sidak" if adjust == "tukey" and not is_pairwise else adjust
-        cells = self._cells[list(self._by)].take(families[:, 0].repeat(len(names)))
+        counts = [len(own.names) for own in contrasts]
+        cells = self._cells[list(self._by)].take(np.repeat([rows[0] for rows in families], counts))
+        cells = cells.reset_index(drop=True).assign(
+            contrast=[name for own in contrasts for name in own.names]
+        )
+        lines = [
+            self._estimates.take(family).combined(own.weights)
+            for family, own in zip(families, contrasts, strict=True)
+        ]
         scale = self._scale and self._scale._replace(link=LINKS["log"])
         notes = self._notes
         if self._scale and not ratio:
             notes = (*notes[:-1], f"Contrasts are on the {self._scale.name} scale.")
         return MarginalMeans(
             self._title,
-            cells.reset_index(drop=True).assign(contrast=names * len(families)),
+            cells,
             self._by,
-            found.combined(scipy.sparse.block_diag([weights] * len(families), format="csr")),
+            np.repeat(np.arange(len(counts)), counts),
+            Combinations.of(self._estimates.model, np.vstack(lines)),
             self._df,
             notes,
             ratio or "estimate",
@@ -153,14 +169,12 @@ class MarginalMeans(Result):
             "*".join(among.columns),
         )
 
-    def _families(self) -> Any:
-        """Return the positions of the estimates, with a row for each `by` group."""
-        count = len(self._cells[list(self._by)].drop_duplicates()) if self._by else 1
-        return np.arange(len(self._cells)).reshape(count, -1)
+    def _families(self) -> list[Integers]:
+        return members_of(self._family, self._family.max() + 1)
 
     @property
     def _is_adjusted(self) -> bool:
-        return self._adjust != "none" and self._families().shape[1] > 1
+        return self._adjust != "none" and bool(np.bincount(self._family).max() > 1)
 
     def _labels(self, outputs: Mapping[str, Any]) -> dict[str, Any]:
         check_key_names(self._cells, outputs)
@@ -198,10 +212,16 @@ class GroupedMeans(Looped[MarginalMeans]):
 
     def pairs(self, **options: Any) -> "GroupedMeans":
         """Return `pairs` for each group."""
-        return for_each_fit(self, lambda means: means.pairs(**options), GroupedMeans)
+        return self.of(*for_each_fit(self, MarginalMeans.pairs, **options))
 
     def contrast(
         self, method: ContrastName | Mapping[str, Sequence[float]] = "eff", **options: Any
     ) -> "GroupedMeans":
         """Return `contrast` for each group."""
-        return for_each_fit(self, lambda means: means.contrast(method, **options), GroupedMeans)
+        return self.of(*for_each_fit(self, MarginalMeans.contrast, method, **options))
+
+    def _display(self) -> Display:
+        """Only the notes that hold for every group are shown."""
+        first, *others = (r._notes for r in self._outcomes if isinstance(r, MarginalMeans))
+        notes = [note for note in first if all(note in own for own in others)]
+        return Display(super()._display().title, self.tidy(), notes)

@@ -1,7 +1,7 @@
 """The reference grid: every combination of a model's levels, with its covariates at their means."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,12 @@ import pandas as pd
 
 from broompy.arguments import listing, suggest
 from broompy.formula.recipe import OFFSET
+from broompy.formula.values import Matrix, is_packed
 from broompy.frames.columns import as_factor, as_numbers, kind_of
 from broompy.frames.groups import find_groups, group_by_columns
 from broompy.frames.levels import Levels, level_label, match_levels, merge_levels
-from broompy.frames.typing import Floats
-from broompy.inference.combinations import CELLS_AT_ONCE, Combinations, shifted
+from broompy.frames.typing import Floats, Integers
+from broompy.inference.combinations import CELLS_AT_ONCE, MOST_NUMBERS, shifted
 from broompy.models.base import Model
 from broompy.models.binding import Binding
 
@@ -25,20 +26,23 @@ MOST_CELLS = 1_000_000
 class Spread:
     """What the rows used say of one column. Those of partitions merge.
 
-    `levels` is None for a covariate with more than two values. `first` has one of its values.
+    `levels` is None for a covariate with more than two values. `first` has one of its values. A
+    matrix from `env` has a `total` for each of its columns.
     """
 
     first: pd.Series
     levels: Levels | None
     is_factor: bool
     count: int = 0
-    total: float = 0
+    total: Any = 0
     low: float = math.inf
     high: float = -math.inf
 
     @classmethod
     def of(cls, values: pd.Series, is_factor: bool) -> "Spread":
         first = values.iloc[:1].reset_index(drop=True)
+        if is_packed(values):
+            return cls(first, None, False, len(values), Matrix.unpacked(values).values.sum(axis=1))
         if is_factor or kind_of(values) in ("text", "factor", "logical"):
             return cls(first, _levels_in(values), True)
         numbers = as_numbers(values, values.name)
@@ -56,6 +60,15 @@ class Spread:
         ends = min(self.low, later.low), max(self.high, later.high)
         return Spread(self.first, levels, self.is_factor, *sums, *ends)
 
+    @property
+    def range(self) -> float:
+        """What the step of a derivative is a share of."""
+        if is_packed(self.first):
+            raise ValueError(
+                f"`{self.first.name}` is a matrix, so it has no slope. Put its columns in the data."
+            )
+        return (self.high - self.low) or 1
+
     def column(self, values: Sequence[Any]) -> pd.Series:
         """Return values in a column that the formula reads as it read the data's."""
         if kind_of(self.first) != "factor":
@@ -64,6 +77,9 @@ class Spread:
         return pd.Series(pd.Categorical(values, self.levels, is_ordered), name=self.first.name)
 
     def mean(self) -> pd.Series:
+        if is_packed(self.first):
+            means = Matrix(self.total[:, None] / self.count, Matrix.unpacked(self.first).suffixes)
+            return means.packed(self.first.index)
         if kind_of(self.first) == "number":
             return pd.Series([self.total / self.count], name=self.first.name)
         return shifted(self.first, self.total / self.count - as_numbers(self.first, "")[0])
@@ -95,8 +111,35 @@ def check_variables(option: str, names: Sequence[str], known: Sequence[str]) -> 
             raise ValueError(f"`{option}` names `{name}`, which is no column of the model.{hint}")
 
 
-def axes_of(spreads: Mapping[str, Spread], at: Mapping[str, Any]) -> dict[str, pd.Series]:
-    """Return each column's values in the grid: its levels, its mean, or those given."""
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of some columns' values. Cells are numbered with the first axis fastest."""
+
+    axes: Mapping[str, pd.Series]
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self.axes.values()))
+
+    def only(self, names: Iterable[str]) -> "Grid":
+        return Grid({name: self.axes[name] for name in names})
+
+    def places(self, names: Iterable[str], cells: Integers) -> Integers:
+        """Return the numbers that cells have in the grid of only these axes."""
+        strides = dict(zip(self.axes, np.cumprod([1, *map(len, self.axes.values())]), strict=False))
+        places, stride = np.zeros_like(cells), 1
+        for name in names:
+            if (size := len(self.axes[name])) > 1:
+                places += cells // strides[name] % size * stride
+                stride *= size
+        return places
+
+    def frame(self, cells: Integers) -> pd.DataFrame:
+        columns = {name: v.array.take(self.places([name], cells)) for name, v in self.axes.items()}
+        return pd.DataFrame(columns, pd.RangeIndex(len(cells)))
+
+
+def reference_grid(spreads: Mapping[str, Spread], at: Mapping[str, Any]) -> Grid:
+    """Each column takes its levels, its mean, or the values given."""
     check_variables("at", list(at), [name for name in spreads if name != OFFSET])
     axes = {}
     for name, spread in spreads.items():
@@ -122,7 +165,7 @@ def axes_of(spreads: Mapping[str, Spread], at: Mapping[str, Any]) -> dict[str, p
             f"The reference grid would have {cells:,} cells, and the limit is {MOST_CELLS:,}: it "
             f"crosses {sizes}. Choose fewer values with `at=`."
         )
-    return axes
+    return Grid(axes)
 
 
 def _is_measurement(spread: Spread, given: pd.Series) -> bool:
@@ -130,49 +173,43 @@ def _is_measurement(spread: Spread, given: pd.Series) -> bool:
     return kind_of(spread.first) == kind_of(given) == "number"
 
 
-def crossed(axes: Mapping[str, pd.Series], cells: Any = None) -> pd.DataFrame:
-    """Return some or all cells of a grid, in which the first axis varies fastest."""
-    shape = [len(values) for values in axes.values()]
-    cells = np.arange(math.prod(shape)) if cells is None else cells
-    codes = np.unravel_index(cells, shape, order="F") if shape else ()
-    columns = {name: v.array.take(own) for (name, v), own in zip(axes.items(), codes, strict=True)}
-    return pd.DataFrame(columns, pd.RangeIndex(len(cells)))
-
-
-def frequencies(model: Model, axes: Mapping[str, pd.Series]) -> Floats:
-    """Return the total weight of the rows used in each cell of these factors' grid."""
-    cells = crossed(axes)
+def frequencies(model: Model, grid: Grid, factors: Collection[str]) -> Floats:
+    """Return, for each cell, the total weight of the rows used with its levels of `factors`."""
+    own = grid.only(factors)
+    cells = own.frame(np.arange(len(own)))
 
     def count(binding: Binding) -> Floats:
-        groups = group_by_columns([values for _, values in binding.used(list(axes)).items()])
+        groups = group_by_columns([values for _, values in binding.used(list(factors)).items()])
         totals = np.bincount(groups.codes, binding.vector("weights"), len(groups))
         places = find_groups(cells, groups.keys)
         return np.bincount(places[places >= 0], totals[places >= 0], len(cells)).astype(float)
 
-    return model.sample.reduce(count, np.add) if axes else np.ones(1)
+    counts = model.sample.reduce(count, np.add) if factors else np.ones(1)
+    return counts[grid.places(factors, np.arange(len(grid)))]
 
 
 def average(
-    model: Model, over: Mapping[str, pd.Series], kept: Mapping[str, pd.Series], weights: Floats
-) -> Combinations:
-    """Average the predictions over some axes, for each cell of the others.
+    lines_at: Callable[[pd.DataFrame], Floats],
+    grid: Grid,
+    kept: Collection[str],
+    shares: Floats,
+    width: int,
+) -> tuple[Integers, Floats]:
+    """Sum the shares of the `width` numbers that `lines_at` gives for each cell.
 
-    A model with several outcomes gives each one's mean, and they vary slowest.
+    Return the cells of the grid of `kept` in which anything has a share, and the sums for each.
     """
-    inner, outer = len(weights), math.prod(map(len, kept.values()))
-    lines, width = max(len(model.outcomes), 1), model.estimates.shape[1]
-    sums = np.zeros((lines, outer, 1 + width))
-    step = max(CELLS_AT_ONCE // (lines * (1 + width)), 1)
-    for start in range(0, inner * outer, step):
-        cells = np.arange(start, min(start + step, inner * outer))
-        values, gradient = model.linearise(crossed({**over, **kept}, cells))
-        if model.outcomes:
-            is_estimable = Combinations(model, values[0], gradient).is_estimable
-            values, slopes = model.means(np.where(is_estimable, values, np.nan))
-            gradient = np.einsum("opr,rc->orpc", slopes, gradient).reshape(lines, -1, width)
-        owners, places = np.divmod(cells, inner)
-        rows = np.dstack([values, gradient.reshape(lines, -1, width)]) * weights[places, None]
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        sums[:, owners[firsts]] += np.add.reduceat(rows, firsts, axis=1)
-    sums = sums.reshape(-1, 1 + width) / weights.sum()
-    return Combinations(model, sums[:, 0], sums[:, 1:])
+    cells = np.flatnonzero(shares)
+    places, owners = np.unique(grid.places(kept, cells), return_inverse=True)
+    if len(places) * width > MOST_NUMBERS:
+        raise ValueError(
+            f"{len(places):,} means are too many: means times coefficients may be "
+            f"{MOST_NUMBERS:,} at most. Name fewer variables, or choose levels with `at=`."
+        )
+    order, step = np.argsort(owners, kind="stable"), max(CELLS_AT_ONCE // width, 1)
+    sums = np.zeros((len(places), width))
+    for block in np.split(order, range(step, len(order), step)):
+        lines = lines_at(grid.frame(cells[block])) * shares[cells[block], None]
+        firsts = np.flatnonzero(np.diff(owners[block], prepend=-1))
+        sums[owners[block][firsts]] += np.add.reduceat(lines, firsts)
+    return places, sums

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from broompy.arguments import listing
+from broompy.conditions import PerfectFitWarning, warn
 from broompy.frames.typing import Booleans, Floats
 from broompy.inference.marginal import check_no_aliases, sum_coded
 from broompy.inference.results import Anova, Cells, fall, labels, with_first, with_last
@@ -25,8 +26,7 @@ def wald_tests(
             "Sequential tests come from sums of squares, which a robust covariance doesn't change. "
             "Pass `type=2` or `type=3` for Wald tests."
         )
-    if not isinstance(model, Batch):
-        raise TypeError(f"A {model.kind} model has no robust `anova`. Use `linear_hypothesis`.")
+    model = _batch(model)
     is_f = _is_f_test(model, test)
     terms = np.arange(0 if type == 3 and model.design.has_intercept else 1, len(containing(model)))
     undefined = model.unfitted
@@ -49,6 +49,7 @@ def wald_tests(
     for column, term in enumerate(terms):
         statistic[:, column] = wald(own[term] | ignored[term]) - wald(ignored[term])
     statistic[undefined] = np.nan
+    _warn_if_singular(model, np.isnan(statistic) & ~undefined[:, None])
     columns = {"term": labels("(Intercept)", *model.design.term_labels)[terms], "df": df}
     columns |= _tests(np.maximum(statistic, 0), df, _denominator(model)[:, None], is_f)
     if is_f:
@@ -62,10 +63,11 @@ def wald_tests(
 def compare_by_wald(models: list[Model], test: str | None, options: CovarianceOptions) -> Anova:
     """Test what each model adds to its neighbour, in the larger one, as `lmtest::waldtest`."""
     is_f, statistics, denominators = _is_f_test(models[0], test or "F"), [], []
-    for pair in itertools.pairwise(models):
+    for pair in itertools.pairwise(map(_batch, models)):
         small, large = sorted(pair, key=lambda model: model.present.sum())
         large = large.with_covariance(**options)
         statistics.append(_tester(large)(_added_coefficients(small, large)))
+        _warn_if_singular(large, np.isnan(statistics[-1])[:, None])
         denominators.append(_denominator(large))
     df_residual = np.column_stack([model.df_residual for model in models])
     df = fall(df_residual)
@@ -75,6 +77,13 @@ def compare_by_wald(models: list[Model], test: str | None, options: CovarianceOp
     columns = {"term": labels(*(m.formula for m in models)), "df.residual": df_residual, "df": df}
     columns |= _tests(statistic, np.abs(df), df_test, is_f)
     return Anova.of(models[0], "Wald tests of nested models", columns, True, [_note(large)])
+
+
+def _batch(model: Model) -> Batch:
+    """A curve's further parameters, for one, need not be zero in the smaller curve."""
+    if not isinstance(model, Batch):
+        raise TypeError(f"A {model.kind} model has no robust `anova`. Use `linear_hypothesis`.")
+    return model
 
 
 def _is_f_test(model: Model, test: str | None) -> bool:
@@ -97,6 +106,16 @@ def _tester(model: Model) -> Any:
         return wald_statistic(estimates[:, used], matrix[:, used[:, None], used], tested[:, used])
 
     return wald
+
+
+def _warn_if_singular(model: Model, is_lost: Booleans) -> None:
+    has_errors = (np.isnan(model.estimates) | (model.std_errors > 0)).all(axis=1)
+    if (is_lost.any(axis=1) & has_errors).any():
+        warn(
+            f"Some tests are NaN, because the {model.covariance.name} covariance is singular, as "
+            "when there are fewer clusters than coefficients to test. Use smaller clusters.",
+            PerfectFitWarning,
+        )
 
 
 def _added_coefficients(small: Model, large: Model) -> Booleans:

@@ -17,6 +17,7 @@ from broompy.numerics.products import norms, product
 from broompy.numerics.sandwich import Scores, Stretch, cluster_meat, row_meat
 from broompy.numerics.tiles import Tile
 
+ONE_FIT_PER_MATRIX = "A `vcov` matrix belongs to one fit. Pass it with each fit in turn."
 _LEVERAGE_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "HAC": 0.0}
 
 
@@ -27,7 +28,7 @@ class CovarianceOptions(TypedDict, total=False):
         "HC0" to "HC3" for unequal variances, "HAC" for Newey and West's, or a matrix.
     cluster
         A column's name, a list of names, a formula like "~ firm + year", or a value per row.
-        With it `vcov` defaults to "HC1" for least squares, and to "HC0" for other models.
+        With it `vcov` defaults to "HC1" for a linear model, and to "HC0" for other models.
     lag, adjust
         For "HAC": how many rows back errors may be correlated, and whether to multiply by
         n / (n - k). There is no prewhitening.
@@ -93,6 +94,8 @@ class Scored(Protocol):
     @property
     def is_least_squares(self) -> bool: ...
     @property
+    def kind(self) -> str: ...
+    @property
     def estimates(self) -> Floats: ...
     @property
     def names(self) -> Any: ...
@@ -116,7 +119,7 @@ def chosen_covariance(
         raise ValueError('`cluster` goes with a `vcov` from "HC0" to "HC3". Leave one of them out.')
     if not isinstance(vcov, str | None):
         return Covariance.from_matrix(_given_matrix(model, vcov), df[0], "given")
-    default = "HC1" if model.is_least_squares else "HC0"
+    default = "HC1" if model.kind == "linear" else "HC0"
     name = check_choice("vcov", default if vcov is None else vcov, _LEVERAGE_POWERS)
     scores, known = model.scores(_LEVERAGE_POWERS[name]), ~np.isnan(model.estimates)
     if is_hac:
@@ -138,7 +141,7 @@ def chosen_covariance(
 def _given_matrix(model: Scored, given: Any) -> Floats:
     """A frame is matched by its labels. Aliased coefficients may be left out."""
     if model.sample.keys is not None:
-        raise ValueError("A `vcov` matrix belongs to one fit. Pass it with each fit in turn.")
+        raise ValueError(ONE_FIT_PER_MATRIX)
     names, known = model.names[0].tolist(), ~np.isnan(model.estimates[0])
     wanted = list(itertools.compress(names, known))
     if isinstance(given, pd.DataFrame) and given.index.inferred_type == "string":

@@ -14,6 +14,7 @@ import broompy as bp
 QUESTIONS = {
     "means": lambda fit: bp.emmeans(fit, "~ a | b", weights="proportional"),
     "pairs": lambda fit: bp.emmeans(fit, "~ a", type="response", vcov="HC1").pairs(),
+    "nested": lambda fit: bp.emmeans(fit.update("~ a / b + v"), "~ b | a").pairs(),
     "trends": lambda fit: bp.emtrends(fit, "~ a", var="x"),
     "slopes": lambda fit: bp.avg_slopes(fit, by="v", cluster="k"),
     "hypothesis": lambda fit: bp.linear_hypothesis(fit, ["aq = ar", "x"], vcov="HAC", lag=9),
@@ -56,7 +57,7 @@ def test_results_print_pickle_and_hand_out_copies(ask, long):
     edited = result.tidy()
     edited.loc[:, edited.dtypes == "float64"] = 0.0
     assert_frame_equal(pickle.loads(pickle.dumps(result)).tidy(), before)
-    assert "count ~ a * x" in repr(result)
+    assert "count ~ a" in repr(result)
 
 
 def test_the_printed_means_say_what_was_averaged_and_on_which_scale(trial):
@@ -88,6 +89,63 @@ def test_a_contrast_that_the_model_makes_zero_is_not_tested(trial):
     bend = bp.emmeans(fit, "x", at={"x": [0.1, 0.2, 0.3]}).contrast("poly").tidy().tail(1)
     for table in (bend, bp.emtrends(fit, "~ factor(k)", var="x").pairs().tidy()):
         assert (table["estimate"] == 0).all() and table["statistic"].isna().all()
+
+
+def test_a_log_of_a_skewed_column_has_its_exact_slope(trial):
+    skewed = trial.assign(income=np.exp(3 * trial.x), visits=np.exp(3 * trial.z).round() - 6)
+    skewed["visits"] -= skewed.visits.min()
+    fit = bp.lm("y ~ log(income) + log1p(visits)", skewed)
+    exact = fit.params.iloc[1:] * [(1 / skewed.income).mean(), (1 / (1 + skewed.visits)).mean()]
+    np.testing.assert_allclose(bp.avg_slopes(fit).tidy()["estimate"], exact, 1e-4)
+
+
+def test_the_grid_takes_more_covariates_than_an_array_has_axes(long):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 70))).add_prefix("x")
+    fit = bp.lm("y ~ .", wide.assign(a=long.a, y=long.y))
+    rows = pd.DataFrame(wide.mean().to_dict() | {"a": ["p", "q", "r"]})
+    np.testing.assert_allclose(bp.emmeans(fit, "a").tidy()["estimate"], fit.predict(rows))
+
+
+def test_an_offset_argument_stands_at_its_mean_unless_it_is_given(trial):
+    fit = bp.glm("count ~ a", trial, family="poisson", offset="log(z)")
+    assert f"`offset` = {np.log(trial.z).mean():.5g}" in repr(bp.emmeans(fit, "a"))
+    per_unit = bp.emmeans(fit, "a", at={"z": 1}).tidy()
+    assert per_unit["estimate"][0] == pytest.approx(fit.params.iloc[0])
+
+
+def test_a_matrix_has_no_slope(trial):
+    fit = bp.lm("y ~ a + M", trial, env={"M": trial[["x", "z"]].to_numpy()})
+    assert set(bp.avg_slopes(fit).tidy()["term"]) == {"a"}
+    with pytest.raises(ValueError, match="is a matrix"):
+        bp.emtrends(fit, "a", var="M")
+
+
+def test_anova_goes_through_fits_made_by_a_loop(trial):
+    both = bp.anova(bp.lm("cbind(y, cost) ~ a + x", trial), type=2).tidy()
+    own = both[both.pop("response") == "cost"].reset_index(drop=True)
+    assert_frame_equal(own, bp.anova(bp.lm("cost ~ a + x", trial), type=2).tidy())
+
+    def curves(data):
+        line = bp.nls("y ~ A + B * z", data, start={"A": 1, "B": 1})
+        return line, bp.nls("y ~ A + B * z + C * x", data, start={"A": 1, "B": 1, "C": 0})
+
+    stacked = bp.anova(*curves(trial.groupby("b", observed=True))).tidy()
+    own = stacked[stacked.pop("b") == "m"].reset_index(drop=True)
+    assert_frame_equal(own, bp.anova(*curves(trial[trial.b == "m"])).tidy())
+    with pytest.raises(ValueError, match="same groups"):
+        bp.anova(curves(trial.groupby("v"))[0], curves(trial)[1])
+    with pytest.raises(TypeError, match="no robust"):
+        bp.anova(*curves(trial), vcov="HC1")
+
+
+def test_wald_tests_warn_of_too_few_clusters(trial):
+    with pytest.warns(bp.PerfectFitWarning, match="fewer clusters"):
+        bp.anova(bp.lm("y ~ factor(k) + x", trial), type=2, cluster="g")
+
+
+def test_a_control_is_named_by_its_level(trial):
+    means = bp.emmeans(bp.lm("y ~ factor(x1) + g", trial.assign(x1=trial.k)), "x1")
+    assert means.contrast("trt.vs.ctrl", ref=2).tidy()["contrast"][0] == "x11 - x12"
 
 
 def test_a_date_is_a_covariate_in_days(trial):
@@ -131,6 +189,21 @@ def test_robust_errors_of_two_classes_are_those_of_a_logistic_model(trial):
         ),
         (lambda f: bp.emmeans(f, "a").contrast({"c": [1, -1]}), "needs 3 numbers"),
         (lambda f: bp.emmeans(f, "a").contrast("trt.vs.ctrl", ref=1), "control's level"),
+        (
+            lambda f: bp.emmeans(f.update("~ g"), "g").contrast("trt.vs.ctrl", ref=2),
+            "control's level",
+        ),
+        (
+            lambda f: bp.emmeans(
+                f.update("~ a + contrast", data=f.augment().assign(contrast=lambda d: d.b)),
+                "~ a | contrast",
+            ).pairs(),
+            "`contrast`",
+        ),
+        (
+            lambda f: bp.avg_slopes(f.update("~ x", data=f.augment().groupby("a")), vcov=np.eye(2)),
+            "belongs to one fit",
+        ),
         (lambda f: bp.emmeans(f, "x").pairs(), "two means"),
         (lambda f: bp.emtrends(f, "b", var="a"), "is a factor"),
         (lambda f: bp.avg_slopes(f.update("~ . + I(w > 1)")), "makes steps of `w`"),

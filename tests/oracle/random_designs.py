@@ -10,7 +10,7 @@ import broompy as bp
 from tests.oracle import assert_equals_r
 from tests.oracle.record import ask_r
 
-RIGHT_SIDES = ["a + b + x", "a * b + x", "a * b * c", "a * x + b + c", "a * b + poly(x, 2) + c", "(a + b + c)^2 + log(z)"]  # fmt: skip
+RIGHT_SIDES = ["a + b + x", "a * b + x", "a * b * c", "a / b + c", "a * x + b + c", "a * b + poly(x, 2) + c", "(a + b + c)^2 + log(z)"]  # fmt: skip
 SPECS = ["~ a", "~ a | b", "~ a * b", "~ b | a"]
 
 
@@ -38,7 +38,7 @@ def questions(name, random):
     options = f"weights='{random.choice(['equal', 'proportional'])}'" + ", type='response'" * int(
         kind > 0
     )
-    grid = f"emmeans::emmeans({theirs}, {specs}, {options}, nesting = NULL)"
+    grid = f"emmeans::emmeans({theirs}, {specs}, {options})"
     means = f"bp.emmeans({ours}, '{specs}', {options})"
     adjust = f"adjust='{random.choice(['tukey', 'holm', 'bonferroni', 'sidak', 'fdr'])}'"
     yield f"{means}.tidy(conf_int=True)", f"tidy({grid}, conf.int = TRUE)", 1e-7

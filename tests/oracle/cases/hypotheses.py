@@ -8,17 +8,27 @@ DATA = {
     "study": lambda: data.trial(120).assign(
         firm=np.arange(120) % 9,
         band=lambda d: d.a.map({"p": "0-9", "q": "10-19", "r": "20 up"}),
+        chain=lambda d: d.firm.map(dict(enumerate("PQPPQRQPP"))),
+        cell=lambda d: d.a + d.b.astype(str) + d.won.astype(str),
         dose=lambda d: d.k.map({1: "0.5", 2: "1", 3: "2", 4: "10"}),
     ),
     "holed": lambda: data.trial(120).query("not (a == 'r' and g == 'g3')").reset_index(drop=True),
 }
 R_SETUP = "suppressMessages({library(emmeans); library(marginaleffects); library(sandwich)})"
 
+MORE_FITS = {
+    "mixed": ("bp.lmer('y ~ a + x + (1 | firm)', study)", "lme4::lmer(y ~ a + x + (1 | firm), study)"),
+    "curve": ("bp.nls('cost ~ top * exp(rate * x)', study, start={'top': 2, 'rate': 0})", "nls(cost ~ top * exp(rate * x), study, list(top = 2, rate = 0), control = list(tol = 1e-7))"),
+}  # fmt: skip
 FITS = {
     "lm": ("bp.lm('y ~ a * b + x + v + won', study)", "lm(y ~ a * b + x + v + won, study)"),
     "curved": ("bp.lm('y ~ a * poly(x, 2) + factor(k) + log(z) + o', study, weights='w')", "lm(y ~ a * poly(x, 2) + factor(k) + log(z) + o, study, weights = w)"),
     "named": ("bp.lm('y ~ band + factor(dose) + v', study)", "lm(y ~ band + factor(dose) + v, study)"),
     "holed": ("bp.lm('y ~ a * g + x', holed)", "lm(y ~ a * g + x, holed)"),
+    "nested": ("bp.lm('y ~ b + chain + factor(firm) + x', study)", "lm(y ~ b + chain + factor(firm) + x, study)"),
+    "within": ("bp.lm('y ~ a / g + b', holed, weights='w')", "lm(y ~ a / g + b, holed, weights = w)"),
+    "cells": ("bp.lm('y ~ a * b + cell', study)", "lm(y ~ a * b + cell, study)"),
+    "matrix": ("bp.lm('y ~ a + M', study, env={'M': study[['x', 'z']].to_numpy()})", "lm(y ~ a + M, mutate(study, M = cbind(x, z)))"),
     "log": ("bp.lm('log(cost) ~ a + x + b', study)", "lm(log(cost) ~ a + x + b, study)"),
     "log10": ("bp.lm('log10(cost) ~ a + x', study)", "lm(log10(cost) ~ a + x, study)"),
     "log1p": ("bp.lm('log(count + 1) ~ a + x', study)", "lm(log(count + 1) ~ a + x, study)"),
@@ -62,9 +72,9 @@ def slopes(fit, ours="", theirs=None):
 
 
 def hypothesis(fit, ours, theirs=None):
-    python, r = FITS[fit]
+    python, r = (FITS | MORE_FITS)[fit]
     theirs = (theirs or ours).replace("[", "c(").replace("]", ")")
-    return Case(f"bp.linear_hypothesis({python}, {ours}).tidy()", f"tidy(car::linearHypothesis({r}, {theirs}))")  # fmt: skip
+    return Case(f"bp.linear_hypothesis({python}, {ours}).tidy()", f"tidy(car::linearHypothesis({r}, {theirs}))", 1e-5 if fit in MORE_FITS else 1e-8)  # fmt: skip
 
 
 BACK = "'~ a', type='response'", "~ a, type = 'response'"
@@ -79,7 +89,17 @@ CASES = [
     *(f("curved", specs) for f in (means, pairs) for specs in ["'~ k'", "'~ o | a'"]),
     *(pairs("named", specs) for specs in ["'~ band'", "'~ dose'", "'~ band * v'"]),
     *(f("holed", specs) for f in (means, pairs) for specs in ["'~ a'", "'~ a | g'", "'~ a * g'"]),
-    *(f(fit, *BACK) for f in (means, pairs) for fit in FITS if fit not in ("lm", "curved", "named", "holed", "multinom")),
+    *(f(fit, *BACK) for f in (means, pairs) for fit in list(FITS)[list(FITS).index("log") : -1]),
+    *(f("nested", specs) for f in (means, pairs) for specs in ["'~ chain'", "'~ firm | chain'", "'~ b | firm'", "'~ firm * b | chain'"]),
+    *(f("within", specs) for f in (means, pairs) for specs in ["'~ a'", "'~ g'", "'~ b'"]),
+    *(means(fit, f"'~ {name}', weights='proportional'", f"~ {name}, weights = 'proportional'") for fit, name in [("nested", "chain"), ("nested", "b"), ("within", "a"), ("cells", "a")]),
+    means("cells", "'~ a'"),
+    means("within", "'~ g', nesting=None", "~ g, nesting = NULL"),
+    contrast("nested", "'~ firm | chain'", "'eff'"),
+    means("matrix", "'~ a'"),
+    means("lm", "'~ a', at={'a': ['r', 'p']}, weights='proportional'", "~ a, at = list(a = c('r', 'p')), weights = 'proportional'"),
+    means("curved", "'~ a', var='log(z)'", "~ a, var = 'log(z)'", function="emtrends"),
+    Case("bp.emtrends(bp.lm('y ~ a * x + offset(x)', study), 'a', var='x').tidy()", "tidy(emtrends(lm(y ~ a * x + offset(x), study), 'a', var = 'x'))"),
     means("logit", "'~ a'"),
     means("multinom", "'~ g | b'"),
     pairs("multinom", "'~ b | g'"),
@@ -102,6 +122,9 @@ CASES = [
     hypothesis("lm", "['aq:bm', 'ar:bm'], test='Chisq'"),
     hypothesis("lm", "[0, 1, -1, 0, 0, 0, 0, 0, 0], rhs=0.25"),
     hypothesis("lm", "['aq', 'ar'], cluster='firm'", f"['aq', 'ar'], vcov. = vcovCL({FITS['lm'][1]}, ~ firm)"),
+    hypothesis("mixed", "['aq = ar', 'x']"),
+    *(hypothesis("curve", f"['top = 2', 'rate']{test}") for test in ("", ", test='F'")),
+    Case(f"{MORE_FITS['curve'][0]}.tidy(cluster='firm')", f"tidy(lmtest::coeftest({MORE_FITS['curve'][1]}, vcovCL, cluster = study$firm))", 1e-5),
     hypothesis("curved", "['poly(x, 2)2 = 0', 'factor(k)2 = factor(k)3', 'log(z) + o.L = 1']"),
     *(hypothesis(fit, f"['aq = ar', 'x = 0.1']{test}") for fit in ("logit", "gamma") for test in ("", ", test='F'")),
 ]  # fmt: skip
