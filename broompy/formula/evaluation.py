@@ -19,6 +19,7 @@ from broompy.formula.functions import FUNCTIONS, cbind
 from broompy.formula.learning import Scope
 from broompy.formula.operators import MAX_SEQUENCE
 from broompy.formula.syntax import (
+    NO_INDEXING,
     Call,
     Chain,
     Literal,
@@ -125,6 +126,10 @@ def _evaluate(node: Node, scope: Scope, within: Variable) -> Value:
                 for symbol, operand in rest:
                     result = operators.infix(scope, symbol, result, value_of(operand))
                 return result
+            case Call("[", ((_, Name(name) as listed), (None, at))) if name in scope.env:
+                return operators.index(scope, value_of(listed), value_of(at))
+            case Call("["):
+                raise ExpressionError(NO_INDEXING)
             case Call():
                 return _call(node, scope, value_of)
     except ExpressionError as error:

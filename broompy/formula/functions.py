@@ -1,6 +1,7 @@
 """The functions that a formula may call. Each takes the scope and then R's arguments."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ import scipy
 from broompy.formula import bases, column_statistics, factors, intervals
 from broompy.formula.contrast_calls import categorical
 from broompy.formula.contrast_matrices import POLY
+from broompy.formula.curves import CURVES
 from broompy.formula.learning import Scope
 from broompy.formula.operators import by_column, elementwise, infix, prefix, read_dates, sequence
 from broompy.formula.values import (
@@ -44,6 +46,16 @@ def _of_many(skipping: np.ufunc, propagating: np.ufunc) -> FormulaFunction:
         return elementwise(scope, lambda *arrays: functools.reduce(ufunc, arrays), x, *others)
 
     return function
+
+
+def _of_named(function: Callable[..., Floats]) -> FormulaFunction:
+    """Its arguments keep their names."""
+    lifted: Any = lambda scope, *operands: elementwise(scope, function, *operands)  # noqa: E731
+    scope = inspect.signature(lifted).parameters["scope"]
+    lifted.__signature__ = inspect.Signature(
+        [scope, *inspect.signature(function).parameters.values()]
+    )
+    return lifted
 
 
 def _log(scope: Scope, x: Value, base: Value = None) -> Value:
@@ -189,6 +201,7 @@ _ALIKE_IN_NUMPY += _TRIGONOMETRY
 FUNCTIONS: dict[str, FormulaFunction] = {
     **{name: _of_one(getattr(np, name)) for name in _ALIKE_IN_NUMPY},
     **{f"a{f}": _of_one(getattr(np, f"arc{f}")) for f in _TRIGONOMETRY},
+    **{name: _of_named(curve) for name, curve in CURVES.items()},
     "atan2": lambda scope, y, x: elementwise(scope, np.arctan2, y, x),
     "ceiling": _of_one(np.ceil),
     "qlogis": _special("logit"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.formula.factors import in_learned_order
+from broompy.formula.factors import as_factor, as_numeric, in_learned_order
 from broompy.formula.learning import Scope
 from broompy.formula.values import (
     ExpressionError,
@@ -15,6 +15,7 @@ from broompy.formula.values import (
     Numbers,
     Value,
     constant,
+    listed,
     numbers,
     to_labels,
 )
@@ -94,6 +95,26 @@ def infix(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
     if symbol == ":":
         return sequence(left, right, None)
     return elementwise(scope, _both if symbol[0] == "&" else _either, left, right, logical=True)
+
+
+def index(scope: Scope, values: Value, at: Value) -> Value:
+    """Pick by R's positions, from 1. Labels pick by the position of their level."""
+    (choices,) = listed(values, "What is indexed")
+    if isinstance(at, Labels):
+        at = as_numeric(scope, as_factor(scope, at))
+
+    def pick(positions: Floats) -> Floats:
+        known = ~np.isnan(positions)
+        if len(bad := positions[known & ~np.isin(positions, np.arange(len(choices)) + 1)]):
+            raise ExpressionError(
+                f"The index has the position {bad[0]:g}, and as in R the positions run from 1 to "
+                f"{len(choices)}. Give a value for each level, and write codes as `factor(x)`."
+            )
+        return np.append(np.nan, choices)[np.where(known, positions, 0).astype(int)]
+
+    if numbers(at).logical:
+        raise ExpressionError("A flag is no position. Write `factor(x)` to pick by its level.")
+    return elementwise(scope, pick, at)
 
 
 def _truth(x: Floats) -> Floats:

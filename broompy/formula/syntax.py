@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from broompy.conditions import FormulaError
@@ -59,6 +59,8 @@ class Chain(Node):
 
 @dataclass(frozen=True)
 class Call(Node):
+    """A function's call, or with the function "[" a name and its index."""
+
     function: str
     arguments: tuple[tuple[str | None, Node], ...]
 
@@ -107,8 +109,11 @@ _TOKEN = re.compile(
 _BACKTICKS = (
     "Join terms with `+`, and put backticks around a name with spaces or symbols: `my column`."
 )
+NO_INDEXING = (
+    "Only parameters and lists in `env` take an index. Filter the frame, and name a column."
+)
 _HINTS = {
-    "[": "Indexing isn't supported: filter the frame first, and name the column alone.",
+    "[": NO_INDEXING,
     "%": "The remainder is `%%`. A name with this sign needs backticks: `growth %`.",
     "//": "Whole-number division is `%/%`.",
     "=": "Write `==` to compare, and `~` after the response.",
@@ -251,12 +256,19 @@ class _Parser:
             return Literal(*_CONSTANTS[text], start=start, end=end)
         if kind == "name" and self.next.text == "(":
             self.tokens.pop()
-            return self.call(text, start, ")")
-        if kind in ("name", "quoted"):
-            return Name(_unquote(text) if kind == "quoted" else text, start=start, end=end)
-        raise self.unexpected(token)
+            match call := self.call(text, start, ")"):
+                case Call("Q", ((None, Literal(value=str(quoted))),)):
+                    return Name(quoted, start=start, end=call.end)
+            return call
+        if kind not in ("name", "quoted"):
+            raise self.unexpected(token)
+        name = Name(_unquote(text) if kind == "quoted" else text, start=start, end=end)
+        if self.next.text != "[":
+            return name
+        index = self.call(self.tokens.pop().text, start, "]")
+        return replace(index, arguments=((None, name), *index.arguments))
 
-    def call(self, function: str, start: int, closing: str) -> Node:
+    def call(self, function: str, start: int, closing: str) -> Call:
         arguments: list[tuple[str | None, Node]] = []
         while self.next.text != closing:
             if arguments:
@@ -265,12 +277,9 @@ class _Parser:
             if self.next.kind == "name" and self.tokens[-2].text == "=":
                 keyword = self.tokens.pop().text
                 self.tokens.pop()
-            arguments.append((keyword, self.expression()))
-        end = self.tokens.pop().end
-        match function, arguments:
-            case "Q", [(None, Literal(value=str(name)))]:
-                return Name(name, start=start, end=end)
-        return Call(function, tuple(arguments), start=start, end=end)
+            left_out = Literal(None, "", start=self.next.start, end=self.next.end)
+            arguments.append((keyword, left_out if self.next.text == "," else self.expression()))
+        return Call(function, tuple(arguments), start=start, end=self.tokens.pop().end)
 
 
 def _unquote(quoted: str) -> str:
@@ -306,6 +315,8 @@ def spell(node: Node, *, verbatim: bool = False) -> str:
             )
         case Call(function, arguments):
             parts = [f"{key} = {part(value)}" if key else part(value) for key, value in arguments]
+            if function == "[":
+                return f"{parts[0]}[{', '.join(parts[1:])}]"
             return f"{function}({', '.join(parts)})"
     raise TypeError(node)
 

@@ -1,13 +1,14 @@
 """`aov`: a linear model seen as its analysis of variance, with strata for split plots."""
 
-from dataclasses import dataclass
-from typing import Any, Unpack, overload
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self, Unpack, overload
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, strict
-from broompy.conditions import FormulaError, FormulaWarning, quietly, warn
+from broompy.conditions import FormulaError, FormulaWarning, collected_warnings, quietly, warn
 from broompy.display import Display
 from broompy.formula.syntax import Call, spell
 from broompy.formula.terms import read_terms
@@ -17,11 +18,11 @@ from broompy.frames.typing import Data, Floats, Grouped, Integers
 from broompy.inference.anova import anova
 from broompy.inference.deviance_tests import deviance_test
 from broompy.inference.results import ResultTable, labels
-from broompy.models.fit import Fitted, Fitter, notes_on_data
+from broompy.models.fit import Fitted, Fitter, as_fit, notes_on_data
 from broompy.models.fitting import SampleOptions, finish, make_sample, read_data
-from broompy.models.lm import LinearBatch, LinearFit
+from broompy.models.lm import LinearBatch, LinearFit, SeveralResponses
 from broompy.models.many import FitCollection, fit_each
-from broompy.models.responses import numeric_response
+from broompy.models.responses import column_response, numeric_response
 from broompy.models.sample import GroupedFrame
 from broompy.numerics.least_squares import solve
 from broompy.numerics.products import norms
@@ -44,13 +45,14 @@ def aov(
     formula: str | Data | Grouped,
     data: Data | Grouped | str | None = None,
     **options: Unpack[SampleOptions],
-) -> "AovFit | FitCollection[AovFit] | ResultTable":
+) -> "AovFit | FitCollection[AovFit] | Strata":
     """Fit an analysis of variance, as R's `aov`. The arguments are those of `lm`.
 
     `tidy` gives the sequential table, and the fit works with `tukey_hsd` and `emmeans`.
 
     A term such as `Error(block / plot)` tests each effect in its own stratum, for split plots and
     repeated measures. The result is then just the table, with a `stratum` column.
+    Several responses, as in `cbind(y, z) ~ a`, give a fit for each.
 
     Examples
     --------
@@ -65,7 +67,16 @@ def aov(
         if isinstance(source, GroupedFrame):
             return fit_each(aov, text, source, **options)  # type: ignore[return-value]
         return _in_strata(text, *strata, source, options)
-    batch = LinearBatch.fit(make_sample(text, source, numeric_response, **options), TOLERANCE)
+    sample = make_sample(text, source, functools.partial(column_response, 0), **options)
+    if not sample.design.response_columns:
+        return _as_variance(LinearBatch.fit(sample, TOLERANCE))
+    several = SeveralResponses.fit(sample, TOLERANCE)
+    with collected_warnings():  # They have just been given.
+        fits = tuple(_as_variance(fit._model) for fit in several.values())
+    return replace(several, _outcomes=fits)  # type: ignore[return-value]
+
+
+def _as_variance(batch: LinearBatch) -> Any:
     return finish(batch, AovFit, Fitter(aov, {}), AovCollection)
 
 
@@ -73,7 +84,11 @@ class _AsVariance(Fitted[Any]):
     @strict
     def tidy(self, *, total: bool = False) -> pd.DataFrame:  # type: ignore[override]
         """Return a row per term, each tested after those above it."""
-        return anova(self).tidy(total=total)
+        table = anova(self).tidy(total=total)
+        if self._model.df_residual.any():
+            return table
+        # As in R, a design without replicates has no residuals, and so no tests.
+        return table[table["df"] > 0].drop(columns=["statistic", "p.value"]).reset_index(drop=True)
 
     @strict
     def glance(self) -> pd.DataFrame:  # type: ignore[override]
@@ -98,15 +113,27 @@ class AovCollection(_AsVariance, FitCollection[AovFit]):  # type: ignore[misc]
     """What `aov` returns for a groupby."""
 
 
+class Strata(ResultTable):
+    """What `aov` returns for a formula with `Error()`: a table of tests in each stratum."""
+
+    def summary(self) -> Self:
+        """Return the table, which is what R's `summary` shows."""
+        return self
+
+
+@as_fit.register
+def _refuse_strata(x: Strata, purpose: str) -> NoReturn:
+    raise TypeError(
+        f"`{purpose}` needs one model, and `Error()` gives a table with a variance for each "
+        "stratum. Fit a mixed model: for `Error(block / plot)`, write `(1 | block / plot)` in "
+        "`lmer`. Then `emmeans(fit, ...).pairs()` gives Tukey's comparisons."
+    )
+
+
 def _strata_in(formula: str, data: Any) -> tuple[str, str] | None:
     """Return the formula without its `Error()` term, and what that term holds."""
-    frame = (
-        data.template
-        if isinstance(data, Partitions)
-        else data[0]
-        if isinstance(data, tuple)
-        else data
-    )
+    frame = data.frame if isinstance(data, GroupedFrame) else data
+    frame = frame.template if isinstance(frame, Partitions) else frame
     terms = read_terms(formula, list(frame.columns))
     errors = [v for v in terms.variables if isinstance(v.node, Call) and v.node.function == "Error"]
     if not errors:
@@ -139,7 +166,7 @@ class _SideBySide:
 
 
 @quietly
-def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) -> ResultTable:
+def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) -> Strata:
     """Project the terms and the response on each stratum, all within one triangular factor."""
     if isinstance(data, Partitions) or options.get("weights") is not None:
         raise ValueError("`Error()` needs rows in memory and no weights. For weights, use `lmer`.")
@@ -177,7 +204,7 @@ def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) ->
     columns = {name: np.hstack([table[name] for table in tables]) for name in tables[0]}
     model = LinearBatch.fit(sample, TOLERANCE)
     title = f"Analysis of variance in strata: {formula}"
-    return ResultTable.of(model, title, columns, columns["df"] > 0, notes_on_data(model))
+    return Strata.of(model, title, columns, columns["df"] > 0, notes_on_data(model))
 
 
 def _stratum(name: str, part: Floats, size: int, lengths: Floats, design: Any) -> dict[str, Any]:

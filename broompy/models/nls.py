@@ -1,9 +1,10 @@
 """`nls`: nonlinear least squares."""
 
-import math
+import copy
 from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import Any, TypedDict, Unpack, overload
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ import pandas as pd
 from broompy.arguments import check_count, listing, strict, suggest
 from broompy.conditions import FormulaError
 from broompy.display import Display
+from broompy.formula.evaluation import BUILT_IN
 from broompy.formula.recipe import make_recipe
-from broompy.formula.syntax import Call, Name, names_in, parse_formula, spell, walk
+from broompy.formula.syntax import Literal as Constant
+from broompy.formula.syntax import Name, Node, names_in, parse_formula, spell
 from broompy.formula.terms import Variable
 from broompy.formula.update import update_formula
 from broompy.frames.partitions import Partitions
@@ -24,14 +27,21 @@ from broompy.models.nls_model import Curve, NonlinearModel
 from broompy.models.regression import LikelihoodFit
 from broompy.models.reports import Summary, coefficient_lines, dropped_lines, significant
 from broompy.models.responses import numeric_response
-from broompy.models.sample import GroupedFrame
+from broompy.models.sample import GroupedFrame, Sample
+from broompy.models.self_start import SelfStart
 
-Bounds = float | Sequence[float] | Mapping[str, float] | None
+Named = Mapping[str, float | Sequence[float] | Floats] | pd.Series
+Bounds = float | Sequence[float] | Named | None
+
+# The response of a formula that has a constant on its left, or nothing.
+TARGET = "(response)"
 
 
 class CurveOptions(TypedDict, total=False):
     """`nls` describes these."""
 
+    start: Named | None
+    algorithm: Literal["default", "plinear", "port"] | None
     lower: Bounds
     upper: Bounds
     maxiter: int | None
@@ -41,35 +51,17 @@ class CurveOptions(TypedDict, total=False):
 
 
 @overload
-def nls(
-    formula: str,
-    data: FrameLike,
-    *,
-    start: Mapping[str, float] | pd.Series,
-    **options: Unpack[CurveOptions],
-) -> "NonlinearFit": ...
+def nls(formula: str, data: FrameLike, **options: Unpack[CurveOptions]) -> "NonlinearFit": ...
+@overload
+def nls(formula: FrameLike, data: str, **options: Unpack[CurveOptions]) -> "NonlinearFit": ...
 @overload
 def nls(
-    formula: FrameLike,
-    data: str,
-    *,
-    start: Mapping[str, float] | pd.Series,
-    **options: Unpack[CurveOptions],
-) -> "NonlinearFit": ...
-@overload
-def nls(
-    formula: str | Grouped,
-    data: Grouped | str,
-    *,
-    start: Mapping[str, float] | pd.Series,
-    **options: Unpack[CurveOptions],
+    formula: str | Grouped, data: Grouped | str, **options: Unpack[CurveOptions]
 ) -> "FitLoop[NonlinearFit]": ...
 @strict
 def nls(
     formula: str | FrameLike | Grouped,
     data: FrameLike | Grouped | str | None = None,
-    *,
-    start: Mapping[str, float] | pd.Series | None = None,
     **options: Unpack[CurveOptions],
 ) -> "NonlinearFit | FitLoop[NonlinearFit]":
     """Fit a curve by least squares, as R's `nls`. Rows with missing values are dropped.
@@ -79,8 +71,13 @@ def nls(
     formula, data, weights, subset, env
         As for `lm`, except that the right side is arithmetic in columns and parameters, as in
         `"rate ~ top * dose / (half + dose)"`, and that the data must be in memory.
+        Without a left side, the right side gives the residuals.
     start
-        Each parameter's name, and a value to start from.
+        Each parameter's name, and a value to start from. A list of values makes a parameter that
+        takes an index, as in `top[group]`. R's self-starting curves, such as `SSlogis`, need none.
+    algorithm
+        With "plinear" the right side gives columns, whose coefficients need no start and are
+        named `.lin`. The other two are alike here, since both take bounds.
     lower, upper
         Bounds on the parameters: by name, in the order of `start`, or one for all.
     maxiter
@@ -97,55 +94,79 @@ def nls(
     if isinstance(source, Partitions):
         raise TypeError("`nls` needs its rows in memory. Read the columns that it uses first.")
     if isinstance(source, GroupedFrame):
-        return fit_each(nls, text, source, start=start, **options)
-    left, right = parse_formula(text)
-    if left is None:
-        raise FormulaError(f"The formula `{text[:80]}` needs a response on the left of `~`.")
+        return fit_each(nls, text, source, **options)
+    right, start = parse_formula(text)[1], options.get("start")
+    starter = SelfStart.of(right) if start is None else None
+    start = dict.fromkeys(starter.parameters, 1) if starter else start
     first = _read_start(start, right, source, options.get("env") or {})
-    if both := [name for name in names_in(left) if name in first and name not in source.columns]:
+    sample, curve = _sample_and_curve(text, source, first, options)
+    binding, values = sample.in_memory("`nls`"), np.hstack([*first.values()])
+    rows = binding.used(curve.columns)
+    bounds = np.array([_bounds(end, options.get(end), curve) for end in ("lower", "upper")])
+    is_inside = bool(starter) | (bounds[0] <= values) & (values <= bounds[1])
+    if not (is_inside & (bounds[0] < bounds[1])).all():
+        raise ValueError("Each value of `start` must lie between its `lower` and a higher `upper`.")
+    if options.get("algorithm") == "plinear" and not starter:
+        curve = replace(curve, linear=_linear_names(curve.parts(rows, values).suffixes))
+        values = np.append(values, np.zeros(len(curve.linear)))
+        bounds = np.column_stack([bounds, *[(-np.inf, np.inf)] * len(curve.linear)])
+    maxiter = options.get("maxiter")
+    misfit = curve.misfit(
+        binding, bounds, 1000 if maxiter is None else check_count("maxiter", maxiter)
+    )
+    if starter:
+        inputs = replace(curve, variable=replace(curve.variable, node=starter.inputs))
+        values = starter.guess(inputs.parts(rows, values).values, misfit)
+    elif curve.linear:
+        values = misfit.best_of(values[None], np.isin(curve.names, curve.linear))
+    model = NonlinearModel.fit(sample, text, curve, values, misfit)
+    own = {name: v for name, v in options.items() if name not in ("weights", "subset", "env")}
+    env = curve.env | sample.arguments().get("env", {})
+    return finish(model, NonlinearFit, Fitter(nls, copy.deepcopy(own) | {"env": env}))
+
+
+def _sample_and_curve(
+    text: str, frame: pd.DataFrame, start: Mapping[str, Floats], options: Any
+) -> tuple[Sample, Curve]:
+    """The sample's terms are the columns that the curve reads."""
+
+    def sum_of(names: Sequence[str]) -> str:
+        return " + ".join(spell(Name(name, start=0, end=0)) for name in names) or "1"
+
+    (left, right), env = parse_formula(text), dict(options.get("env") or {})
+    responses = [] if left is None else names_in(left)
+    if both := [name for name in responses if name in start and name not in frame.columns]:
         raise FormulaError(
             f"The parameter {listing(both)} is in the response. Move it to the right."
         )
     # The formula's engine sorts `env` into columns and constants.
-    probe = make_recipe(f"~ I({spell(right)})", source, env=options.get("env"))[0]
-    read = [name for name in probe.columns if name not in first]
-    terms = " + ".join(spell(Name(name, start=0, end=0)) for name in read) or "1"
-    shared: Any = {name: options.get(name) for name in ("weights", "subset", "env")}
-    sample = make_sample(f"{spell(left)} ~ {terms}", source, numeric_response, **shared)
-    curve = Curve(Variable(right, spell(right), text), tuple(first), tuple(read), probe.env, {})
-    lower, upper = (_bounds(end, options.get(end), first) for end in ("lower", "upper"))
-    values = np.array([*first.values()])
-    if not ((lower <= values) & (values <= upper) & (lower < upper)).all():
-        raise ValueError("Each value of `start` must lie between its `lower` and a higher `upper`.")
-    maxiter = check_count("maxiter", options.get("maxiter") or 1000)
-    model = NonlinearModel.fit(sample, text, curve, values, lower, upper, maxiter)
-    own = {
-        "lower": dict(zip(first, lower, strict=True)),
-        "upper": dict(zip(first, upper, strict=True)),
-    }
-    own = {end: {n: v for n, v in ends.items() if np.isfinite(v)} for end, ends in own.items()}
-    env = probe.env | sample.arguments().get("env", {})
-    return finish(
-        model, NonlinearFit, Fitter(nls, own | {"start": first, "maxiter": maxiter, "env": env})
+    probe = make_recipe(f"~ I({spell(right)})", frame, env=env)[0]
+    read = [name for name in probe.columns if name not in start]
+    if left is None or isinstance(left, Constant):
+        env[TARGET] = np.full(len(frame), 0 if left is None else left.value)
+        left = Name(TARGET, start=0, end=0)
+    terms = [name for name in read if left != Name(name, start=0, end=0)]
+    sample = make_sample(
+        f"{spell(left)} ~ {sum_of(terms)}",
+        frame,
+        numeric_response,
+        extras=[sum_of([name for name in responses if name in frame.columns])],
+        env=env,
+        **{name: options.get(name) for name in ("weights", "subset")},
     )
+    sizes = {name: len(values) for name, values in start.items()}
+    return sample, Curve(Variable(right, spell(right), text), sizes, tuple(read), probe.env)
 
 
-def _read_start(start: Any, right: Any, frame: pd.DataFrame, env: Any) -> dict[str, float]:
+def _read_start(start: Any, right: Node, frame: pd.DataFrame, env: Any) -> dict[str, Floats]:
     names = names_in(right)
-    if calls := [n.function for n in walk(right) if isinstance(n, Call) and n.function[:2] == "SS"]:
-        raise FormulaError(
-            f"Self-starting models like `{calls[0]}` aren't built in. Write the curve out, as in "
-            "`top / (1 + exp((middle - x) / scale))`, and pass `start=`."
-        )
-    unknown = [
-        n for n in names if n not in frame.columns and n not in env and n not in ("pi", "T", "F")
-    ]
+    unknown = [n for n in names if n not in frame.columns and n not in env and n not in BUILT_IN]
     if not isinstance(start, Mapping | pd.Series) or not len(start):
         example = dict.fromkeys(unknown or ["b"], 1)
         raise TypeError(
             f"`start` must name each parameter with a first guess, as in `start={example}`."
         )
-    start = dict(start)
+    start = {name: np.atleast_1d(value) for name, value in start.items()}
     if unused := [name for name in start if name not in names]:
         raise ValueError(
             f"`start` has {listing(unused)}, which the formula lacks.{suggest(unused[0], unknown)}"
@@ -153,21 +174,37 @@ def _read_start(start: Any, right: Any, frame: pd.DataFrame, env: Any) -> dict[s
     if lacking := [name for name in unknown if name not in start]:
         hint = suggest(lacking[0], frame.columns) or " If it is a parameter, add it to `start`."
         raise ValueError(f"`{lacking[0]}` is neither a column of the data nor in `start`.{hint}")
-    if bad := [n for n, v in start.items() if not (isinstance(v, Real) and math.isfinite(v))]:
-        raise ValueError(f"`start` needs one finite number for {listing(bad)}.")
-    return {name: float(value) for name, value in start.items()}
+    for name, v in start.items():
+        if not (v.dtype.kind in "fiu" and v.ndim == 1 and len(v) and np.isfinite(v).all()):
+            raise ValueError(f"`start` needs one finite number for `{name}`, or a list of them.")
+    return {name: values.astype(float) for name, values in start.items()}
 
 
-def _bounds(end: str, given: Any, start: Mapping[str, float]) -> Floats:
-    none = -np.inf if end == "lower" else np.inf
-    if isinstance(given, Mapping | pd.Series):
-        if unknown := [name for name in dict(given) if name not in start]:
-            raise ValueError(f"`{end}` has {listing(unknown)}, which `start` lacks.")
-        given = [given.get(name, none) for name in start]
-    bounds = np.array(none if given is None else given, float)
-    if bounds.shape not in {(), (len(start),)}:
-        raise ValueError(f"`{end}` needs one number, or one for each of {listing(start, most=10)}.")
-    return bounds + np.zeros(len(start))
+def _bounds(end: str, given: Any, curve: Curve) -> Floats:
+    def spread(values: Any, names: Sequence[str]) -> Floats:
+        bounds = np.array(none if values is None else values, float)
+        if bounds.shape not in {(), (1,), (len(names),)}:
+            raise ValueError(
+                f"`{end}` needs one number, or one for each of {listing(names, most=10)}."
+            )
+        return bounds + np.zeros(len(names))
+
+    none, names = -np.inf if end == "lower" else np.inf, iter(curve.names)
+    if not isinstance(given, Mapping | pd.Series):
+        return spread(given, curve.names)
+    if unknown := [name for name in dict(given) if name not in curve.sizes]:
+        raise ValueError(f"`{end}` has {listing(unknown)}, which `start` lacks.")
+    return np.hstack(
+        [spread(given.get(n), [*islice(names, size)]) for n, size in curve.sizes.items()]
+    )
+
+
+def _linear_names(suffixes: Sequence[str]) -> tuple[str, ...]:
+    """R's names: a column without one of its own gives its position."""
+    if len(suffixes) == 1:
+        return (".lin",)
+    numbered = enumerate(suffixes, start=1)
+    return tuple(f".lin{i}" if own in ("", str(i)) else f".lin.{own}" for i, own in numbered)
 
 
 class NonlinearFit(LikelihoodFit[Any]):

@@ -1,7 +1,8 @@
 """The statistics of a fitted curve, which are those of its tangent plane at the optimum."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from broompy.conditions import ConvergenceWarning, quietly, warn
 from broompy.formula.evaluation import evaluate
 from broompy.formula.learning import Facts, Scope
 from broompy.formula.terms import Variable
-from broompy.formula.values import Numbers, describe
+from broompy.formula.values import Labels, Matrix, describe
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import ConfMethod, Linearised, Model, Predict, Request, Trouble
 from broompy.models.binding import Binding
@@ -32,27 +33,62 @@ RANK_TOLERANCE = 1e-7
 
 @dataclass(frozen=True)
 class Curve:
-    """A formula's right side. `facts` are what it learned from the training rows, like a mean."""
+    """A formula's right side, with the number of values in each of its parameters.
+
+    If there are `linear` parameters, it gives columns, and they are the coefficients. `facts` are
+    what it learned from the training rows, like a mean.
+    """
 
     variable: Variable
-    parameters: tuple[str, ...]
+    sizes: dict[str, int]
     columns: tuple[str, ...]
     env: dict[str, Any]
-    facts: Facts
+    linear: tuple[str, ...] = ()
+    facts: Facts = field(default_factory=dict)
 
-    def on(self, rows: pd.DataFrame, learned: Facts | None = None) -> Function:
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The values of a parameter that has several are numbered from 1."""
+        own = (name + str(i + 1) * (n > 1) for name, n in self.sizes.items() for i in range(n))
+        return (*own, *self.linear)
+
+    def _scope(self, rows: pd.DataFrame, parameters: Floats) -> Scope:
+        values = iter(parameters)
+        named = {name: [*islice(values, size)] for name, size in self.sizes.items()}
+        return Scope(rows, self.env | named, dict(self.facts))
+
+    def parts(self, rows: pd.DataFrame, parameters: Floats, allows_unseen: bool = False) -> Matrix:
+        """Return what the right side gives: one column, or several."""
+        scope = self._scope(rows, parameters)
+        scope.allows_unseen = allows_unseen
+        value = evaluate(self.variable, scope)
+        if isinstance(value, Labels):
+            raise self.variable.error(f"The curve must give numbers, not {describe(value)}.")
+        return value if isinstance(value, Matrix) else Matrix(value.values[None], ("",))
+
+    def on(self, rows: pd.DataFrame, allows_unseen: bool = False) -> Function:
         """Return the function from parameters to the values on these rows."""
-        rows = rows[list(self.columns)]
 
         def values(parameters: Floats) -> Floats:
-            env = self.env | dict(zip(self.parameters, parameters, strict=True))
-            facts = dict(self.facts) if learned is None else learned
-            value = evaluate(self.variable, Scope(rows, env, facts))
-            if not isinstance(value, Numbers):
-                raise self.variable.error(f"The curve must give numbers, not {describe(value)}.")
-            return value.values
+            parts = self.parts(rows, parameters, allows_unseen).values
+            if self.linear:
+                return parameters[-len(self.linear) :] @ parts
+            if len(parts) > 1:
+                problem = 'The curve has several columns, which need `algorithm="plinear"`.'
+                raise self.variable.error(problem)
+            return parts[0]
 
         return values
+
+    def learn(self, rows: pd.DataFrame, parameters: Floats) -> "Curve":
+        evaluate(self.variable, scope := self._scope(rows, parameters))
+        return replace(self, facts=scope.learned)
+
+    def misfit(self, binding: Binding, bounds: Floats, maxiter: int) -> Misfit:
+        y, weights = binding.vector("y"), binding.vector("weights")
+        roots = np.ones_like(y) if weights is None else np.sqrt(weights)
+        values = replace(self, facts={}).on(binding.used(self.columns))
+        return Misfit(values, y, roots, bounds[0], bounds[1], maxiter)
 
 
 @dataclass(frozen=True)
@@ -77,7 +113,7 @@ class NonlinearModel(Model):
     text: str
     curve: Curve
     parameters: Floats
-    bounds: tuple[Floats, Floats]
+    bounds: Floats
     maxiter: int
     linear: LinearBatch
     offset: float
@@ -87,27 +123,15 @@ class NonlinearModel(Model):
 
     @classmethod
     @quietly
-    def fit(
-        cls,
-        sample: Any,
-        text: str,
-        curve: Curve,
-        start: Floats,
-        lower: Floats,
-        upper: Floats,
-        maxiter: int,
-    ) -> Self:
-        binding, names = sample.binding, curve.parameters
-        misfit = _misfit(binding, curve, (lower, upper), maxiter)
+    def fit(cls, sample: Any, text: str, curve: Curve, start: Floats, misfit: Misfit) -> Self:
+        binding, names, lower, upper = sample.binding, curve.names, misfit.lower, misfit.upper
         if (count := np.count_nonzero(misfit.root_weights)) < len(start):
             raise ValueError(f"{len(start)} parameters need as many rows, and there are {count}.")
         _check_finite(misfit.curve(start), binding, "at `start`")
-        best, _ = misfit.minimise(start, np.ones(len(start), bool))
+        best = misfit.minimise(start)
         slopes = gradient(misfit.curve, best)
         _check_finite(slopes.sum(axis=1), binding, f"around {_spelt(names, best)}")
-        facts: Facts = {}
-        fitted = curve.on(binding.used(curve.columns), facts)(best)
-        tangent = _tangent_sample(sample, slopes, fitted)
+        tangent = _tangent_sample(sample, slopes, misfit.curve(best))
         linear = LinearBatch.fit(tangent, RANK_TOLERANCE)
         if not (kept := linear.solution.kept[0]).all():
             raise ValueError(
@@ -123,9 +147,10 @@ class NonlinearModel(Model):
             )
         # At a bound the tangent plane would go on, so the residuals are the curve's own.
         rss = linear.solution.rss + (linear.solution.effects**2).sum(axis=1)
-        rss *= (rss > _noise(misfit) ** 2) & (linear.df_residual > 0)
+        rss *= (rss > misfit.noise**2) & (linear.df_residual > 0)
         solution = replace(linear.solution, coefficients=np.zeros((1, len(best))), rss=rss)
-        own = replace(curve, facts=facts), best, (lower, upper), maxiter
+        curve = curve.learn(binding.used(curve.columns), best)
+        own = curve, best, np.array([lower, upper]), misfit.maxiter
         return cls(tangent, text, *own, replace(linear, solution=solution), offset)
 
     @property
@@ -134,7 +159,7 @@ class NonlinearModel(Model):
 
     @property
     def names(self) -> Any:
-        return np.array([self.curve.parameters], dtype=object)
+        return np.array([self.curve.names], dtype=object)
 
     @property
     def estimates(self) -> Floats:
@@ -169,7 +194,7 @@ class NonlinearModel(Model):
         if method == "wald" or not self.linear.deviance[0]:
             return self.wald_limits(level)
         binding = self.sample.in_memory("A profile")
-        misfit = _misfit(binding, replace(self.curve, facts={}), self.bounds, self.maxiter)
+        misfit = self.curve.misfit(binding, self.bounds, self.maxiter)
         limits = misfit.profile_limits(
             self.parameters, self.std_errors[0], self.df_residual[0], level
         )
@@ -196,7 +221,7 @@ class NonlinearModel(Model):
         noise = self.linear.dispersion * (request.interval == "prediction")
 
         def predict(binding: Binding) -> dict[str, Any]:
-            values = curve.on(binding.used(curve.columns))
+            values = curve.on(binding.used(curve.columns), binding.model_frame.scope.allows_unseen)
             columns = {".fitted": (fitted := values(best).copy())}
             if request.se_fit or request.has_interval:
                 errors = covariance.of(gradient(values, best)).errors()[0]
@@ -214,12 +239,6 @@ class NonlinearModel(Model):
         return predict
 
 
-def _misfit(binding: Binding, curve: Curve, bounds: tuple[Floats, Floats], maxiter: int) -> Misfit:
-    y, weights = binding.vector("y"), binding.vector("weights")
-    roots = np.ones_like(y) if weights is None else np.sqrt(weights)
-    return Misfit(curve.on(binding.used(curve.columns)), y, roots, *bounds, maxiter)
-
-
 def _tangent_sample(sample: Any, slopes: Floats, fitted: Floats) -> Sample:
     """Put the gradient in place of the design matrix, and the curve in place of an offset."""
     binding = sample.binding
@@ -234,12 +253,7 @@ def _tangent_sample(sample: Any, slopes: Floats, fitted: Floats) -> Sample:
 def _step_to_go(linear: LinearBatch, free: Booleans, misfit: Misfit) -> float:
     solution = solve(linear.r, RANK_TOLERANCE, free[None])
     step = np.sqrt((solution.effects**2).sum())
-    return 0.0 if step <= _noise(misfit) else float(step / np.sqrt(solution.rss[0]))
-
-
-def _noise(misfit: Misfit) -> float:
-    """How near the solver comes to data that lies on the curve."""
-    return 1e-12 * float(np.linalg.norm(misfit.y * misfit.root_weights))
+    return 0.0 if step <= misfit.noise else float(step / np.sqrt(solution.rss[0]))
 
 
 def _check_finite(values: Floats, binding: Binding, where: str) -> None:

@@ -1,7 +1,7 @@
-"""Nonlinear least squares on SciPy's solver, and R's profile of it."""
+"""Nonlinear least squares, and R's profile of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -13,26 +13,44 @@ Function = Callable[[Floats], Floats]
 
 # Central differences are at their best with a step of about the cube root of the precision.
 STEP = 6e-6
+# A fit ends when the step still to go is this small beside the residuals.
+SETTLED = 1e-8
+MOST_NEWTON_STEPS = 100
 
 
 @quietly
-def gradient(function: Function, at: Floats, free: Booleans | None = None) -> Floats:
-    """Return a column of derivatives for each free parameter, one-sided at a domain's end."""
-    centre, columns = function(at), []
+def gradient(function: Function, at: Floats) -> Floats:
+    """Return the derivatives, a column for each parameter."""
+    centre = function(at)
+    columns = [_derivative(function, at, centre, position) for position in range(len(at))]
+    return np.array(columns).reshape(len(at), len(centre)).T
+
+
+def _derivative(function: Function, at: Floats, centre: Floats, position: int) -> Floats:
+    """A parameter's size only hints at its scale, so the step is fitted to what it does."""
+    value, size = at[position], abs(at[position]) or 1
+
+    def difference(step: float) -> tuple[Floats, float, float]:
+        """Return the slope, and the most that the curve rises and bends over the step."""
+        step = (abs(value) + step) - abs(value)  # One that the sum doesn't round.
+        nudge = (np.arange(len(at)) == position) * step
+        above, below = function(at + nudge) - centre, centre - function(at - nudge)
+        # One side serves at a domain's end.
+        above = np.where(np.isfinite(above), above, below)
+        below = np.where(np.isfinite(below), below, above)
+        rise, bend = (np.abs(v).max(initial=0) for v in (above + below, above - below))
+        return (above + below) / (2 * step), rise, bend
+
     least = 1e-3 * STEP * np.abs(centre).max(initial=0)
-    for position in np.flatnonzero(np.ones(len(at)) if free is None else free):
-        size = abs(at[position]) or 1
-        # A parameter that is nearly zero says nothing of its scale, so a lost step is made longer.
-        for step in STEP * np.unique(np.maximum(size, [0, 1e-6, 1e-3, 1])):
-            nudge = np.eye(len(at))[position] * step
-            above, below = function(at + nudge) - centre, centre - function(at - nudge)
-            rise = np.where(
-                np.isfinite(below), np.where(np.isfinite(above), (above + below) / 2, below), above
-            )
-            if not np.abs(rise).max(initial=0) < least:
-                break
-        columns.append(rise / step)
-    return np.array(columns).reshape(len(columns), len(centre)).T
+    # Near zero a step is lost in rounding, and is made longer.
+    for step in STEP * np.array([size, *(s for s in (1e-6, 1e-3, 1) if s > size)]):
+        slope, rise, bend = difference(step)
+        if not rise < least:
+            break
+    # Far from zero, as a date is, a step may pass over the whole bend of the curve.
+    while rise > 100 * least and bend > 1e-4 * rise and step > 1e-12 * size:
+        slope, rise, bend = difference(step := step / 30)
+    return slope
 
 
 @dataclass(frozen=True)
@@ -46,39 +64,109 @@ class Misfit:
     upper: Floats
     maxiter: int
 
+    @property
+    def noise(self) -> float:
+        """How near a fit comes to data that lies on the curve."""
+        return 1e-12 * float(np.linalg.norm(self.y * self.root_weights))
+
+    def residuals(self, parameters: Floats) -> Floats:
+        return (self.y - self.curve(parameters)) * self.root_weights
+
+    def squares(self, parameters: Floats) -> float:
+        return float((self.residuals(parameters) ** 2).sum())
+
+    def slopes(self, parameters: Floats) -> Floats:
+        slopes = gradient(self.curve, parameters) * self.root_weights[:, None]
+        return np.where(np.isfinite(slopes), slopes, 0)
+
     @quietly
-    def minimise(self, start: Floats, free: Booleans) -> tuple[Floats, float]:
-        """Return the parameters and the sum of squares, moving only the `free` ones."""
+    def minimise(self, start: Floats) -> Floats:
+        """Take R's steps, which end at the same one of several minima. If they fail, SciPy's."""
+        if not len(start):
+            return start
+        reached, to_go = self._gauss_newton(start)
+        is_near = to_go < 1e-3 and self._is_determined(reached)
+        if is_near and to_go <= 100 * SETTLED:
+            return reached
+        return self._gauss_newton(self._trust_region(reached if is_near else start))[0]
+
+    def _is_determined(self, at: Floats) -> bool:
+        """A long step may land where the curve is flat, which is no minimum."""
+        slopes = self.slopes(at)
+        lengths = np.linalg.norm(slopes, axis=0)
+        return lengths.all() and np.linalg.matrix_rank(slopes / lengths, 1e-7) == len(at)
+
+    def _gauss_newton(self, at: Floats) -> tuple[Floats, float]:
+        """Halve a step until it helps. Return the end, and the step still to go from it."""
+        residuals, share, to_go = self.residuals(at), 1.0, np.inf
+        for _ in range(min(self.maxiter, MOST_NEWTON_STEPS)):
+            step, explained = _regress(self.slopes(at), residuals)
+            left, moved = np.linalg.norm(residuals), np.linalg.norm(explained)
+            to_go = 0 if moved <= self.noise / 100 else moved / left
+            if not to_go > SETTLED:
+                break
+            while share >= 2**-10:
+                trial = at + share * step
+                is_allowed = ((self.lower <= trial) & (trial <= self.upper)).all()
+                if is_allowed and np.linalg.norm(found := self.residuals(trial)) < left:
+                    break
+                share /= 2
+            else:
+                break
+            at, residuals, share = trial, found, min(2 * share, 1)
+        return at, to_go
+
+    def _trust_region(self, start: Floats) -> Floats:
+        # The solver's tolerance on the gradient isn't relative, so the response is put on a scale.
+        scale = np.abs(self.y * self.root_weights).max() or 1
+        best = scipy.optimize.least_squares(
+            lambda parameters: self.residuals(parameters) / scale,
+            start,
+            lambda parameters: self.slopes(parameters) / -scale,
+            (self.lower, self.upper),
+            x_scale="jac",
+            ftol=1e-15,
+            xtol=1e-13,
+            gtol=1e-15,
+            max_nfev=self.maxiter,
+        ).x
+        near = 1e-9 * (np.abs(start - best) + np.abs(best))
+        for bound in (self.lower, self.upper):  # The solver stays strictly inside them.
+            best = np.where(np.abs(best - bound) < near, bound, best)
+        return best
+
+    def _minimise_some(self, start: Floats, free: Booleans, complete: Function) -> Floats:
+        """Move only the `free` parameters. `complete` may then set the others to suit."""
 
         def whole(some: Floats) -> Floats:
             parameters = start.copy()
             parameters[free] = some
+            return complete(parameters)
+
+        bounds = {"lower": self.lower[free], "upper": self.upper[free]}
+        part = replace(self, curve=lambda some: self.curve(whole(some)), **bounds)
+        return whole(part.minimise(start[free]))
+
+    @quietly
+    def best_of(self, shapes: Floats, linear: Booleans) -> Floats:
+        """Improve the best of these starts, solving for the parameters that are `linear`."""
+
+        def complete(parameters: Floats) -> Floats:
+            parameters = np.where(linear, 0, parameters)
+            units = np.eye(len(linear))[linear]
+            columns = np.reshape([self.curve(parameters + u) for u in units], (-1, len(self.y)))
+            weighted = (columns * self.root_weights).T, self.y * self.root_weights
+            parameters[linear] = _regress(*weighted)[0]
             return parameters
 
-        # The solver's tolerance on the gradient isn't relative, so the response is put on a scale.
-        scale = self.root_weights / (np.abs(self.y * self.root_weights).max() or 1)
-        best = start
-        if free.any():
-            found = scipy.optimize.least_squares(
-                lambda some: (self.curve(whole(some)) - self.y) * scale,
-                start[free],
-                lambda some: (
-                    np.nan_to_num(gradient(self.curve, whole(some), free)) * scale[:, None]
-                ),
-                (self.lower[free], self.upper[free]),
-                x_scale="jac",
-                ftol=1e-15,
-                xtol=1e-13,
-                gtol=1e-15,
-                max_nfev=self.maxiter,
-            )
-            best = whole(found.x)
-            for bound in (self.lower, self.upper):  # The solver stays strictly inside them.
-                best = np.where(
-                    np.abs(best - bound) < 1e-9 * (np.abs(start - best) + np.abs(best)), bound, best
-                )
-        return best, float((((self.curve(best) - self.y) * self.root_weights) ** 2).sum())
+        shapes = np.clip(shapes, self.lower, self.upper)
+        squares = np.array([self.squares(complete(shape)) for shape in shapes])
+        if not np.isfinite(squares).any():
+            return complete(shapes[0])
+        best = self._minimise_some(shapes[np.nanargmin(squares)], ~linear, complete)
+        return np.clip(best, self.lower, self.upper)
 
+    @quietly
     def profile_limits(self, best: Floats, errors: Floats, df: int, level: float) -> Floats:
         """Return each parameter's limits in a row, with NaN where the profile doesn't reach."""
         reach, cutoff = -scipy.special.stdtrit(df, np.array([1 / 4, 1]) * (1 - level) / 2)
@@ -97,7 +185,7 @@ class Misfit:
     ) -> list[tuple[float, float]]:
         """Move one parameter outwards in R's steps. Return its values and their signed roots."""
         free, stride = np.arange(len(best)) != position, reach / 5
-        least = self.minimise(best, np.zeros(len(best), bool))[1]
+        least = self.squares(best)
         path, last = [(best[position], 0.0)], best
         trial = np.clip(best + ~free * stride * error, self.lower, self.upper)
         while len(path) <= 100 and 0 < (trial[position] - best[position]) / error <= 10 * reach:
@@ -105,7 +193,7 @@ class Misfit:
             trial = np.clip(trial, self.lower, self.upper)
             if not is_allowed or not np.isfinite(self.curve(trial)).all():
                 break
-            found, squares = self.minimise(trial, free)
+            squares = self.squares(found := self._minimise_some(trial, free, np.asarray))
             root = np.copysign(np.sqrt(max(squares - least, 0) / (least / df)), error)
             if not (rise := abs(root) - abs(path[-1][1])) >= 0.1:
                 break
@@ -114,6 +202,16 @@ class Misfit:
                 break
             trial, last = found + (found - last) * stride / rise, found
         return path
+
+
+def _regress(columns: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return the coefficients and the fitted values, which are NaN if anything is undefined."""
+    lengths = np.linalg.norm(columns, axis=0)
+    if not (np.isfinite(lengths).all() and np.isfinite(y).all()):
+        return lengths * np.nan, y * np.nan
+    lengths[lengths == 0] = 1
+    coefficients = np.linalg.lstsq(columns / lengths, y, rcond=1e-12)[0] / lengths
+    return coefficients, columns @ coefficients
 
 
 def _spline(x: Floats, y: Floats) -> Function:

@@ -36,7 +36,7 @@ def test_an_error_points_at_its_place_and_suggests_the_nearest_column(penguins):
         ("y ~ x, z", ["Join terms with `+`"]),
         ("y ~ my col", ["backticks"]),
         ("y ~ d$x", ["as `x`", "`data`"]),
-        ("y ~ x[1]", ["filter the frame"]),
+        ("y ~ x[1]", ["Filter the frame"]),
         ("y \u223c x", ["only looks like `~`"]),
         ("y ~ I(a == \u201cp\u201d)", ['only looks like `"`']),
         ("y ~ x/2", ["`2` is not a term", "I(x/2)"]),

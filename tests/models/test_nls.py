@@ -80,6 +80,62 @@ def test_what_the_curve_learned_applies_to_new_rows_and_pickles(doses):
     assert "Parameters:" in fit.summary() and "Nonlinear model" in repr(fit)
 
 
+@pytest.mark.parametrize("origin", [2e3, 1.7e9])
+def test_the_origin_of_the_input_does_not_matter(origin):
+    x = np.linspace(0, 3, 25)
+    frame = pd.DataFrame({"x": x, "y": 9 / (1 + np.exp(5 * (1.4 - x))) + 0.2 * np.sin(11 * x)})
+    near = bp.nls("y ~ SSlogis(x, top, middle, width)", frame)
+    far = near.update(data=frame.assign(x=x + origin))
+    np.testing.assert_allclose(far.params - [0, origin, 0], near.params, rtol=1e-6)
+    np.testing.assert_allclose(far.bse, near.bse, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "x", "truth", "start"),
+    [
+        ("a * (b + x)^(-1 / c)", (7.4, 12.3), [-2523, 46.7, 0.932], [-2000, 50, 0.8]),
+        ("a * exp(b / (x + c))", (50, 125), [0.0056, 6181, 345], [0.02, 4000, 250]),
+        ("a / (1 + exp(b - c * x))", (9, 79), [72.5, 2.62, 0.067], [100, 1, 0.1]),
+    ],
+)
+def test_a_narrow_valley_is_followed_to_its_end(formula, x, truth, start):
+    frame = pd.DataFrame({"x": np.linspace(*x, 40)})
+    exact = frame.eval(formula.replace("^", "**"), local_dict={}, resolvers=[dict(zip("abc", truth, strict=True))])  # fmt: skip
+    frame["y"] = exact * (1 + 1e-8 * np.sin(range(40)))
+    fit = bp.nls(f"y ~ {formula}", frame, start=pd.Series(start, list("abc")))
+    np.testing.assert_allclose(fit.params, truth, rtol=1e-3)
+
+
+def test_an_index_follows_the_levels_of_the_fit(doses):
+    frame = doses.assign(a=pd.Categorical(doses.a, ["r", "p", "q"]))
+    fit = bp.nls("y ~ top[a] * z / (half + z)", frame, start={"top": [3, 3, 3], "half": 1})
+    rows = pd.DataFrame({"a": ["q", "r", "new"], "z": 1e12})
+    predicted = fit.predict(rows, new_levels="nan")
+    np.testing.assert_allclose(predicted, [*fit.params[["top3", "top1"]], np.nan])
+    bounded = fit.update(upper={"top": [9, 4, 9]})
+    assert bounded.params["top2"] == 4
+
+
+def test_a_self_starting_curve_starts_each_group_and_resample(doses):
+    fits = bp.nls("y ~ SSmicmen(z, top, half)", doses.groupby("g"))
+    assert_frame_equal(fits.tidy(), bp.nls(CURVE, doses.groupby("g"), start=START).tidy())
+    own, written = (bp.bootstrap(f, times=3, seed=1) for f in (fits["g1"], fits["g1"].update(CURVE, start=START)))  # fmt: skip
+    assert_frame_equal(own.tidy(), written.tidy())
+
+
+def test_augment_has_the_columns_of_a_transformed_response(doses):
+    fit = bp.nls("log(y) ~ log(top * z / (half + z))", doses, start=START)
+    assert fit.augment()["y"].equals(doses.y.dropna())
+
+
+def test_a_table_of_models_names_the_parameters(doses):
+    fit = bp.nls(CURVE, doses, start=START)
+    shown = str(bp.model_table([fit, bp.lm("y ~ z", doses)]))
+    assert "half" in shown and f"{fit.params['top']:.2f}"[:-1] in shown
+    with pytest.raises(ValueError, match="crude"):
+        bp.model_table([fit], crude=True)
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
@@ -91,7 +147,13 @@ def test_what_the_curve_learned_applies_to_new_rows_and_pickles(doses):
         ("y ~ top * log(z - half)", {"start": {"top": 1, "half": 3}}, "undefined at `start`"),
         ("y ~ top * half * z", {"start": START}, "singular"),
         ("y ~ top * exp(-half * z)", {"start": {"top": 1, "half": 5000}}, "singular"),
-        ("y ~ SSlogis(z, top, half, s)", {}, "Write the curve out"),
+        ("y ~ SSlogis(z, top, half, 2)", {}, "`start` must name"),
+        ("y ~ SSlogis(v, top, half, s)", {}, "distinct values, and it has 2"),
+        ("y ~ top[k] * z", {"start": {"top": [1, 1, 1]}}, "positions run from 1 to 3"),
+        ("y ~ top[0] + top[1] * z", {"start": {"top": [1, 1]}}, "has the position 0"),
+        ("y ~ top[v] * z", {"start": {"top": [1, 1]}}, r"`factor\(x\)`"),
+        ("y ~ top * z[k]", {"start": {"top": 1}}, "take an index"),
+        ("y ~ cbind(1, z^half)", {"start": {"half": 1}}, "plinear"),
     ],
 )
 def test_a_failure_says_what_to_do(doses, formula, options, message):

@@ -24,7 +24,20 @@ def plots():
     return frame.assign(y=(noise + (frame.dose == "hi")).round(2), x=random.rand(60).round(2))
 
 
-DATA = {"growth": growth, "plots": plots, "ragged": lambda: plots().drop([3, 17, 18, 40]), "firms": data.trial}  # fmt: skip
+def assay():
+    """A response for each self-starting curve."""
+    random, x = np.random.RandomState(5), np.repeat([0.25, 0.5, 1, 2, 3, 5, 8, 12, 18, 24], 3)
+    means = {
+        "rise": 2 + 30 * (1 - np.exp(-x / 4)),
+        "decay": 40 * np.exp(-1.1 * x) + 20 * np.exp(-0.08 * x),
+        "level": 25 * (np.exp(-0.1 * x) - np.exp(-1.4 * x)),
+        "ogive": 1 + 30 / (1 + np.exp((7 - x) / 2)),
+    }
+    noisy = {name: (mean + random.normal(0, 0.6, 30)).round(2) for name, mean in means.items()}
+    return pd.DataFrame({"x": x, "dose": 4.0, "lot": [3, 7, 5] * 10, **noisy})
+
+
+DATA = {"assay": assay, "growth": growth, "plots": plots, "ragged": lambda: plots().drop([3, 17, 18, 40]), "firms": data.trial}  # fmt: skip
 R_SETUP = "tight <- nls.control(tol = 5e-7, nDcentral = TRUE, maxiter = 200)"
 
 
@@ -47,9 +60,47 @@ CURVES = [
     curve("size ~ k * t", {"k": 1}),
 ]  # fmt: skip
 BOUNDED = curve("size ~ top / (1 + exp((middle - year) / scale))", LOGISTIC, ", upper={'scale': 3.2}", ", algorithm = 'port', upper = c(Inf, Inf, 3.2)")  # fmt: skip
+SELF_STARTING = [
+    (f'bp.nls("{formula}", assay)', f"nls({formula}, assay, control = tight)")
+    for formula in [
+        "rise ~ SSasymp(x, top, first, rate)",
+        "decay ~ SSasymp(x, top, first, rate)",
+        "rise ~ SSasympOff(x, top, rate, lag)",
+        "rise ~ SSasympOrig(x, top, rate)",
+        "decay ~ SSbiexp(x, a, fast, b, slow)",
+        "level ~ SSfol(dose, x, lKe, lKa, lCl)",
+        "ogive ~ SSfpl(x, low, high, middle, width)",
+        "decay ~ SSfpl(log(x), low, high, middle, width)",
+        "ogive ~ SSgompertz(x, top, b, c)",
+        "ogive ~ SSlogis(x, top, middle, width)",
+        "decay ~ SSlogis(log(x), scal = width, top, middle)",
+        "rise ~ SSmicmen(x, top, half)",
+        "ogive ~ SSweibull(x, top, drop, rate, power)",
+    ]
+]
+UNUSUAL = [
+    (
+        f'bp.nls("{formula}", assay, start={start}, algorithm="{algorithm}")',
+        f"nls({formula}, assay, list({listed}), tight, '{algorithm}')",
+    )
+    for formula, start, algorithm in [
+        ("rise ~ top[factor(lot)] * x / (half + x)", {"half": 3, "top": [30] * 3}, "default"),
+        ("rise ~ b[1] * x / (b[2] + x)", {"b": [30, 3]}, "default"),
+        ("~ (rise - top * x / (half + x)) / sqrt(top * x / (half + x))", {"top": 30, "half": 3}, "default"),
+        ("rise ~ x / (half + x)", {"half": 1}, "plinear"),
+        ("decay ~ cbind(1, x, exp(-k * x))", {"k": 3}, "plinear"),
+    ]
+    for listed in [", ".join(f"{k} = {v}" for k, v in start.items()).replace("[", "c(").replace("]", ")")]
+]  # fmt: skip
 STRATA = ["y ~ variety * dose + Error(block / variety)", "y ~ dose + x + Error(block)", "y ~ variety * dose + Error(block / (variety * dose))", "y ~ 0 + variety + Error(block:variety)"]  # fmt: skip
 
 CASES = [
+    *(Case(f"{ours}.tidy()", f"tidy({theirs})", 1e-5) for ours, theirs in SELF_STARTING + UNUSUAL),
+    *(Case(f"{ours}.tidy(conf_int=True)", f"tidy({theirs}, conf.int = TRUE)", 1e-4) for ours, theirs in (SELF_STARTING[0], UNUSUAL[0])),
+    Case(f"{UNUSUAL[0][0]}.augment(newdata=assay.tail(2))", f"tail(augment({UNUSUAL[0][1]}, assay)['.fitted'], 2)", 1e-6, True),
+    Case("bp.aov('y ~ block * variety * dose', plots).tidy()", "tidy(aov(y ~ block * variety * dose, plots))"),
+    Case("bp.aov('cbind(y, x) ~ block + dose', plots)['x'].tidy()", "tidy(aov(x ~ block + dose, plots))"),
+    Case("bp.lm('y ~ C(o, , 1) + x', firms).tidy()", "tidy(lm(y ~ C(o, , 1) + x, firms))"),
     *(Case(f"{ours}.tidy(conf_int=True)", f"tidy({theirs}, conf.int = TRUE)", 1e-5) for ours, theirs in CURVES),
     *(Case(f"{ours}.glance().drop(columns='finTol')", f"select(glance({theirs}), -finTol)") for ours, theirs in CURVES),
     *(Case(f"{ours}.augment()", f"select(augment({theirs}), .fitted, .resid)", 1e-5, True) for ours, theirs in (PLAIN, BY_SITE, CURVES[-1])),
