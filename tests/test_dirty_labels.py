@@ -57,6 +57,8 @@ def test_a_column_read_half_as_text_gives_the_same_clusters_and_groups(trial):
         *["{n} years", "{n} m2", "~{n}", "${x:.1f}M", "{n} apples", "{n},5 km/h", "{n} sq ft"],
         *["9:{n:02}", "11:{n:02}:30 PM", "March {n}, 2024", "{n} Mar 2024", "{n}MAR2024"],
         *["Tuesday, {n}th of March 2024", "2024-03-{n:02}", "{n}/3/24 10:15", "Sept. {n}"],
+        *["2h {n}m", "1h{n:02}m", "5 ft {n} in", "{x:.1f} ± 0.2", "{n} years old", "Rs. {n},000"],
+        *["R${x:.2f}", "{n} days 05:00:00", "{n} days ago"],
     ],
 )
 def test_numbers_dates_and_times_as_text_are_refused(form):
@@ -70,6 +72,7 @@ def test_numbers_dates_and_times_as_text_are_refused(form):
         *map(spelt, ["A{n}", "{n}-{n}5", "{n}th", "{n}{letter}", "{n} Main St", "site {n}"]),
         *map(spelt, ["{n}th grade", "123-{n:02}-6789", "Marker {n}", "{n}f3a9c", "20{n:02}Q1"]),
         ["0.5mg", "1mg", "2 mg", "10 mg"],
+        [f"{n}.{country}" for n in range(9) for country in ("NL", "SP", "SW")],
         ["<18", "18-25", ">25"],
         ["08:00", "12:00", "16:00"],
         pd.date_range("2024", periods=12, freq="MS").month_name().tolist(),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.arguments import check_level, plural
+from broompy.arguments import check_level, listing, plural
 from broompy.classical import tails
 from broompy.classical.chisq_test import check_expected, pearson_statistic
 from broompy.classical.counts import CountsInput, table_of_counts
@@ -17,6 +17,7 @@ from broompy.classical.result import HypothesisTest
 from broompy.classical.samples import check_size
 from broompy.classical.tails import Alternative
 from broompy.classical.variables import formula_call, matched, variable
+from broompy.frames.levels import Factor, level_label
 from broompy.frames.typing import ColumnLike, Floats, FrameLike
 
 
@@ -124,6 +125,11 @@ def _one_or_more(values: Any, argument: str) -> Floats:
 def successes_and_trials(x: Any, n: Any, data: Any, subset: Any) -> tuple[Floats, Floats]:
     if call := formula_call(x, n, data, subset):
         given = call.shaped("`~ successes + trials` or `~ passed`", 1, 2, response=False)
+        if len(given) == 1 and isinstance(labels := given[0].values, Factor) and labels.levels:
+            raise TypeError(
+                f"`{given[0].name}` holds the labels {listing(labels.levels)}. Name the success, "
+                f'as in `~ I({given[0].name} == "{level_label(labels.levels[-1])}")`.'
+            )
         successes, trials = given[0].numbers(), given[-1].numbers()
         if len(given) == 1:
             flags = successes[~np.isnan(successes)]

@@ -9,14 +9,13 @@ import pandas as pd
 from broompy.arguments import plural
 from broompy.conditions import FormulaError
 from broompy.formula import formula_and_data, variables_of
-from broompy.formula.dropped import warn_of_lost_labels
 from broompy.formula.model_frame import rows_in
 from broompy.formula.syntax import Call, parse_formula, spell
 from broompy.frames.columns import as_numbers, sorted_factor, unsorted_factor
 from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor
 from broompy.frames.sources import as_frame, as_series, is_table
-from broompy.frames.text_checks import check_spellings
+from broompy.frames.text_checks import check_numbers_as_text, check_spellings, warn_of_lost_labels
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
 
 # One of a test's first two arguments: values, a formula, or the formula's table.
@@ -54,6 +53,9 @@ class TestVariable(NamedTuple):
         labels = [factor.levels[code] for code in used.tolist() if code >= 0]
         check_spellings(self.name, labels)
         if labels and isinstance(labels[0], str) and not factor.declared:
+            is_call = isinstance(self.values, Factor) and self.name.endswith(")")
+            if not is_call:  # Such as `factor(x)`, which says that these are categories.
+                check_numbers_as_text(self.name, labels)
             warn_of_lost_labels(self.name, int(np.count_nonzero(factor.codes < 0)), len(factor))
         if not factor.declared and factor is not self.values:
             return sorted_factor(factor.codes, list(factor.levels))
@@ -92,8 +94,16 @@ def evaluated(formula: str, data: Any, subset: Any = None) -> Evaluated:
     parts = [formula]
     if isinstance(left, Call) and left.function == "Pair" and len(left.arguments) == 2:
         parts = [spell(member) + formula[left.end :] for member in left.children]
-    found = [TestVariable(*item) for part in parts for item in variables_of(part, frame).items()]
+    items = [item for part in parts for item in variables_of(part, frame).items()]
+    found = [TestVariable(name, _unrounded(name, values, frame)) for name, values in items]
     return Evaluated(formula, found, len(parts) == 2).take(rows_in(frame, subset))
+
+
+def _unrounded(name: str, values: Any, frame: pd.DataFrame) -> Any:
+    """A formula reads integers as doubles, in which IDs of over 15 digits would merge."""
+    own = frame.get(name.strip("`"))
+    is_whole = isinstance(own, pd.Series) and own.dtype.kind in "iu" and own.notna().any()
+    return own if is_whole and not -(10**15) < own.min() <= own.max() < 10**15 else values
 
 
 def formula_call(x: Any, y: Any, data: Any, subset: Any) -> Evaluated | None:

@@ -117,7 +117,7 @@ def _labels(labels: pa.ChunkedArray, field: pa.Field) -> pd.Series:
     ordered = kind.ordered and b"_PL_ENUM" not in from_polars
     joined = labels.combine_chunks() if labels.num_chunks != 1 else labels.chunk(0)
     levels = pd.Index(joined.dictionary.to_pandas())
-    codes = joined.indices.fill_null(-1).to_numpy()
+    codes = (joined.indices.fill_null(-1) if joined.null_count else joined.indices).to_numpy()
     if levels.hasnans or not levels.is_unique:
         places, levels = levels.factorize()
         codes = np.append(places, -1)[codes]

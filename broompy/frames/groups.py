@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from pandas.api.typing import DataFrameGroupBy
 
 from broompy.arguments import listing
-from broompy.frames.columns import is_mixed, unsorted_factor
+from broompy.frames.columns import is_mixed, kind_of, unsorted_factor
 from broompy.frames.levels import match_levels, spelt_alike
 from broompy.frames.sources import column
 from broompy.frames.tables import table
-from broompy.frames.text_checks import check_spellings
+from broompy.frames.text_checks import check_spellings, warn_of_lost_labels
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ def split_groupby(grouped: DataFrameGroupBy) -> tuple[pd.DataFrame, Groups]:
     keys = _plain_keys(grouped)
     if keys is not None:
         groups = group_by_columns(keys, grouped.sort, grouped.dropna, grouped.observed)
+        if groups.codes.min(initial=0) < 0:
+            warn_of_lost_keys(groups.keys, {k.name: k.isna().sum() for k in keys}, len(frame))
     else:
         groups = united_groups(_ask_pandas(grouped))
         # To bin by time, pandas sorts the frame. Values given by position need the old order.
@@ -57,6 +59,13 @@ def check_key_spellings(keys: pd.DataFrame) -> None:
     for name, key in keys.items():
         if key.dtype.kind in "OU":
             check_spellings(str(name), (key if keys.shape[1] == 1 else key.unique()).tolist())
+
+
+def warn_of_lost_keys(keys: pd.DataFrame, gaps: Mapping[Any, int], rows: int) -> None:
+    """Warn of a key of text whose `gaps` leave many of the rows in no group."""
+    for name, key in keys.items():
+        if kind_of(key) == "text":
+            warn_of_lost_labels(str(name), gaps[name], rows)
 
 
 def group_by_columns(

@@ -11,6 +11,8 @@ from broompy.conditions import DataWarning, warn
 MOST_NUMERIC_LEVELS = 20
 # So few quantities or times of day are doses, bands or shifts.
 MOST_DOSES = 8
+# Gaps in text are rarely this common, unless a label such as "None" was read as missing.
+SUSPECT_SHARE, SUSPECT_COUNT = 0.1, 3
 
 _PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Digits with any separators, sign, currency or percent sign that people type around them.
@@ -21,6 +23,16 @@ _QUANTITY = re.compile(
     r"(?P<unit>(°\s?|sq\.?\s)?[^\W\d_]{1,12}(\^?[23])?(/\w{1,6})?\.?|[°%‰*]?)\s*"
 )
 _UNITS = re.compile(r"[kcmµμn][mgl]|lbs?|oz|ft|in|(sec|min|hr|hour|day|week|month|year)s?|[kmgt]b")
+# Several parts ("2h 54m", "5 ft 10 in"), a margin, an age, or a currency in letters.
+_NUMBER = r"\d+([.,]\d+)*+"
+_PHRASE = re.compile(
+    rf"\s*(({_NUMBER}\s*([dhms]|st|{_UNITS.pattern})\b[.,]?\s*){{2,4}}"
+    rf"|(\d+\s*[dhms]){{2,4}}|-?\d+\sdays?,?\s\+?\d+:\d\d:\d\d(\.\d+)?"
+    rf"|-?{_NUMBER}\s*(±|\+/-)\s*{_NUMBER}\s*\S*"
+    rf"|{_NUMBER}\s*[a-z]+\.?\s(old|ago|per\s[a-z]+)"
+    rf"|(rs\.?|rp\.?|kr\.?|[a-z]{{1,2}}\$)\s?{_NUMBER})\s*",
+    re.IGNORECASE,
+)
 _CLOCK = re.compile(r"\s*\d{1,3}(:\d\d){1,2}(\.\d+)?\s*([ap]\.?m\.?)?\s*", re.IGNORECASE)
 _MONTH = (
     r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -85,9 +97,9 @@ def _count_quantities(texts: list[str]) -> int:
     """Count the likes of "18.7mm" and "<2". Whole numbers with assorted letters are IDs: "12B"."""
     found = [match for text in texts if (match := _QUANTITY.fullmatch(text))]
     units = Counter(match["unit"] for match in found)
-    return sum(
+    return sum(bool(_PHRASE.fullmatch(text)) for text in texts) + sum(
         not match["unit"].isalnum()
-        or "." in match["number"]
+        or "." in match["number"].rstrip(".")
         or units[match["unit"]] > 0.8 * len(found)
         or bool(_UNITS.fullmatch(match["unit"].lower()))
         for match in found
@@ -129,6 +141,17 @@ def check_spellings(name: str, levels: Sequence[object]) -> None:
         warn(
             f"`{name.strip('`')}` has the level {listing(blanks, form='{!r}')}, which counts "
             "like any other. If it stands for a missing value, replace it with `None`.",
+            DataWarning,
+        )
+
+
+def warn_of_lost_labels(label: str, count: int, offered: int) -> None:
+    """Warn if a column of labels has so many gaps that one of its levels was probably lost."""
+    if count >= max(SUSPECT_COUNT, SUSPECT_SHARE * offered):
+        warn(
+            f"`{label}` is missing in {count:,} of {offered:,} rows, which are dropped. "
+            '`read_csv` takes labels such as "None", "NA" and "null" for missing values. To keep '
+            'them, read with `keep_default_na=False, na_values=[""]`.',
             DataWarning,
         )
 

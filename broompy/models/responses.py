@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing
-from broompy.conditions import DataWarning, collected_warnings, warn
+from broompy.conditions import DataWarning, warn
 from broompy.formula.design import Design
 from broompy.formula.matrix import encode
 from broompy.formula.model_frame import ModelFrame
-from broompy.formula.values import Labels, Matrix, Numbers, describe
-from broompy.frames.columns import unsorted_factor
-from broompy.frames.levels import Levels, level_label
-from broompy.frames.text_checks import check_numbers_as_text, check_spellings
+from broompy.formula.values import Labels, Matrix, describe
+from broompy.frames.levels import level_label
+from broompy.frames.text_checks import check_numbers_as_text
 from broompy.frames.typing import Booleans, Floats
 from broompy.numerics.families import Binomial, Family, Gaussian, NegativeBinomial, Poisson
 from broompy.numerics.tiles import multiply
@@ -111,8 +110,6 @@ def _any_but_first_level(design: Design, frame: ModelFrame, value: Labels) -> Fl
             "and a binomial model needs both outcomes."
         )
     ranks = encode(design, frame, response.label)
-    if len(table.levels) > 2 and (value.is_text or _has_doubtful_labels(table.levels)):
-        _refuse_stray_labels(frame, value.with_levels(table.levels))
     if groups is not None and (table.counts == 1).any():
         # A group that has only successes must not count them as its first level.
         overall = value.with_levels(table.levels).codes
@@ -120,51 +117,16 @@ def _any_but_first_level(design: Design, frame: ModelFrame, value: Labels) -> Fl
     return (ranks > 0).astype(float)
 
 
-def _has_doubtful_labels(levels: Levels) -> bool:
-    with collected_warnings() as doubts:
-        check_spellings("", levels)
-    return bool(doubts)
-
-
-def _refuse_stray_labels(frame: ModelFrame, value: Labels) -> None:
-    """A stray label that sorts first would become the failure, and every real one a success."""
-    response = frame.recipe.response
-    counts = np.bincount(frame.on_kept_rows(value.codes), minlength=len(value.levels))
-    usual, rare = np.split(np.argsort(-counts, kind="stable"), [2])
-    first, second = (level_label(value.levels[code]) for code in np.sort(usual))
-    raise response.error(
-        f"A binomial response has two values, but besides {first!r} and {second!r}, "
-        f"`{response.label}` has {listing((value.levels[code] for code in rare), form='{!r}')}. "
-        "Correct those values or make them missing. If they are real outcomes, name the success, "
-        f'as in `I({response.label} == "{second}")`, or use `multinom`.'
-    )
-
-
 def success_labels(sample: Any, only_logical: bool = False) -> dict[str, str]:
-    """Map a two-valued response, and the one column that it reads, to the label of a success."""
-    recipe, levels = sample.design.recipe, sample.design.levels
-    response, binding = recipe.response, getattr(sample, "binding", None)
-    value = binding and binding.model_frame.values.get(response.label)
-    if response.label in levels and len(levels[response.label].levels) == 2:
-        labels = {response.column_name: level_label(levels[response.label].levels[1])}
-    elif isinstance(value, Numbers) and (value.logical or not only_logical):
-        labels = {response.column_name: "TRUE" if value.logical else "1"}
-    else:
-        return {}
-    read = recipe.columns_of([response.label])
-    if binding and len(read) == 1 and read[0] not in labels:
-        classes, y = unsorted_factor(binding.used(read)[read[0]]), binding.vector("y")
-        found = np.flatnonzero(np.bincount(classes.codes[y == 1] + 1)) - 1
-        if len(found) == 1 and found[0] >= 0 and np.array_equal(classes.codes == found[0], y):
-            labels[read[0]] = level_label(classes.levels[found[0]])
-    return labels
+    """Return the label of a success for each column that `.fitted` may be scored against."""
+    return sample.outcomes.successes(sample.design, only_logical)
 
 
 def with_classes(sample: Any, means: Callable[[Any], dict[str, Any]]) -> Any:
     """Turn a function that predicts a success's chance into one that predicts both classes."""
     design, label = sample.design, sample.design.recipe.response.label
     if label not in design.levels:
-        classes = pd.array([False, True] if "TRUE" in success_labels(sample).values() else [0, 1])
+        classes = pd.array([False, True] if sample.outcomes.kind == "logical" else [0, 1])
     elif len(levels := design.levels[label].levels) == 2:
         classes = pd.Categorical(levels, levels)
     else:

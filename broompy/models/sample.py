@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from broompy.frames.snapshots import same_values, snapshot
 from broompy.frames.sources import as_frame, column
 from broompy.frames.typing import Integers
 from broompy.models.binding import Binding, bind_new, bind_training, scope_for
+from broompy.models.outcomes import Outcomes, surplus_levels
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
 from broompy.numerics.tiles import Rows, Tiles
@@ -65,6 +66,10 @@ class Sample(ABC):
     @abstractmethod
     def doubts(self) -> Sequence[str]:
         """The warnings about the response."""
+
+    @property
+    @abstractmethod
+    def outcomes(self) -> Outcomes: ...
 
     @property
     @abstractmethod
@@ -142,6 +147,12 @@ class Sample(ABC):
         others = {"contrasts": recipe.contrasts, "env": recipe.env | given}
         return arguments | {name: value for name, value in others.items() if value}
 
+    def without_strays(self) -> Self:
+        """Return the sample, or refuse a binomial response with more than its two labels."""
+        if surplus_levels(self.design):
+            self.outcomes.refuse_strays(self.design)
+        return self
+
     def report(self) -> None:
         """Warn of what looks amiss in the rows, and refuse a single model that has none."""
         recipe = self.design.recipe
@@ -152,6 +163,7 @@ class Sample(ABC):
         self.dropped.report(recipe, excused)
         for doubt in self.doubts:
             warn(doubt, DataWarning)
+        self.outcomes.check_source_spellings(self.design)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +197,7 @@ class MemorySample(Sample):
         design = make_design(evaluated, learn_levels(evaluated))
         check_batch_size(design, design.group_count)
         binding = bind_training(design, read_response, frame, codes, evaluated)
-        return cls(design, read_response, keys, binding, tuple(supplied))
+        return cls(design, read_response, keys, binding, tuple(supplied)).without_strays()
 
     @property
     def rows(self) -> Tiles:
@@ -204,6 +216,10 @@ class MemorySample(Sample):
     @property
     def doubts(self) -> Sequence[str]:
         return self.binding.doubts
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return self.binding.outcomes(self.design)
 
     @property
     def data(self) -> pd.DataFrame | GroupedFrame:

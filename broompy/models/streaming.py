@@ -11,7 +11,7 @@ import pandas as pd
 from broompy.formula.design import Design, learn_levels, make_design
 from broompy.formula.dropped import Dropped
 from broompy.formula.learning import Facts, NotLearnedYet, Scope
-from broompy.formula.model_frame import evaluate_frame
+from broompy.formula.model_frame import ModelFrame, evaluate_frame, missing_in
 from broompy.formula.recipe import SUBSET, Recipe
 from broompy.frames.groups import find_groups
 from broompy.frames.partitions import Partitions, as_partitions
@@ -19,6 +19,7 @@ from broompy.frames.sources import column
 from broompy.frames.tables import with_columns
 from broompy.frames.typing import Booleans, Integers
 from broompy.models.binding import Binding, bind_training, scope_for
+from broompy.models.outcomes import Outcomes
 from broompy.models.responses import ReadResponse
 from broompy.models.sample import Finish, Sample, check_batch_size
 from broompy.numerics.tiles import Rows, Tiles
@@ -71,16 +72,26 @@ class StreamedSample(Sample):
         while waiting := [name for name in everything if wanted(template, [name])]:
             facts |= learn(waiting)
         if factors := [name for name in everything if wanted(template, [name], levels=True)]:
-            # Only complete rows count. If the first partition has every level on such rows,
-            # the other columns need not be read.
+            # Only complete rows count. If the first few have every level, the other columns
+            # need not be read.
             found = learn(factors, levels=True)
             start = partitions.peek(read(everything), lambda f: wanted(f, everything, True))
             is_settled = all(len(start[k].cells) == len(found[k].cells) for k in found)
             facts |= found if is_settled else learn(everything, levels=True)
-        evaluated = evaluate_frame(recipe, scope(template), recipe.variables)
-        design = make_design(evaluated, learn_levels(evaluated))
+        evaluated = evaluate_frame(recipe, scope(template), everything)
+        levels = learn_levels(evaluated)
+        lone = [n for n in recipe.predictors if n in levels and len(levels[n].levels) == 1]
+        if lone and keys is None:
+            # `make_design` refuses this, and can say why from a row of each kind.
+            def kinds_of_row(*frames: pd.DataFrame) -> pd.DataFrame:
+                frame = pd.concat([f for f in frames if len(f)] or frames, ignore_index=True)
+                return frame[~_repeats(evaluate_frame(recipe, scope(frame), everything), lone)]
+
+            rows = scope(partitions.reduce(read(everything), kinds_of_row, kinds_of_row))
+            evaluated = evaluate_frame(recipe, replace(rows, is_partition=False), everything)
+        design = make_design(evaluated, levels)
         check_batch_size(design, count)
-        return cls(design, read_response, keys, partitions, keys)
+        return cls(design, read_response, keys, partitions, keys).without_strays()
 
     @property
     def columns(self) -> list[str]:
@@ -93,15 +104,14 @@ class StreamedSample(Sample):
         also: Sequence[str] = (),
     ) -> T:
         """The first pass also counts the rows."""
-        bind, columns = self._bind(), [*self.columns, *also]
+        bind, design, columns = self._bind(), self.design, [*self.columns, *also]
         self.partitions.typed_template([column(self.partitions.template, n).name for n in also])
         if self._tallies:
             return self.partitions.reduce(columns, lambda frame: summarise(bind(frame)), merge)
 
         def with_tally(frame: pd.DataFrame) -> tuple[T, Tally]:
             binding = bind(frame)
-            dropped = Dropped.of(binding.model_frame)
-            return summarise(binding), Tally(binding.tiles.layout.sizes, dropped, binding.doubts)
+            return summarise(binding), Tally.of(binding, design)
 
         summary, tally = self.partitions.reduce(
             columns, with_tally, lambda a, b: (merge(a[0], b[0]), a[1].merge(b[1]))
@@ -139,6 +149,10 @@ class StreamedSample(Sample):
         return self._tally.doubts
 
     @property
+    def outcomes(self) -> Outcomes:
+        return self._tally.outcomes
+
+    @property
     def data(self) -> Partitions:
         if self.selected is not self.keys:
             raise TypeError("One group of partitioned data can't be refitted. Update all groups.")
@@ -150,7 +164,9 @@ class StreamedSample(Sample):
         return replace(self, design=design, keys=None, selected=selected)
 
     def without_rows(self) -> "StreamedSample":
-        return replace(self, partitions=None)  # type: ignore[arg-type]
+        light = replace(self, partitions=None)  # type: ignore[arg-type]
+        light._tallies.extend(self._tallies)
+        return light
 
     def with_design(self, design: Design) -> "StreamedSample":
         return replace(self, design=design)
@@ -194,10 +210,27 @@ class Tally(NamedTuple):
     sizes: Integers
     dropped: Dropped
     doubts: Sequence[str]
+    outcomes: Outcomes
+
+    @classmethod
+    def of(cls, binding: Binding, design: Design) -> "Tally":
+        dropped = Dropped.of(binding.model_frame)
+        return cls(binding.tiles.layout.sizes, dropped, binding.doubts, binding.outcomes(design))
 
     def merge(self, later: "Tally") -> "Tally":
-        doubts = list(dict.fromkeys([*self.doubts, *later.doubts]))
-        return Tally(self.sizes + later.sizes, self.dropped.merge(later.dropped), doubts)
+        return Tally(
+            self.sizes + later.sizes,
+            self.dropped.merge(later.dropped),
+            list(dict.fromkeys([*self.doubts, *later.doubts])),
+            self.outcomes.merge(later.outcomes),
+        )
+
+
+def _repeats(frame: ModelFrame, factors: list[str]) -> Booleans:
+    """Flag the rows that have an earlier one's gaps, and its levels of these factors."""
+    marks: list[Any] = [missing_in(value) for value in frame.values.values()]
+    marks += [getattr(frame.values[name], "codes", None) for name in factors]
+    return pd.DataFrame(dict(enumerate([*marks, frame.chosen]))).duplicated().to_numpy()
 
 
 def _merge_facts(first: Facts, second: Facts) -> Facts:

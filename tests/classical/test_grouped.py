@@ -66,7 +66,7 @@ def test_the_collection(rows):
 
 
 def test_a_group_that_fails_is_nan_and_named_once(rows):
-    rows.loc[(rows.g == "p").to_numpy(), "a"] = True
+    rows = rows.dropna(subset="g").assign(a=lambda d: d.a.mask(d.g == "p", True))
     with pytest.warns(bp.GroupFitWarning, match=r"\(g=p\).*exactly 2 groups") as heard:
         tests = bp.t_test("y ~ a", rows.groupby("g"))
     assert len(heard) == 1

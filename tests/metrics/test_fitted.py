@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 
-from broompy import metrics
+from broompy import glm, metrics
 from broompy.frames.modelled import with_modelled
 
 
@@ -57,10 +57,21 @@ def test_without_the_mark_the_rows_must_bear_out_the_second_level(call, labels, 
 
 
 def test_a_weak_unmarked_model_is_believed_only_of_zeros_and_ones():
-    assert len(metrics.roc_auc(scored([0, 1], 1, slope=0), "y", ".fitted")) == 1
-    for data in (scored(["a", "b"], 1, slope=0), scored([0, 1], 1, {"z": "1"}, slope=0)):
+    assert len(metrics.roc_auc(scored([0, 1], 1, slope=0.2), "y", ".fitted")) == 1
+    for data in (scored(["a", "b"], 1, slope=0.2), scored([0, 1], 1, {"z": "1"}, slope=0.2)):
         with pytest.raises(ValueError, match="unclear which class"):
             metrics.roc_auc(data, "y", ".fitted")
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("share", "rows"), [(0.5, slice(200)), (0.2, slice(200, None))])
+def test_a_useless_reversed_model_that_lost_its_mark_is_refused(seed, share, rows):
+    random = np.random.RandomState(seed)
+    data = pd.DataFrame({"y": (random.rand(400) < share) * 1, "x": random.rand(400)})
+    fit = glm("I(y == 0) ~ x", data[:200], family="binomial")
+    table = with_modelled(fit.augment(newdata=data[rows], type_predict="response"), {})
+    with pytest.raises(ValueError, match="unclear which class"):
+        metrics.brier_class(table, "y", ".fitted")
 
 
 def test_stacked_models_of_opposite_levels_are_refused():

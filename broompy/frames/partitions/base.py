@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from broompy.conditions import DataSourceError
-from broompy.frames.columns import kind_of
+from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.sources import column
+from broompy.frames.text_checks import not_numbers
 
 T = TypeVar("T")
 Fingerprint = dict[Any, Any]
@@ -46,7 +47,7 @@ class Partitions(ABC):
 
     @abstractmethod
     def peek(self, columns: Iterable[str], summarise: Callable[[pd.DataFrame], T]) -> T:
-        """Summarise the first partition only."""
+        """Summarise some of the first rows only."""
 
     @abstractmethod
     def map(self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
@@ -67,6 +68,17 @@ class Partitions(ABC):
             dtypes = {name: DTYPE_OF_KIND[kinds.get(name, "number")] for name in vague}
             self.template = self.template.astype(dtypes)
         return self.template
+
+    def check_numeric(self, name: str) -> None:
+        """Refuse a column of text, after a pass to find the values that make it so."""
+
+        def telling(*parts: pd.DataFrame) -> pd.DataFrame:
+            texts = [text for part in parts for text in part[name].dropna().unique()]
+            return pd.DataFrame({name: (not_numbers(texts) or texts)[:3]}, dtype=object)
+
+        values = column(self.template, name)
+        if kind_of(values) in ("text", "factor"):
+            as_numbers(self.reduce([name], telling, telling)[name], name)
 
     def _existing(self, columns: Iterable[str]) -> list[str]:
         return [column(self.template, name).name for name in dict.fromkeys(columns)]

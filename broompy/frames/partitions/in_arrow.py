@@ -21,6 +21,7 @@ from broompy.parallel import in_threads, with_progress
 
 # Each batch has a fixed cost of about a millisecond, and a few are in memory at once.
 BATCH_CELLS = 5 * 2**20
+PEEKED_ROWS = 2**16
 
 
 class ArrowPartitions(Partitions):
@@ -49,7 +50,7 @@ class ArrowPartitions(Partitions):
         return functools.reduce(merge, in_threads(lambda t: summarise(from_arrow(t)), tables))
 
     def peek(self, columns: Iterable[str], summarise: Callable[[pd.DataFrame], T]) -> T:
-        return summarise(from_arrow(next(self._scan(self._existing(columns)))))
+        return summarise(from_arrow(next(self._scan(self._existing(columns), is_peek=True))))
 
     def map(
         self, columns: Iterable[str], transform: Callable[[pd.DataFrame], pd.DataFrame]
@@ -71,7 +72,7 @@ class ArrowPartitions(Partitions):
         batches = itertools.chain.from_iterable(table.to_batches() for table in tables)
         return pa.RecordBatchReader.from_batches(schema, batches)
 
-    def _scan(self, names: list[str]) -> Iterator[pa.Table]:
+    def _scan(self, names: list[str], is_peek: bool = False) -> Iterator[pa.Table]:
         """Yield at least one table, even of no rows."""
         self._check_files_unchanged()
         dataset = self._with_agreed_types(names)
@@ -84,8 +85,9 @@ class ArrowPartitions(Partitions):
                 pre_buffer=False, use_buffered_stream=True, buffer_size=2**20
             )
         waiting: list[pa.RecordBatch] = []
-        rows, yielded, size = 0, 0, BATCH_CELLS // max(len(names), 5)
+        rows, yielded, size = 0, 0, PEEKED_ROWS if is_peek else BATCH_CELLS // max(len(names), 5)
         with reading("The dataset"):
+            dataset = _start_of(dataset) if is_peek else dataset
             for batch in dataset.to_batches(columns=names, batch_size=size, **options):
                 if waiting and not _has_levels_of(batch, waiting[0]):
                     yield pa.Table.from_batches(waiting)
@@ -149,6 +151,16 @@ def _blank(schema: pa.Schema, names: list[str]) -> pa.Table:
     fields = [schema.field(name) for name in names]
     columns = [pa.nulls(0, field.type) for field in fields]
     return pa.Table.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
+
+
+def _start_of(dataset: Any) -> Any:
+    """Keep only a large first row group, since an abandoned scan reads on to its file's end."""
+    first = next(iter(_fragments(dataset)), None) if hasattr(dataset, "files") else None
+    groups = getattr(first, "row_groups", [])
+    if first is None or not groups or groups[0].num_rows < PEEKED_ROWS:
+        return dataset
+    start = first.subset(row_group_ids=[groups[0].id])
+    return type(dataset)([start], dataset.schema, dataset.format, dataset.filesystem)
 
 
 def _leaves(dataset: Any) -> Iterator[Any]:

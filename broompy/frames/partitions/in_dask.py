@@ -3,14 +3,14 @@
 import functools
 import operator
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from broompy.frames.columns import kind_of
-from broompy.frames.groups import check_key_spellings, group_by_columns
+from broompy.frames.groups import check_key_spellings, group_by_columns, warn_of_lost_keys
 from broompy.frames.partitions.base import (
     DTYPE_OF_KIND,
     Fingerprint,
@@ -22,6 +22,8 @@ from broompy.frames.partitions.base import (
 )
 
 Checked = tuple[pd.DataFrame, Fingerprint]
+# The distinct keys, each key's number of gaps, and the number of rows.
+KeysSeen = tuple[pd.DataFrame, pd.Series, int]
 
 MERGED_PER_TASK = 8
 ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -97,8 +99,10 @@ class DaskPartitions(Partitions):
 
     def groups(self) -> pd.DataFrame:
         """Dask gives groups no order of its own, so they are sorted."""
-        keys = self.reduce(self.keys, pd.DataFrame.drop_duplicates, _distinct_rows)
-        keys = keys.dropna() if self._drops_missing_keys else keys
+        keys, gaps, rows = self.reduce(self.keys, _keys_seen, _merge_keys)
+        if self._drops_missing_keys:
+            keys = keys.dropna()
+            warn_of_lost_keys(keys, gaps.to_dict(), rows)
         keys = group_by_columns([key for _, key in keys.items()], dropna=False).keys
         check_key_spellings(keys)
         return keys
@@ -115,9 +119,13 @@ def _computed(task: Any) -> Any:
         raise
 
 
-def _distinct_rows(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    frames: Sequence[pd.DataFrame] = [f for f in (first, second) if len(f)] or [first]
-    return pd.concat(frames).drop_duplicates()
+def _keys_seen(keys: pd.DataFrame) -> KeysSeen:
+    return keys.drop_duplicates(), keys.isna().sum(), len(keys)
+
+
+def _merge_keys(first: KeysSeen, second: KeysSeen) -> KeysSeen:
+    frames = [keys for keys, _, _ in (first, second) if len(keys)] or [first[0]]
+    return pd.concat(frames).drop_duplicates(), first[1] + second[1], first[2] + second[2]
 
 
 def _checked(

@@ -17,7 +17,7 @@ from broompy.frames.groups import Groups, find_groups, split_groupby
 from broompy.frames.levels import Factor, Levels, merge_levels
 from broompy.frames.partitions import Partitions, as_partitions
 from broompy.frames.sources import as_frame, is_table
-from broompy.frames.typing import Booleans, Floats
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.metrics.engine.arithmetic import Task
 from broompy.metrics.engine.class_labels import check_class_count, short_labels
 from broompy.metrics.engine.classes import ClassSet
@@ -30,9 +30,11 @@ from broompy.parallel import in_threads, over_columns
 BLOCK_SCORES = 2**19
 THREADED_ROWS = 2**20
 MOST_CELLS = 200_000_000
-# The z-scores, for `.fitted` rising with the second class, below which we don't believe it does.
-_LEAST_EVIDENCE = {"presumed": 3, "convention": -2}
-_CONTRADICTION = -3
+# A z-score that chance rarely reaches.
+_CLEAR = 3
+
+# Each column of labels without its rows, and the `gaps` of the truth.
+LevelsSeen = tuple[list[Any], Integers]
 
 
 class Accumulated(NamedTuple):
@@ -59,7 +61,7 @@ class RowSource(ABC):
         classes = self.classes
         assert classes
         if event is None and event_level is None:
-            if classes.basis in _LEAST_EVIDENCE and not self._bears_out_fitted:
+            if classes.basis in ("presumed", "convention") and not self._bears_out_fitted:
                 raise ValueError(
                     "It is unclear which class `.fitted` is about. `augment` notes that for the "
                     "model's own response, but a merge or a file can lose the note. Name the class "
@@ -82,7 +84,14 @@ class RowSource(ABC):
         z = found.correlation() * np.sqrt(rows)
         z = z[np.isfinite(z)]
         overall = z.sum() / np.sqrt(max(len(z), 1))
-        return overall >= _LEAST_EVIDENCE[self.classes.basis] and not (z < _CONTRADICTION).any()
+        if (z < -_CLEAR).any():
+            return False
+        if overall >= _CLEAR or self.classes.basis == "presumed":
+            return overall >= _CLEAR
+        # Even a useless model favours the commoner class, and on its own rows never falls with 1.
+        share, predicted = found.origin + found.offset - 0.5
+        is_contrary = (share * predicted < 0) & (2 * abs(share) * np.sqrt(rows) > _CLEAR)
+        return overall >= 0 and not is_contrary.any()
 
 
 def _event_moments(rows: ScoredRows, event: int) -> Moments:
@@ -127,6 +136,9 @@ class InPartitions(RowSource):
     def __init__(self, partitions: Partitions, request: MetricRequest) -> None:
         if not all(isinstance(value, str) for value in request.columns()):
             raise TypeError("With a dataset or a Dask frame, give each column by its name.")
+        pair = () if request.has_classes else (request.truth, request.estimate)
+        for name in filter(None, [*pair, *request.scores, request.weights]):
+            partitions.check_numeric(name)
         # The empty template brings out a wrong name or type before any data is read.
         blank = read_columns(partitions.template, request)
         self._partitions, self._request = partitions, request
@@ -135,10 +147,11 @@ class InPartitions(RowSource):
         self.classes, self.by_levels = None, {}
         if request.has_classes:
             labels = replace(request, scores=(), weights=None)
-            truth, estimate, *by = partitions.reduce(
+            (truth, estimate, *by), gaps = partitions.reduce(
                 labels.columns(), functools.partial(_levels_in, labels), _merge_levels
             )
-            self.classes = replace(blank, truth=truth, estimate=estimate, by=by).classes(request)
+            seen = replace(blank, truth=truth, estimate=estimate, by=by)
+            self.classes = seen.classes(request, gaps)
             self.by_levels = {name: own.levels for name, own in zip(request.by, by, strict=True)}
 
     def summarise(self, statistics: Sequence[Statistic]) -> list[Accumulated]:
@@ -176,7 +189,7 @@ def open_source(data: Any, request: MetricRequest, need_memory: Sequence[str] = 
     elif data is not None:
         frame, coded = _from_table(data, request)
     columns = read_columns(frame, request, coded)
-    classes = columns.classes(request) if request.has_classes else None
+    classes = columns.classes(request, columns.gaps()) if request.has_classes else None
     by_levels = {name: own.levels for name, own in zip(request.by, columns.by, strict=True)}
     return InMemory(columns.rows(classes, list(by_levels.values())), classes, groups, by_levels)
 
@@ -238,14 +251,14 @@ def _merge(
     ]
 
 
-def _levels_in(request: MetricRequest, frame: pd.DataFrame) -> list[Any]:
+def _levels_in(request: MetricRequest, frame: pd.DataFrame) -> LevelsSeen:
     columns = read_columns(frame, request)
     factors = [columns.truth, columns.estimate, *columns.by]
     no_rows = np.empty(0, dtype=np.int8)
-    return [None if factor is None else replace(factor, codes=no_rows) for factor in factors]
+    return [None if f is None else replace(f, codes=no_rows) for f in factors], columns.gaps()
 
 
-def _merge_levels(first: list[Factor], second: list[Factor]) -> list[Any]:
+def _merge_levels(first: LevelsSeen, second: LevelsSeen) -> LevelsSeen:
     """Unite the levels that two partitions show."""
 
     def merge(place: int, one: Factor, other: Factor) -> Factor:
@@ -254,5 +267,6 @@ def _merge_levels(first: list[Factor], second: list[Factor]) -> list[Any]:
             check_class_count(len({*one.levels, *other.levels}), ["truth", "estimate"][place])
         return Factor(one.codes, merge_levels([one.levels, other.levels]), ordered, declared)
 
-    pairs = enumerate(zip(first, second, strict=True))
-    return [None if one is None else merge(place, one, other) for place, (one, other) in pairs]
+    pairs = enumerate(zip(first[0], second[0], strict=True))
+    factors = [None if one is None else merge(place, one, other) for place, (one, other) in pairs]
+    return factors, first[1] + second[1]

@@ -144,8 +144,8 @@ def learn_classes(
     if len(classes) > 2:
         raise ValueError(
             f"`truth` has {len(classes)} classes ({listing(classes.labels)}), so it needs a list "
-            "of that many probability columns, not one column. If some classes are unused "
-            "categories, drop them with `.cat.remove_unused_categories()`."
+            "of that many probability columns, not one column. Correct any stray labels, and "
+            "drop unused categories with `.cat.remove_unused_categories()`."
         )
     if score_names[0] != FITTED:
         return replace(classes, named_event=_named_event(score_names[0], classes.labels))

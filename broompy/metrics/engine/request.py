@@ -13,8 +13,8 @@ from broompy.frames.columns import as_factor, as_numbers
 from broompy.frames.levels import Factor, Levels
 from broompy.frames.modelled import modelled_levels
 from broompy.frames.sources import as_frame, as_series, column, column_or_values, is_table
-from broompy.frames.text_checks import check_spellings
-from broompy.frames.typing import ColumnLike, Data, Floats, Grouped
+from broompy.frames.text_checks import check_spellings, warn_of_lost_labels
+from broompy.frames.typing import ColumnLike, Data, Floats, Grouped, Integers
 from broompy.metrics.engine.class_labels import read_labels
 from broompy.metrics.engine.classes import FITTED, ClassSet, learn_classes
 from broompy.metrics.engine.count_tables import ClassCounts, read_counts
@@ -106,8 +106,12 @@ class ReadColumns:
     by: Sequence[Factor]
     modelled: str | None
 
-    def classes(self, request: MetricRequest) -> ClassSet:
-        """Learn the classes, after a look for labels that are probably mistyped."""
+    def gaps(self) -> Integers:
+        """Return how many true classes are missing, and of how many."""
+        return np.array([np.count_nonzero(self.truth.codes < 0), len(self.truth)])
+
+    def classes(self, request: MetricRequest, gaps: Integers) -> ClassSet:
+        """Learn the classes, with a look for labels that are probably mistyped or lost."""
         given = [
             ("truth", request.truth, self.truth),
             ("estimate", request.estimate, self.estimate),
@@ -119,6 +123,8 @@ class ReadColumns:
         for argument, value, labels in given:
             if labels is not None:
                 check_spellings(str(value) if is_name(value) else argument, labels.levels)
+        if not self.truth.declared and any(isinstance(c, str) for c in self.truth.levels[:1]):
+            warn_of_lost_labels(str(request.truth) if is_name(request.truth) else "truth", *gaps)
         return classes
 
     def rows(self, classes: ClassSet | None, by_levels: Sequence[Levels] = ()) -> ScoredRows:
