@@ -129,7 +129,7 @@ def test_a_proportion_of_labels_asks_for_the_success(votes, test):
 
 def test_a_metric_shows_the_offending_text_of_a_later_partition(votes):
     dirty = with_cells(votes.astype({"y": str}), "y", [55], "#DIV/0!")
-    with pytest.raises(TypeError, match="`y` must be numeric.*such as '#DIV/0!'\\."):
+    with pytest.raises(TypeError, match=r"`y` must be numeric.*such as '#DIV/0!'\."):
         metrics.rmse(dd.from_pandas(dirty, npartitions=3), "y", "x")
 
 
