@@ -19,7 +19,13 @@ from broompy.frames.groups import check_key_names, group_by_columns
 from broompy.frames.levels import level_label
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats, Integers
-from broompy.inference.combinations import CELLS_AT_ONCE, Combinations, for_each_fit, shifted
+from broompy.inference.combinations import (
+    CELLS_AT_ONCE,
+    MOST_NUMBERS,
+    Combinations,
+    for_each_fit,
+    shifted,
+)
 from broompy.inference.reference_grid import Spread, check_variables, spreads_of
 from broompy.models.base import Linearised, Model
 from broompy.models.binding import Binding
@@ -145,7 +151,7 @@ def avg_slopes(
     if not names:
         raise ValueError(f"`{model.formula}` has no variables, so it has no slopes.")
     _refuse_steps(model, {name: spreads[name] for name in names})
-    effects = [_effect(name, spreads[name]) for name in sorted(names)]
+    effects = [_effect(model, name, spreads[name]) for name in sorted(names)]
     light, read = model.without_rows(), [*spreads, *model.conditions]
     parts = model.sample.reduce(lambda b: [_summed(light, b, read, by, effects)], list.__add__, by)
     groups, sums = united(parts)
@@ -164,21 +170,25 @@ def _refuse_steps(model: Model, spreads: dict[str, Spread]) -> None:
     recipe, levels = model.design.recipe, model.design.levels
     for label in (label for label in recipe.predictors if label in levels):
         for name in spreads.keys() & recipe.columns_of([label]):
-            own = spreads[name].levels
-            is_cut = own is None or len(own) > len(levels[label].levels)
-            if is_cut and kind_of(spreads[name].first) == "number":
+            spread = spreads[name]
+            is_finer = len(spread.levels or ()) > len(levels[label].levels)
+            if not _has_levels(spread) or (is_finer and kind_of(spread.first) == "number"):
                 raise ValueError(
                     f"`{label}` makes steps of `{name}`, so it has no slope. Make that a column "
                     "first, or name the other columns in `variables=`."
                 )
 
 
-def _effect(name: str, spread: Spread) -> Effect:
-    if not spread.is_factor and spread.levels != (0, 1):
+def _has_levels(spread: Spread) -> bool:
+    return spread.is_factor or spread.levels == (0, 1)
+
+
+def _effect(model: Model, name: str, spread: Spread) -> Effect:
+    if not _has_levels(spread):
         step = _STEP * spread.range
         return Effect(name, (step * (1e-6 if spread.low > 0 else 1e-3), step))
     assert spread.levels is not None
-    if len(spread.levels) > MOST_LEVELS:
+    if len(spread.levels) > MOST_LEVELS and name not in model.plain_columns:
         raise ValueError(
             f"The model reads `{name}` as levels, and its {len(spread.levels):,} values are more "
             f"than the {MOST_LEVELS} that can be compared. Name the others in `variables=`."
@@ -209,6 +219,12 @@ def _summed(
     groups = group_by_columns(
         keys or [pd.Series(np.zeros(len(rows), np.int8), name=0)], dropna=False
     )
+    size = len(groups) * sum(len(effect.contrasts) for effect in effects)
+    if size * model.estimates.shape[1] > MOST_NUMBERS:
+        raise ValueError(
+            f"{size:,} effects are too many: effects times coefficients may be {MOST_NUMBERS:,} at "
+            "most. Name fewer columns in `variables=`, or use larger groups in `by=`."
+        )
     step = max(CELLS_AT_ONCE // (4 * model.estimates.shape[1]), 1000)
 
     @quietly
@@ -235,9 +251,9 @@ def _effects(
         shape = count, len(codes)
         return (scipy.sparse.csc_array((weights, codes, np.arange(shape[1] + 1)), shape) @ matrix).T
 
-    def at(name: str, values: pd.Series) -> Linearised:
-        columns = {n: v.array for n, v in rows.items()}
-        return model.linearise(table({**columns, name: values.array}, rows.index))
+    def at(name: str, values: pd.Series, others: pd.DataFrame = rows) -> Linearised:
+        columns = {n: v.array for n, v in others.items()}
+        return model.linearise(table({**columns, name: values.array}, others.index))
 
     def change(start: Linearised, end: Linearised, run: Floats | float = 1) -> Floats:
         """Rows are subtracted before they are summed, or a short run would magnify rounding."""
@@ -250,20 +266,35 @@ def _effects(
                 lines.append(totals((new - old) / run, start.gradient) + totals(new / run, moved))
         return np.vstack(lines)
 
-    plain = model.plain_columns
-    if any(effect.levels is None and effect.name in plain for effect in effects):
+    def plain_levels(name: str, levels: pd.Series) -> Iterator[Floats]:
+        """A factor in one term of its own only shifts the predictor, so rows are coded once."""
+        own = model.assign == model.assign[plain[name]]
+        coded = at(name, levels, rows.iloc[np.zeros(len(levels), int)]).gradient[:, own]
+        rest, others = values - matrix[:, own] @ estimates[own], matrix[:, ~own]
+        for code in coded:
+            mean, slope = model.link.inverse(rest + code @ estimates[own])
+            lines = np.empty((len(own), count))
+            lines[own] = np.outer(code, np.bincount(codes, slope, count))
+            lines[~own] = totals(slope, others)
+            yield np.vstack([np.bincount(codes, mean, count), lines])
+
+    plain, estimates = model.plain_columns if len(rows) else {}, np.nan_to_num(model.estimates[0])
+    if any(effect.name in plain for effect in effects):
         # Each plain column's slope is its coefficient times the sums of the link's derivative.
         (values,), matrix = model.linearise(rows)
         nudge = 1e-5 * np.fmin(np.abs(values) if model.link.is_valid else 1, 1e5)
         low, slope, high = (model.link.inverse(values + side * nudge)[1] for side in (-1, 0, 1))
         rise, bend = np.bincount(codes, slope, count), totals((high - low) / (2 * nudge), matrix)
     for name, steps, levels in effects:
-        if levels is not None:
+        if levels is not None and name in plain:
+            baseline, *sums = plain_levels(name, levels)
+            yield from (own - baseline for own in sums)
+        elif levels is not None:
             same = (levels.take(np.full(len(rows), position)) for position in range(len(levels)))
             first = at(name, next(same))
             yield from (change(first, at(name, values)) for values in same)
         elif name in plain:
-            lines = np.vstack([rise, bend]) * np.nan_to_num(model.estimates[0, plain[name]])
+            lines = np.vstack([rise, bend]) * estimates[plain[name]]
             lines[1 + plain[name]] += rise
             yield lines
         else:

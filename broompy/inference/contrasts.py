@@ -62,8 +62,10 @@ def make_contrasts(
 
     def differences(first: Integers, second: Integers, *family: Any) -> Contrasts:
         names = [f"{cells[i]} {sign} {cells[j]}" for i, j in zip(first, second, strict=True)]
-        picks = scipy.sparse.eye_array(count, format="csr")
-        return Contrasts(names, picks[first] - picks[second], *family)
+        cells_of_rows = np.arange(len(first)).repeat(2), np.column_stack([first, second]).ravel()
+        signs = np.tile([1.0, -1.0], len(first))
+        weights = scipy.sparse.csr_array((signs, cells_of_rows), (len(first), count))
+        return Contrasts(names, weights, *family)
 
     match method:
         case "pairwise":

@@ -199,7 +199,7 @@ def _on_grid(
     count, width = max(len(model.outcomes), 1), 1 + model.estimates.shape[1]
     places, sums = average(lines_at, grid, kept, shares, count * width)
 
-    result = Grid({**grid.only(kept).axes, **outcomes})
+    result = Grid({name: _as_shown(grid.axes[name], spreads[name]) for name in kept} | outcomes)
     places = (places[:, None] + len(result) // count * np.arange(count)).ravel()
     order = np.argsort(result.places(shown, places))
     found = Combinations.of(robust, sums.reshape(-1, width)[order])
@@ -213,8 +213,6 @@ def _on_grid(
             over = {n: v for n, v in over.items() if n in model.inputs}
             over["offset"] = pd.Series([offset])
     cells = result.frame(places[order])[shown]
-    for name in cells.columns.intersection([n for n, s in spreads.items() if s.is_factor]):
-        cells[name] = _as_shown(cells[name], spreads[name].first)
     cells = cells if named else cells.assign(**{"1": "overall"})[["1", *shown]]
     return MarginalMeans(
         f"Marginal means: {model.formula}",
@@ -282,9 +280,11 @@ def _trend(
     return slopes
 
 
-def _as_shown(values: pd.Series, first: pd.Series) -> pd.Series:
+def _as_shown(values: pd.Series, spread: Spread) -> pd.Series:
     """Text is a factor, and a number stays one even where the formula makes it a factor."""
-    return values.astype("category") if first.dtype.kind in "OU" else values
+    if spread.is_factor and spread.first.dtype.kind in "OU":
+        return pd.Series(pd.Categorical.from_codes(range(len(values)), values.tolist()))
+    return values
 
 
 def _mean_offset(model: Model) -> float:

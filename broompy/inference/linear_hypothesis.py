@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, Unpack, overload
 
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import listing, strict, suggest
+from broompy.arguments import check_level, listing, strict, suggest
 from broompy.conditions import quietly
 from broompy.frames.levels import number_label
 from broompy.frames.typing import Floats
 from broompy.inference.combinations import Combinations, for_each_fit
-from broompy.inference.results import Anova, labels
+from broompy.inference.results import Cells, ResultTable, labels
 from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.fit import model_of
 from broompy.models.mixed.model import MixedModel
-from broompy.numerics.distributions import chi_squared_p, f_p, wald_statistic
+from broompy.numerics.distributions import chi_squared_p, critical_value, f_p, wald_statistic
 from broompy.results import Collection, Looped
 
 Hypotheses: TypeAlias = (
@@ -26,6 +27,26 @@ Hypotheses: TypeAlias = (
 )
 
 _NUMBER = r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HypothesisTest(ResultTable):
+    """What `linear_hypothesis` returns."""
+
+    # A row for each equation, and the degrees of freedom of its limits.
+    _equations: Cells = field(kw_only=True)
+    _df: Floats = field(kw_only=True)
+
+    @strict
+    def tidy(self, *, conf_int: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
+        """Return car's table. `conf_int` gives a row per equation, with limits for its estimate."""
+        if not conf_int:
+            return super().tidy()
+        columns = self._equations
+        margins = critical_value(check_level(conf_level), self._df) * columns["std.error"]
+        ends = columns["estimate"] - margins, columns["estimate"] + margins
+        columns = columns | {"conf.low": ends[0], "conf.high": ends[1]}
+        return ResultTable("", None, columns, np.ones((1, len(margins)), bool)).tidy()
 
 
 class HypothesisOptions(CovarianceOptions, total=False):
@@ -38,11 +59,11 @@ class HypothesisOptions(CovarianceOptions, total=False):
 @overload
 def linear_hypothesis(  # type: ignore[overload-overlap]
     fit: Collection[Any], hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]
-) -> Looped[Anova]: ...
+) -> Looped[HypothesisTest]: ...
 @overload
 def linear_hypothesis(
     fit: object, hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]
-) -> Anova: ...
+) -> HypothesisTest: ...
 @strict
 @quietly
 def linear_hypothesis(
@@ -52,7 +73,7 @@ def linear_hypothesis(
     rhs: float | Sequence[float] | None = None,
     test: Literal["F", "Chisq"] | None = None,
     **covariance: Unpack[CovarianceOptions],
-) -> Anova | Looped[Anova]:
+) -> HypothesisTest | Looped[HypothesisTest]:
     """Test several equations in the coefficients at once, as `car::linearHypothesis`.
 
     Parameters
@@ -61,7 +82,8 @@ def linear_hypothesis(
         Any fit of broompy's, a collection of them, or a statsmodels regression.
     hypotheses
         Equations such as `"x = 0"` or `"x - 2 * z = 1"`, in the names that `tidy` gives. A name
-        alone is set to zero. Or a matrix with a row per equation and a column per coefficient.
+        alone is set to zero. A class comes first, as in `Dream.x`. Or a matrix with a row per
+        equation and a column per coefficient.
     rhs
         What the rows of a matrix equal. By default, zero.
     test
@@ -71,7 +93,7 @@ def linear_hypothesis(
 
     Returns
     -------
-    Anova
+    HypothesisTest
         `tidy` has a row per equation, whose `estimate` is its left side less its right. The joint
         `statistic` and `p.value` are repeated on every row. A mixed model gets car's rows for the
         restricted and the full model.
@@ -102,44 +124,41 @@ def linear_hypothesis(
         )
     has_squares = isinstance(model, Batch) and model.is_least_squares
     is_f, df = (test or ("F" if has_squares else "Chisq")) == "F", model.df_residual[0]
+    if is_f and (model.outcomes or (isinstance(model, MixedModel) and not model.has_residual)):
+        raise ValueError(f'This {model.kind} model has no F test. Use `test="Chisq"`.')
     if is_f and np.isfinite(joint := own.joint_degrees_of_freedom(matrix)):
         df = joint
-    statistic = wald / count if is_f else wald
-    p_value = f_p(statistic, count, df) if is_f else chi_squared_p(wald, count)
-    title = f"Linear hypothesis: {model.formula}"
-    notes = [f"With the {model.stated.name} covariance."] if model.stated else []
+    tests = {"statistic": wald / count if is_f else wald}
+    tests["p.value"] = f_p(wald / count, count, df) if is_f else chi_squared_p(wald, count)
+    equations = {"term": labels(*terms), "null.value": constants, "estimate": found.values}
+    equations |= {"std.error": found.errors, **tests}
+    notes = ["The statistic and the p-value are those of all equations together."] * (count > 1)
     if isinstance(model, MixedModel):
-        if is_f and not model.has_residual:
-            raise ValueError('A generalized mixed model has no F test. Use `test="Chisq"`.')
-        tested = {"df": [count], "statistic": statistic, "p.value": p_value}
+        spelt = (f"{term} = {number_label(c)}" for term, c in zip(terms, constants, strict=True))
+        notes = [f"The restricted model has {listing(spelt)}."]
         columns = {"term": labels("restricted model", model.formula)}
         columns |= {"df.residual": np.array([df + count, df])} if is_f else {}
-        columns |= {name: np.append(np.nan, values) for name, values in tested.items()}
-        equations = (
-            f"{term} = {number_label(c)}" for term, c in zip(terms, constants, strict=True)
-        )
-        return Anova.of(
-            model, title, columns, True, [f"The restricted model has {listing(equations)}.", *notes]
-        )
-    columns = {"term": labels(*terms), "null.value": constants, "estimate": found.values}
-    columns |= {"std.error": found.errors, "statistic": statistic, "p.value": p_value}
-    columns["df.residual"] = model.df_residual
-    if isinstance(model, Batch) and has_squares and not model.stated:
-        columns |= {
-            "rss": model.deviance,
-            "df": np.array([count]),
-            "sumsq": wald * model.dispersion,
-        }
+        columns |= {name: np.append(np.nan, v) for name, v in ({"df": count} | tests).items()}
     else:
-        columns["df"] = np.array([count])
-    joint_note = ["The statistic and the p-value are those of all equations together."]
-    return Anova.of(model, title, columns, True, joint_note * (count > 1) + notes)
+        columns = equations = equations | _counts(model, count, wald, has_squares)
+    notes += [f"With the {model.stated.name} covariance."] if model.stated else []
+    title, shown = f"Linear hypothesis: {model.formula}", np.ones((1, len(columns["term"])), bool)
+    df_each = model.degrees_of_freedom(matrix)
+    return HypothesisTest(title, None, columns, shown, notes, _equations=equations, _df=df_each)
+
+
+def _counts(model: Any, count: int, wald: Floats, has_squares: bool) -> Cells:
+    columns = {} if model.outcomes else {"df.residual": model.df_residual}
+    if not has_squares or model.stated:
+        return columns | {"df": np.array([count])}
+    squares = {"rss": model.deviance, "df": np.array([count]), "sumsq": wald * model.dispersion}
+    return columns | squares
 
 
 def _names(model: Model) -> list[str]:
-    """As in car, a class comes before its coefficient, as in `Dream:x`."""
+    """As in car, a class comes before its coefficient, as in `Dream.x`."""
     parts = (values[0] for values in [*model.labels.values(), model.names])
-    return list(map(":".join, zip(*parts, strict=True)))
+    return list(map(".".join, zip(*parts, strict=True)))
 
 
 def _read(given: Any, rhs: Any, names: list[str]) -> tuple[Floats, Floats]:

@@ -12,7 +12,6 @@ from broompy.arguments import listing, suggest
 from broompy.formula.recipe import OFFSET
 from broompy.formula.values import Matrix, is_packed
 from broompy.frames.columns import as_factor, as_numbers, kind_of
-from broompy.frames.groups import find_groups, group_by_columns
 from broompy.frames.levels import Levels, level_label, match_levels, merge_levels
 from broompy.frames.typing import Floats, Integers
 from broompy.inference.combinations import CELLS_AT_ONCE, MOST_NUMBERS, shifted
@@ -175,14 +174,16 @@ def _is_measurement(spread: Spread, given: pd.Series) -> bool:
 
 def frequencies(model: Model, grid: Grid, factors: Collection[str]) -> Floats:
     """Return, for each cell, the total weight of the rows used with its levels of `factors`."""
-    own = grid.only(factors)
-    cells = own.frame(np.arange(len(own)))
+    size = len(grid.only(factors))
 
     def count(binding: Binding) -> Floats:
-        groups = group_by_columns([values for _, values in binding.used(list(factors)).items()])
-        totals = np.bincount(groups.codes, binding.vector("weights"), len(groups))
-        places = find_groups(cells, groups.keys)
-        return np.bincount(places[places >= 0], totals[places >= 0], len(cells)).astype(float)
+        places, used = np.zeros(len(binding.model_frame), np.intp), binding.used(list(factors))
+        for name in reversed(used.columns):
+            factor, levels = as_factor(used[name]), grid.axes[name].tolist()
+            codes = match_levels(factor.levels, levels)
+            # A level that `at` left out keeps its row's place below zero.
+            places = places * len(levels) + np.where(codes < 0, -size, codes)[factor.codes]
+        return np.bincount(places.clip(-1) + 1, binding.vector("weights"), size + 1)[1:] * 1.0
 
     counts = model.sample.reduce(count, np.add) if factors else np.ones(1)
     return counts[grid.places(factors, np.arange(len(grid)))]

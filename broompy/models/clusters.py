@@ -7,7 +7,7 @@ import pandas as pd
 
 from broompy.formula.syntax import Name
 from broompy.formula.terms import read_terms
-from broompy.frames.groups import group_by_columns
+from broompy.frames.groups import check_key_spellings, group_by_columns
 from broompy.frames.sources import as_series, column_or_values, no_such_column
 from broompy.frames.typing import Floats, Integers
 from broompy.models.binding import Binding
@@ -66,11 +66,13 @@ def sum_by_cluster(sample: Sample, ways: list[Any], scores: Scores) -> Clusters:
     if not (used := sums[0] > 0).all():
         labels, sums = labels[used], sums[:, used]
     for position, way in enumerate(ways):
+        name = way if isinstance(way, str) else "cluster"
         if count := int(sums[0, labels[position].isna().to_numpy()].sum()):
             raise ValueError(
-                f"`{way if isinstance(way, str) else 'cluster'}` is missing in {count:,} of the "
-                "rows that the model used. Fill it in, or drop those rows and fit again."
+                f"`{name}` is missing in {count:,} of the rows that the model used. Fill it in, or "
+                "drop those rows and fit again."
             )
+        check_key_spellings(labels[position].drop_duplicates().to_frame(name))
     return Clusters(labels, sums)
 
 

@@ -1,5 +1,6 @@
 """The covariance of a model's coefficients: its own, a robust one, or the caller's."""
 
+import functools
 import itertools
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
@@ -18,6 +19,7 @@ from broompy.numerics.sandwich import Scores, Stretch, cluster_meat, row_meat
 from broompy.numerics.tiles import Tile
 
 ONE_FIT_PER_MATRIX = "A `vcov` matrix belongs to one fit. Pass it with each fit in turn."
+_SCORES_AT_ONCE = 2**18
 _LEVERAGE_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "HAC": 0.0}
 
 
@@ -177,14 +179,16 @@ def _newey_west(model: Scored, scores: Scores, lag: Any) -> Floats:
 
     def stretches(binding: Binding) -> list[Stretch]:
         lines = binding.tiles.collect(lambda t: dict(enumerate(scores.on(t).score.swapaxes(0, 1))))  # type: ignore[arg-type]
-        rows, evaluated = (
-            np.column_stack(list(lines.values())).reshape(-1, width),
-            binding.model_frame,
-        )
+        evaluated, step = binding.model_frame, max(_SCORES_AT_ONCE // width, 8 * lag)
+
+        def stretch(rows: Integers) -> Stretch:
+            blocks = np.split(rows, range(step, len(rows), step))
+            parts = (np.array([line[block] for line in lines.values()]).T for block in blocks)
+            return functools.reduce(Stretch.merge, (Stretch.of(part, lag) for part in parts))
+
         if count == 1:
-            return [Stretch.of(rows, lag)]
-        members = members_of(evaluated.on_kept_rows(evaluated.scope.groups), count)
-        return [Stretch.of(rows[own], lag) for own in members]
+            return [stretch(np.arange(len(evaluated)))]
+        return list(map(stretch, members_of(evaluated.on_kept_rows(evaluated.scope.groups), count)))
 
     merged = model.sample.reduce(stretches, lambda a, b: list(map(Stretch.merge, a, b)))
     return np.array([stretch.meat for stretch in merged])

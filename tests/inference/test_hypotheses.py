@@ -148,6 +148,35 @@ def test_a_control_is_named_by_its_level(trial):
     assert means.contrast("trt.vs.ctrl", ref=2).tidy()["contrast"][0] == "x11 - x12"
 
 
+@pytest.mark.filterwarnings("ignore::broompy.AliasedTermWarning")
+def test_a_factor_of_its_own_takes_a_shortcut_to_the_same_differences(trial):
+    quick, general = (
+        bp.avg_slopes(bp.glm(f"won ~ {term} + x", trial, family="binomial"), by="b").tidy()
+        for term in ("o", "o + o:I(0 * x)")
+    )
+    assert_frame_equal(quick, general, rtol=1e-6)
+
+
+@pytest.mark.parametrize("fitter", [bp.lm, lambda f, data: bp.lmer(f"{f} + (1 | a)", data)])
+def test_the_limits_of_an_equation_are_those_of_its_coefficient(fitter, trial):
+    fit, columns = fitter("y ~ z + x", trial), ["estimate", "conf.low", "conf.high"]
+    tested = bp.linear_hypothesis(fit, ["z", "x"]).tidy(conf_int=True, conf_level=0.9)
+    wanted = fit.tidy(conf_int=True, conf_level=0.9)[columns][1:3]
+    np.testing.assert_allclose(tested[columns], wanted)
+
+
+def test_newey_west_is_the_same_in_blocks(trial, monkeypatch):
+    fit = bp.lm("y ~ x + gappy", trial)
+    whole = fit.cov_params(vcov="HAC", lag=2)
+    monkeypatch.setattr("broompy.models.covariance._SCORES_AT_ONCE", 1)
+    assert_frame_equal(fit.cov_params(vcov="HAC", lag=2), whole, rtol=1e-10)
+
+
+def test_clusters_that_differ_only_by_case_are_reported(trial):
+    with pytest.warns(bp.DataWarning, match="differ only by case"):
+        bp.lm("y ~ x", trial).tidy(cluster=trial.a.where(trial.v, trial.a.str.upper()))
+
+
 def test_a_date_is_a_covariate_in_days(trial):
     dated = trial.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(trial.x.round(1), "D"))
     by_date, by_number = bp.lm("y ~ a + day", dated), bp.lm("y ~ a + x", trial.round({"x": 1}))
@@ -207,6 +236,7 @@ def test_robust_errors_of_two_classes_are_those_of_a_logistic_model(trial):
         (lambda f: bp.emmeans(f, "x").pairs(), "two means"),
         (lambda f: bp.emtrends(f, "b", var="a"), "is a factor"),
         (lambda f: bp.avg_slopes(f.update("~ . + I(w > 1)")), "makes steps of `w`"),
+        (lambda f: bp.avg_slopes(f.update("~ I(k > 3)", subset="k > 2")), "makes steps of `k`"),
         (lambda f: bp.avg_slopes(f.update("~ cut(x, 3)")), "makes steps of `x`"),
         (lambda f: bp.avg_slopes(f, variables="w"), "no column of the model"),
         (lambda f: bp.linear_hypothesis(f, "xx = 0"), "no coefficient `xx`"),

@@ -74,7 +74,7 @@ def slopes(fit, ours="", theirs=None):
 def hypothesis(fit, ours, theirs=None):
     python, r = (FITS | MORE_FITS)[fit]
     theirs = (theirs or ours).replace("[", "c(").replace("]", ")")
-    return Case(f"bp.linear_hypothesis({python}, {ours}).tidy()", f"tidy(car::linearHypothesis({r}, {theirs}))", 1e-5 if fit in MORE_FITS else 1e-8)  # fmt: skip
+    return Case(f"bp.linear_hypothesis({python}, {ours}).tidy()", f"tidy(car::linearHypothesis({r}, {theirs}))", 1e-5 if fit in (*MORE_FITS, "multinom") else 1e-8)  # fmt: skip
 
 
 BACK = "'~ a', type='response'", "~ a, type = 'response'"
@@ -122,6 +122,7 @@ CASES = [
     hypothesis("lm", "['aq:bm', 'ar:bm'], test='Chisq'"),
     hypothesis("lm", "[0, 1, -1, 0, 0, 0, 0, 0, 0], rhs=0.25"),
     hypothesis("lm", "['aq', 'ar'], cluster='firm'", f"['aq', 'ar'], vcov. = vcovCL({FITS['lm'][1]}, ~ firm)"),
+    hypothesis("multinom", "['g2.x = g3.x', 'g3.bm']"),
     hypothesis("mixed", "['aq = ar', 'x']"),
     *(hypothesis("curve", f"['top = 2', 'rate']{test}") for test in ("", ", test='F'")),
     Case(f"{MORE_FITS['curve'][0]}.tidy(cluster='firm')", f"tidy(lmtest::coeftest({MORE_FITS['curve'][1]}, vcovCL, cluster = study$firm))", 1e-5),
