@@ -76,7 +76,7 @@ def prop_test(
         share, size, difference = float(shares[0]), float(trials[0]), float(shares[0] - null[0])
         yates = min(yates, abs(successes[0] - size * null[0]))
         limits = tails.interval(
-            lambda side: _wilson(share + side * yates / size, size, z, side), alternative, 0, 1
+            lambda side: wilson_limit(share + side * yates / size, size, z, side), alternative, 0, 1
         )
     elif null is None and k == 2:
         difference, step = float(shares[0] - shares[1]), float((1 / trials).sum())
@@ -166,7 +166,7 @@ def _null_proportions(p: Any, groups: int) -> Floats:
     return null
 
 
-def _wilson(share: float, n: float, z: float, side: int) -> float:
+def wilson_limit(share: float, n: float, z: float, side: int) -> float:
     if not 0 < share < 1 and side * (share - 0.5) > 0:
         return side > 0
     pull = z * z / (2 * n)

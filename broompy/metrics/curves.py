@@ -40,7 +40,7 @@ class CurveFunction(Protocol):
     ) -> pd.DataFrame: ...  # fmt: skip
 
 
-def _curve(
+def curve_function(
     undefined: str, *, skips_zero_weights: bool
 ) -> Callable[[Callable[[Steps], Curve]], CurveFunction]:
     """Decorate a function of one class's steps, giving it the call of a probability metric."""
@@ -124,7 +124,7 @@ def _share(steps: Steps, counts: NDArray[Any]) -> Floats:
     return counts / steps.runs.spread(steps.runs.last(counts))
 
 
-@_curve(ONE_SIDED, skips_zero_weights=True)
+@curve_function(ONE_SIDED, skips_zero_weights=True)
 def roc_curve(steps: Steps) -> Curve:
     """Return specificity and sensitivity at each `.threshold`, rising from -inf to inf.
 
@@ -154,7 +154,7 @@ def roc_curve(steps: Steps) -> Curve:
     return Curve(columns, runs.sizes + 2, runs.last(steps.events) * runs.last(steps.others) == 0)
 
 
-@_curve(NEVER_TRUE, skips_zero_weights=True)
+@curve_function(NEVER_TRUE, skips_zero_weights=True)
 def pr_curve(steps: Steps) -> Curve:
     """Return recall and precision at each `.threshold`, falling from inf.
 
@@ -190,7 +190,7 @@ def _gains(steps: Steps) -> Curve:
     return Curve(columns, runs.sizes + 1, runs.last(steps.events) == 0)
 
 
-@_curve(NEVER_TRUE, skips_zero_weights=False)
+@curve_function(NEVER_TRUE, skips_zero_weights=False)
 def gain_curve(steps: Steps) -> Curve:
     """Return the percentage of events found as rows are tested, from the highest score down.
 
@@ -209,7 +209,7 @@ def gain_curve(steps: Steps) -> Curve:
     return _gains(steps)
 
 
-@_curve(NEVER_TRUE, skips_zero_weights=False)
+@curve_function(NEVER_TRUE, skips_zero_weights=False)
 def lift_curve(steps: Steps) -> Curve:
     """Return how many times more events are found than by chance, from the highest score down.
 

@@ -23,7 +23,7 @@ from broompy.frames.snapshots import own_columns
 from broompy.frames.sources import column, no_such_column
 from broompy.frames.tables import spread_rows, table
 from broompy.frames.typing import Data, Floats, Integers
-from broompy.models.outcomes import Outcomes
+from broompy.models.outcomes import SeenOutcomes
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
 from broompy.numerics.tiles import OneHot, Tiles
@@ -93,8 +93,8 @@ class Binding:
         self.tiles.predictors.fill(slice(0, None) if rows is None else rows[None], matrix)
         return matrix[:, 0].T
 
-    def outcomes(self, design: Design) -> Outcomes:
-        return Outcomes.of(design, self.model_frame, self.tiles.vectors["y"])
+    def outcomes(self, design: Design) -> SeenOutcomes:
+        return SeenOutcomes.of(design, self.model_frame, self.tiles.vectors["y"])
 
     def on_all_rows(self, columns: dict[str, Any]) -> dict[str, Any]:
         """Spread results for the kept rows over the whole frame, with NaN on the others."""

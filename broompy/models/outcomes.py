@@ -25,7 +25,7 @@ STRAY_SHARE = 0.04
 _MOST_SOURCES, _FIRST_ROWS = 50, 1000
 
 
-class Outcomes(NamedTuple):
+class SeenOutcomes(NamedTuple):
     """What some rows show of the response. Those of partitions merge.
 
     `counts` has the rows at each level, if there are over two. A 0/1 response computed from one
@@ -37,7 +37,7 @@ class Outcomes(NamedTuple):
     sources: frozenset[tuple[str, bool]] | None
 
     @classmethod
-    def of(cls, design: Design, frame: ModelFrame, y: Floats) -> "Outcomes":
+    def of(cls, design: Design, frame: ModelFrame, y: Floats) -> "SeenOutcomes":
         value, counts = frame.values.get(design.recipe.response.label), Counter[Any]()
         kind: ResponseKind = "other"
         if isinstance(value, Labels):
@@ -49,10 +49,10 @@ class Outcomes(NamedTuple):
             counts.update(dict(zip(levels, np.bincount(codes).tolist(), strict=False)))
         return cls(kind, counts, _sources(design, frame, y))
 
-    def merge(self, later: "Outcomes") -> "Outcomes":
+    def merge(self, later: "SeenOutcomes") -> "SeenOutcomes":
         ours, theirs = self.sources, later.sources
         sources = None if ours is None or theirs is None else ours | theirs
-        return Outcomes(self.kind, self.counts + later.counts, sources)
+        return SeenOutcomes(self.kind, self.counts + later.counts, sources)
 
     def successes(self, design: Design, only_logical: bool) -> dict[str, str]:
         """Map a two-valued response, and the one column that it reads, to a success's label."""

@@ -21,7 +21,7 @@ from broompy.frames.snapshots import same_values, snapshot
 from broompy.frames.sources import as_frame, column
 from broompy.frames.typing import Integers
 from broompy.models.binding import Binding, bind_new, bind_training, scope_for
-from broompy.models.outcomes import Outcomes, surplus_levels
+from broompy.models.outcomes import SeenOutcomes, surplus_levels
 from broompy.models.responses import ReadResponse
 from broompy.numerics.layout import Layout
 from broompy.numerics.tiles import Rows, Tiles
@@ -69,7 +69,7 @@ class Sample(ABC):
 
     @property
     @abstractmethod
-    def outcomes(self) -> Outcomes: ...
+    def outcomes(self) -> SeenOutcomes: ...
 
     @property
     @abstractmethod
@@ -218,7 +218,7 @@ class MemorySample(Sample):
         return self.binding.doubts
 
     @cached_property
-    def outcomes(self) -> Outcomes:
+    def outcomes(self) -> SeenOutcomes:
         return self.binding.outcomes(self.design)
 
     @property

@@ -19,7 +19,7 @@ from broompy.frames.sources import column
 from broompy.frames.tables import with_columns
 from broompy.frames.typing import Booleans, Integers
 from broompy.models.binding import Binding, bind_training, scope_for
-from broompy.models.outcomes import Outcomes
+from broompy.models.outcomes import SeenOutcomes
 from broompy.models.responses import ReadResponse
 from broompy.models.sample import Finish, Sample, check_batch_size
 from broompy.numerics.tiles import Rows, Tiles
@@ -149,7 +149,7 @@ class StreamedSample(Sample):
         return self._tally.doubts
 
     @property
-    def outcomes(self) -> Outcomes:
+    def outcomes(self) -> SeenOutcomes:
         return self._tally.outcomes
 
     @property
@@ -210,7 +210,7 @@ class Tally(NamedTuple):
     sizes: Integers
     dropped: Dropped
     doubts: Sequence[str]
-    outcomes: Outcomes
+    outcomes: SeenOutcomes
 
     @classmethod
     def of(cls, binding: Binding, design: Design) -> "Tally":

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_count, check_level, strict
-from broompy.classical.prop_test import _wilson
+from broompy.classical.prop_test import wilson_limit
 from broompy.frames.columns import as_numbers
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
-from broompy.metrics.curves import Curve, _curve
+from broompy.metrics.curves import Curve, curve_function
 from broompy.metrics.engine.arithmetic import NEVER_TRUE
 from broompy.metrics.engine.classes import EventLevel
 from broompy.metrics.engine.ranking import Steps
@@ -84,7 +84,7 @@ def _counts(steps: Steps) -> Curve:
 
 # As a curve, this reads classes, events, weights and groups by the metrics' rules.
 _counts.__name__ = calibration.__name__
-_running_counts = _curve(NEVER_TRUE, skips_zero_weights=True)(_counts)
+_running_counts = curve_function(NEVER_TRUE, skips_zero_weights=True)(_counts)
 
 
 def _read(curve: pd.DataFrame, bins: int, level: float) -> SeriesRows:
@@ -115,7 +115,9 @@ def _binned(chances: Floats, totals: Floats, events: Floats, bins: int, level: f
     codes = quantile_bins(chances := chances[::-1], totals, bins)
     sizes, observed, expected = (np.bincount(codes, v) for v in (totals, events, totals * chances))
     z = critical_value(level, np.inf)
-    low, high = (np.vectorize(_wilson, [float])(observed / sizes, sizes, z, s) for s in (-1, 1))
+    low, high = (
+        np.vectorize(wilson_limit, [float])(observed / sizes, sizes, z, s) for s in (-1, 1)
+    )
     if not np.allclose(totals, totals.round()):
         low = high = np.full(len(sizes), np.nan)
     return np.column_stack([expected / sizes, low, observed / sizes, high])
