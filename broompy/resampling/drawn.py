@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from broompy.formula.design import Design
 from broompy.formula.model_frame import evaluate_frame
 from broompy.frames.groups import check_key_names, find_groups
 from broompy.frames.typing import Integers
-from broompy.models.binding import Binding, bind_new, refuse_unknown_groups, scope_for
+from broompy.models.binding import Binding, refuse_unknown_groups, scope_for
 from broompy.models.sample import MemorySample, Sample
 from broompy.numerics.layout import Block, Layout, Resampling
 from broompy.numerics.tiles import Tile, Tiles
@@ -19,14 +20,20 @@ from broompy.numerics.tiles import Tile, Tiles
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Overlapping(MemorySample):
-    """Problems that each have some of one sample's rows, as `layout` says."""
+    """Problems that each have some of the rows of `source`, as `layout` says."""
 
+    source: MemorySample
     layout: Layout
 
     @classmethod
-    def of(cls, sample: Sample, keys: pd.DataFrame, layout: Layout) -> Self:
-        binding, added = sample.in_memory("Resampling"), getattr(sample, "added", ())
-        return cls(sample.design, sample.read_response, keys, binding, added, layout=layout)
+    def of(cls, source: Sample, keys: pd.DataFrame, layout: Layout) -> Self:
+        assert isinstance(source, MemorySample)
+        shared = source.design, source.read_response, keys, source.binding, source.added
+        return cls(*shared, source=source, layout=layout)
+
+    def with_design(self, design: Design) -> Self:
+        assert self.keys is not None
+        return self.of(self.source.with_design(design), self.keys, self.layout)
 
     def check_rows_are_data(self, wanted: str) -> None:
         raise TypeError(f"{wanted} doesn't apply to resamples, which were drawn row by row.")
@@ -50,7 +57,7 @@ class Resampled(Overlapping):
         design = replace(self.design, recipe=replace(self.design.recipe, positions=rows))
         tiles = self.binding.tiles.with_layout(Layout.of(len(rows), rows, None, 1))
         binding = _at(replace(self.binding, tiles=tiles), rows)
-        return MemorySample(design, self.read_response, None, binding, self.added)
+        return replace(self.source, design=design, binding=binding)
 
     def map(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
         assert self.keys is not None
@@ -67,11 +74,11 @@ class Resampled(Overlapping):
 
     def new_rows(self, **options: Any) -> Callable[[pd.DataFrame], Binding]:
         """All resamples share one design, and a row's `replicate` says only who predicts it."""
-        design, keys = self.design, self.keys
+        bind_shared, keys = self.source.new_rows(**options), self.keys
         assert keys is not None
 
         def bind(frame: pd.DataFrame) -> Binding:
-            binding, owners = bind_new(design, None, frame, **options), find_groups(keys, frame)
+            binding, owners = bind_shared(frame), find_groups(keys, frame)
             refuse_unknown_groups(keys, frame.iloc[np.flatnonzero(owners < 0)])
             layout = Layout.of(len(binding.model_frame), binding.kept, owners, len(keys))
             return replace(binding, tiles=binding.tiles.with_layout(layout))
@@ -100,7 +107,7 @@ class Shuffled(Resampled):
         layout = Layout.of(len(own), own, None, 1)
         tiles = Tiles(old.tiles.predictors, vectors, layout, old.tiles.split)
         binding = _at(replace(old, frame=frame, model_frame=evaluated, tiles=tiles), own)
-        return MemorySample(self.design, self.read_response, None, binding, self.added)
+        return replace(self.source, binding=binding)
 
     def _rows_of_all(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
         binding, label = replace(self.binding, tiles=self.rows), self.design.recipe.response.label

@@ -21,6 +21,7 @@ from broompy.resampling.replicates import (
     is_grouped,
     read_fit,
 )
+from broompy.resampling.truth import BINOMIAL_KINDS
 from broompy.results import Collection, Looped
 
 # infer's spellings.
@@ -143,7 +144,7 @@ def _check_response_can_move(fit: Fit[Any], rows: Integers) -> None:
     if np.bincount(rows).max() > 1:
         raise ValueError("`subset` repeats rows. To permute them, fit to `data.take(rows)`.")
     is_share = "weights" in vectors and "trials" not in vectors and (vectors["y"][rows] % 1).any()
-    if "binomial" in model.kind and is_share:
+    if model.kind in BINOMIAL_KINDS and is_share:
         raise ValueError(
             f"Shuffling the shares in `{label}` would part them from their trials in `weights`. "
             "Write the response as `cbind(successes, failures)`."

@@ -18,6 +18,8 @@ from broompy.models.base import Model
 from broompy.models.binding import scope_for
 from broompy.models.scales import Scale, response_scale
 
+BINOMIAL_KINDS = ("binomial", "quasibinomial")
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -86,7 +88,7 @@ class Truth:
 
 
 def _read(model: Model, value: Any) -> Floats | Factor:
-    response, is_binomial = model.design.recipe.response, "binomial" in model.kind
+    response, is_binomial = model.design.recipe.response, model.kind in BINOMIAL_KINDS
     if isinstance(value, Matrix):
         if not is_binomial:
             raise response.error(
