@@ -130,7 +130,9 @@ def _refitted(model: MeanBatch, tests: Layout, folds: Folds) -> tuple[Floats, Bo
     twice = np.tile(order.reshape(-1, count), 2).ravel()
     starts = tests.starts + tests.sizes + np.arange(len(folds)) // folds._per_repeat * count
     layout = Layout(starts, count - tests.sizes, twice)
-    batch = model.refit(Overlapping.of(model.sample, table({"fold": range(len(folds))}), layout))
+    batch = model.refit(
+        Overlapping.of(model.sample, table({"fold": range(len(folds))}), layout=layout)
+    )
     return batch.solution.coefficients, ~np.any([t.where for t in batch.troubles()], axis=0)
 
 

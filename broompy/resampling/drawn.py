@@ -9,31 +9,44 @@ import numpy as np
 import pandas as pd
 
 from broompy.formula.design import Design
-from broompy.formula.model_frame import evaluate_frame
+from broompy.formula.values import Labels, Matrix, Numbers, PerRow
 from broompy.frames.groups import check_key_names, find_groups
 from broompy.frames.typing import Integers
-from broompy.models.binding import Binding, refuse_unknown_groups, scope_for
+from broompy.models.binding import Binding, refuse_unknown_groups
 from broompy.models.sample import MemorySample, Sample
 from broompy.numerics.layout import Block, Layout, Resampling
 from broompy.numerics.tiles import Tile, Tiles
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Overlapping(MemorySample):
-    """Problems that each have some of the rows of `source`, as `layout` says."""
+class Derived(MemorySample):
+    """Rows from `source`, which knows how to code them, whichever library made it."""
 
-    source: MemorySample
-    layout: Layout
+    source: Sample
 
     @classmethod
-    def of(cls, source: Sample, keys: pd.DataFrame, layout: Layout) -> Self:
+    def of(cls, source: Sample, keys: pd.DataFrame | None, **more: Any) -> Self:
         assert isinstance(source, MemorySample)
-        shared = source.design, source.read_response, keys, source.binding, source.added
-        return cls(*shared, source=source, layout=layout)
+        shared = source.design, source.read_response, keys, source.in_memory("This"), source.added
+        return cls(*shared, source=source, **more)
+
+    def new_rows(self, **options: Any) -> Callable[[pd.DataFrame], Binding]:
+        return self.source.new_rows(**options)
 
     def with_design(self, design: Design) -> Self:
-        assert self.keys is not None
-        return self.of(self.source.with_design(design), self.keys, self.layout)
+        source, own = self.source.with_design(design), self.binding.tiles
+        coded = source.in_memory("This").tiles
+        tiles = Tiles(coded.predictors, own.vectors, own.layout, coded.split)
+        return replace(
+            self, design=design, source=source, binding=replace(self.binding, tiles=tiles)
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Overlapping(Derived):
+    """Problems that each have some of the rows, as `layout` says."""
+
+    layout: Layout
 
     def check_rows_are_data(self, wanted: str) -> None:
         raise TypeError(f"{wanted} doesn't apply to resamples, which were drawn row by row.")
@@ -52,12 +65,14 @@ class Resampled(Overlapping):
         return self.layout.order
 
     def take(self, item: int) -> MemorySample:
-        """A resample is the fit's own data, with the drawn rows as its `subset`."""
-        rows = self.draws.resample(item)
+        return self._alone(self.binding, self.draws.resample(item))
+
+    def _alone(self, binding: Binding, rows: Integers) -> Derived:
+        """One replicate is the fit's own data, with some rows as its `subset`."""
         design = replace(self.design, recipe=replace(self.design.recipe, positions=rows))
-        tiles = self.binding.tiles.with_layout(Layout.of(len(rows), rows, None, 1))
-        binding = _at(replace(self.binding, tiles=tiles), rows)
-        return replace(self.source, design=design, binding=binding)
+        tiles = binding.tiles.with_layout(Layout.of(len(rows), rows, None, 1))
+        binding = _at(replace(binding, tiles=tiles), rows)
+        return replace(Derived.of(self.source, None), design=design, binding=binding)
 
     def map(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
         assert self.keys is not None
@@ -95,26 +110,28 @@ class Shuffled(Resampled):
         return _ShuffledTiles(tiles.predictors, tiles.vectors, self.layout, tiles.split)
 
     def take(self, item: int) -> MemorySample:
-        old, recipe = self.binding, self.design.recipe
+        old, label = self.binding, self.design.recipe.response.label
         frame, sources = shuffled_frame(old, self.draws, item), _sources(old, self.draws, item)
-        evaluated = old.model_frame
-        if recipe.columns:  # Another library's fit has its numbers, but no data to evaluate.
-            scope = scope_for(recipe, frame, None, 1, self.design.facts)
-            values = evaluate_frame(recipe, scope, [recipe.response.label]).values
-            evaluated = replace(evaluated, scope=scope, values=evaluated.values | values)
+        values = {
+            name: _value_at(value, sources) if name == label else value
+            for name, value in old.model_frame.values.items()
+        }
+        scope = replace(old.model_frame.scope, frame=frame)
         vectors = old.tiles.vectors | _response_at(old.tiles.vectors, slice(None), sources)
-        own = self.draws.population
-        layout = Layout.of(len(own), own, None, 1)
-        tiles = Tiles(old.tiles.predictors, vectors, layout, old.tiles.split)
-        binding = _at(replace(old, frame=frame, model_frame=evaluated, tiles=tiles), own)
-        return replace(self.source, binding=binding)
+        binding = replace(
+            old,
+            frame=frame,
+            model_frame=replace(old.model_frame, scope=scope, values=values),
+            tiles=Tiles(old.tiles.predictors, vectors, old.tiles.layout, old.tiles.split),
+        )
+        return self._alone(binding, self.draws.population)
 
     def _rows_of_all(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
-        binding, label = replace(self.binding, tiles=self.rows), self.design.recipe.response.label
+        binding, recipe = replace(self.binding, tiles=self.rows), self.design.recipe
         rows = work(_at(binding, np.tile(self.draws.population, len(self.layout.sizes))))
-        values = {name: v for name, v in binding.model_frame.values.items() if name == label}
-        response = replace(binding, model_frame=replace(binding.model_frame, values=values))
-        return rows.assign(**_at(response, self._all_drawn()).model_columns())
+        drawn = _at(binding, self._all_drawn()).model_columns()
+        names = {recipe.response.column_name, *recipe.columns_of([recipe.response.label])}
+        return rows.assign(**{name: drawn[name] for name in names & drawn.keys()})
 
 
 class _ShuffledTiles(Tiles):
@@ -140,6 +157,14 @@ def _response_at(vectors: dict[str, Any], rows: Any, sources: Any) -> dict[str, 
         prior = vectors["weights"][rows] / np.where((own := vectors["trials"][rows]) > 0, own, 1)
         moved["weights"] = prior * moved["trials"]
     return moved
+
+
+def _value_at(value: PerRow, sources: Integers) -> PerRow:
+    if isinstance(value, Labels):
+        return replace(value, codes=value.codes[sources])
+    if isinstance(value, Matrix):
+        return replace(value, values=value.values[:, sources])
+    return Numbers(value.values[sources], value.logical)
 
 
 def shuffled_frame(binding: Binding, draws: Resampling, item: int) -> pd.DataFrame:

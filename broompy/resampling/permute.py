@@ -142,7 +142,10 @@ def _check_response_can_move(fit: Fit[Any], rows: Integers) -> None:
             "predictors read too or which comes from `env`. Make the response a column of its own."
         )
     if np.bincount(rows).max() > 1:
-        raise ValueError("`subset` repeats rows. To permute them, fit to `data.take(rows)`.")
+        raise ValueError(
+            "The fit counts some rows several times, by its `subset` or its frequency weights. "
+            "To permute them, fit to a frame that repeats them."
+        )
     is_share = "weights" in vectors and "trials" not in vectors and (vectors["y"][rows] % 1).any()
     if model.kind in BINOMIAL_KINDS and is_share:
         raise ValueError(

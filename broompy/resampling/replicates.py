@@ -55,7 +55,7 @@ class BatchedReplicates(FitCollection[Any], Replicates):
 
     @classmethod
     def of(cls, fit: Fit[Any], kind: type[Resampled], draws: Resampling) -> Self:
-        sample = kind.of(fit._model.sample, replicate_keys(draws.times), draws.layout())
+        sample = kind.of(fit._model.sample, replicate_keys(draws.times), layout=draws.layout())
         batch = fit._model.refit(sample)
         batch.report()
         return cls(batch, fit._fitter, _fit_class=type(fit), original=fit)

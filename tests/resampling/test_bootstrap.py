@@ -115,7 +115,17 @@ def test_statsmodels_regressions_are_resampled_like_ours(trial, resample):
         theirs, ours = (resample(fit, 4, seed=1) for fit in pair)
         pd.testing.assert_frame_equal(theirs.tidy(), ours.tidy())
         pd.testing.assert_frame_equal(theirs[2].tidy(), ours[2].tidy())
-        np.testing.assert_allclose(theirs.augment()[".fitted"], ours.augment()[".fitted"])
+        shown = [ours.formula.split()[0], ".fitted"]
+        for rows in (bp.augment, lambda x: x[2].augment(), lambda x: x.augment(newdata=trial)):
+            np.testing.assert_allclose(rows(theirs)[shown], rows(ours)[shown])
+
+
+def test_frequency_weights_are_resampled_one_by_one(trial):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    counted = bp.bootstrap(smf.glm("y ~ x", trial, freq_weights=trial.k).fit(), 3, seed=1)
+    repeated = bp.bootstrap(bp.glm("y ~ x", trial.loc[trial.index.repeat(trial.k)]), 3, seed=1)
+    pd.testing.assert_frame_equal(counted.tidy(), repeated.tidy())
+    pd.testing.assert_frame_equal(counted[2].glance(), repeated[2].glance())
 
 
 def test_groups_are_resampled_within_themselves(trial):

@@ -127,7 +127,13 @@ def test_logs_are_scored_as_logs_or_turned_back(trial):
 
 @pytest.mark.parametrize(
     ("response", "event", "expected"),
-    [("b", None, "n"), ("b", "m", "m"), ("won", None, 1), ("v", None, True), ("factor(won)", None, 0)],
+    [
+        ("b", None, "n"),
+        ("b", "m", "m"),
+        ("won", None, 1),
+        ("v", None, True),
+        ("factor(won)", None, 0),
+    ],
 )
 def test_the_event(trial, response, event, expected):
     fit, folds = binomial(f"{response} ~ x", trial), bp.vfold_cv(trial, v=2, seed=1)
@@ -154,7 +160,9 @@ def test_every_kind_of_model_gives_the_same_scores(trial):
     np.testing.assert_allclose(scores["mean"], np.tile(scores["mean"][:2], len(models)))
     assert not hasattr(models["estimator"], "coef_")
     with pytest.raises(ValueError, match=r"predicts `np.log\(y\)`"):
-        bp.fit_resamples(lambda d: smf.ols("np.log(y) ~ x", d).fit(), bp.loo_cv(frame[:5]), response="y")
+        bp.fit_resamples(
+            lambda d: smf.ols("np.log(y) ~ x", d).fit(), bp.loo_cv(frame[:5]), response="y"
+        )
 
 
 def test_a_classifier_survives_a_rare_level():
@@ -173,9 +181,14 @@ def test_a_classifier_survives_a_rare_level():
 
 @pytest.mark.filterwarnings("ignore::broompy.BroompyWarning")
 def test_a_mixed_model_predicts_new_groups_by_its_fixed_effects(trial):
-    fit, folds = bp.lmer("y ~ x + (1 | trials)", trial), bp.vfold_cv(trial, v=2, group="trials", seed=1)
+    fit, folds = (
+        bp.lmer("y ~ x + (1 | trials)", trial),
+        bp.vfold_cv(trial, v=2, group="trials", seed=1),
+    )
     expected = pd.concat(fit.update(data=a).predict(b, re_form="~0") for a, b in folds)
-    np.testing.assert_allclose(bp.fit_resamples(fit, folds).collect_predictions()[".pred"], expected)
+    np.testing.assert_allclose(
+        bp.fit_resamples(fit, folds).collect_predictions()[".pred"], expected
+    )
 
 
 def test_values_follow_their_rows_into_a_part_of_the_data(trial):
@@ -205,10 +218,25 @@ def test_results_print_pickle_and_stay_as_they_are(trial):
         (lambda d: "y ~ x", {}, TypeError, "not str"),
         (lambda d: bp.lm("y ~ x", d.groupby("a")), {}, TypeError, "not a collection"),
         (lambda d: bp.lm("scale(y) ~ x", d), {}, ValueError, "learned from the rows"),
-        (lambda d: bp.lm("y ~ x", d), {"metrics": metrics.accuracy}, ValueError, "predicts numbers"),
+        (
+            lambda d: bp.lm("y ~ x", d),
+            {"metrics": metrics.accuracy},
+            ValueError,
+            "predicts numbers",
+        ),
         (lambda d: bp.lm("y ~ x", d), {"response": "z"}, ValueError, "different things"),
-        (lambda d: {1: bp.lm("y ~ x", d), 2: bp.lm("z ~ x", d)}, {}, ValueError, "different things"),
-        (lambda d: {1: bp.lm("y ~ x", d), 2: bp.lm("I(y^2) ~ x", d)}, {}, ValueError, "turned back"),
+        (
+            lambda d: {1: bp.lm("y ~ x", d), 2: bp.lm("z ~ x", d)},
+            {},
+            ValueError,
+            "different things",
+        ),
+        (
+            lambda d: {1: bp.lm("y ~ x", d), 2: bp.lm("I(y^2) ~ x", d)},
+            {},
+            ValueError,
+            "turned back",
+        ),
         (lambda d: lambda train: lambda test: test.x, {}, ValueError, "Name the column"),
         (lambda d: lambda train: 1 / 0, {}, ZeroDivisionError, "zero"),
     ],

@@ -8,7 +8,10 @@ from tests.oracle import data
 MODELS = [
     (["y"], lambda d: bp.lm("log(y) ~ gappy + ns(x, 2)", d, weights=d.w, offset="z")),
     (["b"], lambda d: bp.glm("b ~ gappy", d, family="binomial")),
-    (["hits", "trials"], lambda d: bp.glm("cbind(hits, trials) ~ gappy", d, family="binomial", weights="k")),
+    (
+        ["hits", "trials"],
+        lambda d: bp.glm("cbind(hits, trials) ~ gappy", d, family="binomial", weights="k"),
+    ),
     (["a"], lambda d: bp.multinom("a ~ gappy", d)),
     (["y"], lambda d: bp.nls("y ~ p + q * gappy", d, start={"p": 1, "q": 1})),
 ]
@@ -56,7 +59,7 @@ def test_groups_are_shuffled_within_themselves(trial):
     ("make", "message"),
     [
         (lambda d: bp.lm("I(y - x) ~ x", d), "apart from `x`"),
-        (lambda d: bp.lm("y ~ x", d, subset=[0, 0, 1, 2]), "repeats rows"),
+        (lambda d: bp.lm("y ~ x", d, subset=[0, 0, 1, 2]), "several times"),
         (lambda d: bp.glm("I(hits / trials) ~ x", d, family="binomial", weights="trials"), "cbind"),
     ],
 )
