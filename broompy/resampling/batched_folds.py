@@ -23,7 +23,7 @@ from broompy.models.responses import with_classes
 from broompy.models.sample import MOST_GROUP_CELLS
 from broompy.numerics.layout import Layout
 from broompy.numerics.least_squares import condition, solve
-from broompy.numerics.tiles import Tiles, without_offset
+from broompy.numerics.tiles import Tile, Tiles, without_offset
 from broompy.numerics.triangle import Problem, triangulate, upper_factor
 from broompy.resampling.drawn import Overlapping
 from broompy.resampling.learners import PREDICTION, Predictions, Updater
@@ -45,7 +45,7 @@ def predict_folds(learner: Updater, folds: Folds) -> tuple[Predictions, Booleans
         return None
     with collected_warnings():
         try:
-            model = learner.refit()._model
+            model = learner.on_all_rows()._model
             new = model.sample.new_rows(new_levels="nan")(learner.frame)
         except ValueError:
             return None
@@ -57,7 +57,7 @@ def predict_folds(learner: Updater, folds: Folds) -> tuple[Predictions, Booleans
     if by_formula:
         linear, is_sound = (values[rows] for values in _without_each_row(model, training, new))
     else:
-        layout, _ = _test_layout(training, folds)
+        layout = _test_layout(training, folds)
         if isinstance(model, LinearBatch):
             coefficients, is_sound = _merged(model, training.tiles.with_layout(layout), folds)
         else:
@@ -96,18 +96,18 @@ def _is_learned_alike(design: Design) -> bool:
     return True
 
 
-def _test_layout(binding: Binding, folds: Folds) -> tuple[Layout, Booleans | slice]:
-    """Make each fold's usable test rows a problem, and say which of all test rows those are."""
+def _test_layout(binding: Binding, folds: Folds) -> Layout:
+    """Make each fold's complete test rows a problem. As for groups, they are interleaved."""
     (rows, owners), complete = folds._held_out, binding.model_frame.complete
     usable = slice(None) if complete is None else complete[rows]
     sizes = np.bincount(owners[usable], minlength=len(folds))
-    return Layout(sizes.cumsum() - sizes, sizes, rows[usable]), usable
+    return Layout(sizes.cumsum() - sizes, sizes, rows[usable], places=rows[usable])
 
 
 def _merged(model: LinearBatch, tests: Tiles, folds: Folds) -> tuple[Floats, Booleans]:
     """A fold's training factor merges the factors of the folds before it and after it."""
 
-    def pose(tile: Any) -> Problem:
+    def pose(tile: Tile) -> Problem:
         return Problem(without_offset(tile), tile.mass, tile.count()[:, None])
 
     own = triangulate(tests, pose).r
@@ -137,11 +137,20 @@ def _refitted(model: MeanBatch, tests: Layout, folds: Folds) -> tuple[Floats, Bo
 
 
 def _on_test_rows(new: Binding, coefficients: Floats, folds: Folds) -> Floats:
-    layout, usable = _test_layout(new, folds)
-    linear = np.full(len(folds._held_out[0]), np.nan)
-    tests = new.tiles.with_layout(layout)
-    linear[usable] = tests.collect(lambda tile: {"": tile.linear_predictor(coefficients)})[""]
-    return linear
+    """Go through the rows in their own order, each with the coefficients of its fold."""
+    by_repeat = coefficients.reshape(len(folds._holders), folds._per_repeat, -1).swapaxes(1, 2)
+    holders = new.model_frame.on_kept_rows(folds._holders)
+
+    def predict(tile: Tile) -> dict[Any, Floats]:
+        x, offset = tile.x[0], 0 if tile.offset is None else tile.offset
+        return {
+            repeat: np.einsum("km,km->m", own.take(at, axis=1), x)[None] + offset
+            for repeat, (own, at) in enumerate(zip(by_repeat, holders[:, tile.slots], strict=True))
+        }
+
+    predicted = new.on_all_rows(new.tiles.collect(predict)).values()
+    rows = folds._held_out[0].reshape(len(predicted), -1)
+    return np.concatenate([own.take(at) for own, at in zip(predicted, rows, strict=True)])
 
 
 def _without_each_row(

@@ -77,7 +77,7 @@ class ResampleResults(Result):
         counts = grouped.count()
         columns = {"mean": grouped.mean(), "n": counts, "std_err": grouped.std() / counts**0.5}
         if self._folds._leaves_one_out:
-            columns["n"] = counts * len(_scored(held).rows)
+            columns["n"] = counts * held.is_scored.sum()
         return table(columns).reset_index()
 
     def _predictions(self, held: HeldOut) -> pd.DataFrame:
@@ -152,7 +152,7 @@ def fit_resamples(
         for name, own in zip(models, held, strict=True)
         if own.complaints
     ]
-    if blank := [own for own in held if not len(_scored(own).rows)]:
+    if blank := [own for own in held if not own.is_scored.any()]:
         raise ValueError(" ".join(["There is no prediction to score.", *blank[0].complaints]))
     held = _on_one_scale(held, resamples._data, response)
     scores = tuple(_score(own, resamples, scorer, event) for own in held)
@@ -184,14 +184,11 @@ def _on_one_scale(held: list[HeldOut], data: pd.DataFrame, response: str | None)
     )
 
 
-def _scored(held: HeldOut) -> HeldOut:
-    return held.only(held.is_predicted & held.truth.is_known(held.rows))
-
-
 def _score(held: HeldOut, folds: Folds, scorer: Scorer | None, event: Hashable) -> pd.DataFrame:
-    held, ids, names = _scored(held), folds._ids, folds._names
+    held = held.only(held.is_scored)
+    ids, names, owners = folds._ids, folds._names, held.owners
     if folds._leaves_one_out:
-        ids, names = table({"id": [POOLED]}), [POOLED]
+        ids, names, owners = table({"id": [POOLED]}), [POOLED], 0 * owners
     columns, truth = held.labelled()
     chances = [name for name in columns if name not in (PREDICTION, PREDICTED)]
     scorer = scorer or _default_metrics(held)
@@ -207,7 +204,7 @@ def _score(held: HeldOut, folds: Folds, scorer: Scorer | None, event: Hashable) 
     for by in {metric.by for metric in scorer.metrics if metric.by}:
         columns[by] = column(folds._data, by).array.take(held.rows)
     columns |= {held.truth.name: truth}
-    columns[".fold"] = pd.Categorical.from_codes(held.owners % len(names), names, validate=False)
+    columns[".fold"] = pd.Categorical.from_codes(owners, names)
     grouped = table(columns).groupby(".fold", observed=True)
     scores = scorer(grouped, held.truth.name, *chances * ("probability" in kinds), **options)
     owners = scores.pop(".fold").array.codes

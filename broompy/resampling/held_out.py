@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,10 @@ class HeldOut:
     @property
     def is_predicted(self) -> Booleans:
         return ~np.isnan(self.columns[PREDICTED if self.truth.has_classes else PREDICTION])
+
+    @cached_property
+    def is_scored(self) -> Booleans:
+        return self.is_predicted & self.truth.is_known(self.rows)
 
     def only(self, chosen: Booleans) -> "HeldOut":
         if chosen.all():

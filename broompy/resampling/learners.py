@@ -19,6 +19,7 @@ from broompy.frames.typing import Integers
 from broompy.generics import augment
 from broompy.models.fit import Fit
 from broompy.models.responses import PREDICTED, probability_names
+from broompy.models.sample import MemorySample
 from broompy.resampling.truth import Truth
 from broompy.results import Collection
 
@@ -78,9 +79,17 @@ class Updater(Learner):
         self.frame = table(columns | _values_for(fit, self._data), data.index)
         self._learn_of(fit)
 
-    def refit(self, rows: Integers | None = None) -> Fit[Any]:
-        """Fit to some rows, or to all."""
-        model, frame = self.fit._model, self.frame if rows is None else self.frame.take(rows)
+    def on_all_rows(self) -> Fit[Any]:
+        """Return the fit to the folds' data, which is most often the one given."""
+        sample = self.fit._model.sample
+        if isinstance(sample, MemorySample) and all(
+            _is_same(sample.binding.frame[name], values) for name, values in self.frame.items()
+        ):
+            return self.fit
+        return self._refit(self.frame)
+
+    def _refit(self, frame: pd.DataFrame) -> Fit[Any]:
+        model = self.fit._model
         given = {name: frame[name] for name in model.design.recipe.supplied}
         arguments = {n.strip("()"): given.pop(n) for n in (WEIGHTS, OFFSET, SUBSET) if n in given}
         if given:
@@ -90,12 +99,27 @@ class Updater(Learner):
         return self.fit.update(data=data, **arguments)
 
     def predict(self, train: Integers, test: Integers) -> Predictions:
-        return self._predict_with(self.refit(train), test)
+        return self._predict_with(self._refit(self.frame.take(train)), test)
+
+
+def _is_same(first: pd.Series, second: pd.Series) -> bool:
+    """Unlike `equals`, this minds the order of categories and not the index."""
+    if first.dtype == second.dtype == float and np.array_equal(first, second):
+        return True
+    levels = [getattr(values.dtype, "categories", pd.Index([])) for values in (first, second)]
+    return levels[0].equals(levels[1]) and first.array.equals(second.array)
 
 
 def _values_for(fit: Fit[Any], data: pd.DataFrame) -> dict[str, Any]:
     """Find, by the index, the values that the fit was given for each row of `data`."""
     recipe = fit._model.design.recipe
+    if recipe.positions is not None and (
+        SUBSET not in recipe.supplied or np.bincount(recipe.positions).max() > 1
+    ):
+        raise ValueError(
+            "This fit is of a resample, or its `subset` repeats rows. Fit to a frame of those "
+            "rows, and make the folds from that."
+        )
     if not recipe.supplied:
         return {}
     own = fit._model.sample.in_memory("This").frame
@@ -109,8 +133,6 @@ def _values_for(fit: Fit[Any], data: pd.DataFrame) -> dict[str, Any]:
             "for its own rows, and the folds have other rows. Put the values in a column of the "
             "data, and fit with that column's name."
         )
-    if recipe.positions is not None and np.bincount(recipe.positions).max() > 1:
-        raise ValueError("`subset` repeats rows. Fit to `data.take(rows)`, and make folds of that.")
     return {name: own[name].array.take(rows) for name in recipe.supplied}
 
 
