@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from broompy.frames.typing import Booleans, Integers
 from broompy.numerics.products import SLAB
 from broompy.numerics.random_stream import RStream
-from broompy.parallel import in_threads
+from broompy.parallel import in_threads, with_progress
 
 # Problems share a block if padding the shortest to the longest adds at most this share.
 MOST_PADDING = 0.2
@@ -38,7 +38,8 @@ class Resampling:
         self._per_chunk = max(DRAWS_AT_ONCE // len(population), 1)
         self._bookmarks, self._held = [], []
         self._recent: dict[int, Integers] = {}
-        for number in range(-(-times // self._per_chunk)):
+        count = -(-times // self._per_chunk)
+        for number in with_progress(range(count), "Drawing", count):
             self._bookmarks.append(stream.bookmark())
             chunk = self._draw_chunk(stream, number)
             if number == len(self._held) and (number + 1) * chunk.nbytes <= MOST_BYTES_HELD:

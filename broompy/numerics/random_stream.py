@@ -154,7 +154,8 @@ def as_stream(seed: Seed) -> RStream:
     """The stream that a `seed=` stands for. A `Generator` starts a new one, and moves on."""
     if isinstance(seed, RStream):
         return seed
-    if seed is None or isinstance(seed, np.random.Generator):
+    is_beyond_r = isinstance(seed, Integral) and seed > LARGEST_SEED
+    if seed is None or isinstance(seed, np.random.Generator) or is_beyond_r:
         words = np.random.default_rng(seed).integers(2**32, size=STATE_WORDS, dtype=np.uint32)
         return RStream.at((words, STATE_WORDS))
     return RStream(seed)

@@ -12,7 +12,7 @@ from broompy.conditions import collected_warnings, quietly
 from broompy.formula.design import Design
 from broompy.formula.learning import ColumnKind
 from broompy.formula.matrix import encode
-from broompy.formula.syntax import Call, walk
+from broompy.formula.syntax import Call, names_in, walk
 from broompy.frames.tables import table
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Request
@@ -91,7 +91,9 @@ def _is_learned_alike(design: Design) -> bool:
         calls = [part for part in walk(node) if isinstance(part, Call) and part.function != "c"]
         function = calls[0].function if len(calls) == 1 and calls[0] is node else None
         is_alone = design.has_intercept and label in recipe.predictors and label not in crossed
-        if not (function in _FACTORS or (function in _SAME_SPAN and is_alone)):
+        has_constant_options = not any(map(names_in, node.children[1:]))
+        is_same_span = function in _SAME_SPAN and is_alone and has_constant_options
+        if not (function in _FACTORS or is_same_span):
             return False
     return True
 

@@ -84,6 +84,9 @@ class Resampled(Overlapping):
     def _all_drawn(self) -> Integers:
         return self.draws.draw(self.layout.starts, len(self.draws.population)).ravel()
 
+    def arguments(self) -> dict[str, Any]:
+        raise TypeError("Resamples can't be updated. Update their `.original`, and draw again.")
+
     def augment(self, *_: Any) -> Any:
         raise TypeError("Each resample has rows of its own. Leave `data` out, or pass `newdata=`.")
 

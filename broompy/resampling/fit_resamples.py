@@ -10,7 +10,6 @@ import pandas as pd
 from broompy.arguments import listing, strict
 from broompy.conditions import GroupFitWarning, warn
 from broompy.display import Display
-from broompy.frames.levels import Factor
 from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.generics import stack
@@ -155,6 +154,7 @@ def fit_resamples(
     if blank := [own for own in held if not own.is_scored.any()]:
         raise ValueError(" ".join(["There is no prediction to score.", *blank[0].complaints]))
     held = _on_one_scale(held, resamples._data, response)
+    event = held[0].truth.usual_event if event is None else event
     scores = tuple(_score(own, resamples, scorer, event) for own in held)
     if complaints:
         warn("\n".join(complaints), GroupFitWarning)
@@ -196,11 +196,8 @@ def _score(held: HeldOut, folds: Folds, scorer: Scorer | None, event: Hashable) 
     options: dict[str, Any] = {}
     if kinds != {"probability"}:
         options["estimate"] = PREDICTION if kinds == {"numeric"} else PREDICTED
-    classes = held.truth.values
-    if event is not None:
+    if event is not None and ("event" in scorer.options or event != held.truth.usual_event):
         options["event"] = event
-    elif isinstance(classes, Factor) and len(classes.levels) == 2 and "event" in scorer.options:
-        options["event"] = classes.levels[held.truth.is_flag]
     for by in {metric.by for metric in scorer.metrics if metric.by}:
         columns[by] = column(folds._data, by).array.take(held.rows)
     columns |= {held.truth.name: truth}

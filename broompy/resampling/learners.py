@@ -145,10 +145,12 @@ class Trainer(Learner):
         self._train, self.frame, self._response = train, data, response
 
     def predict(self, train: Integers, test: Integers) -> Predictions:
-        training = self.frame.take(train)
-        fit = self._train(training)
+        fit = self._train(self.frame.take(train))
         if isinstance(fit, Fit):
             self._learn_of(fit)
+            recipe, seen = fit._model.design.recipe, fit._model.sample.in_memory("This").frame
+            for name in recipe.columns_of([recipe.response.label]):
+                self._check_unchanged(name, seen[name], train)
             return self._predict_with(fit, test)
         if isinstance(fit, Collection) or not (hasattr(fit, "predict") or callable(fit)):
             raise TypeError(
@@ -156,6 +158,14 @@ class Trainer(Learner):
                 f"predictions, not {type(fit).__name__}."
             )
         name = self._response_of(fit)
+        if hasattr(model := getattr(fit, "model", None), "endog_names"):
+            self._check_unchanged(name, pd.Series(np.ravel(model.endog)), train)
+            if any(np.any(getattr(model, n, None)) for n in ("offset", "exposure")):
+                raise ValueError(
+                    "statsmodels would predict the test rows without the offset or exposure. "
+                    "Return a function that passes it, as in `lambda test: fit.predict(test, "
+                    'exposure=test["years"])`, and name the `response=`.'
+                )
         rows = self.frame.take(test).drop(columns=name)
         rows = rows[list(fit.feature_names_in_)] if hasattr(fit, "feature_names_in_") else rows
         if self.truth is None:
@@ -172,6 +182,15 @@ class Trainer(Learner):
                 raise
         kept = np.flatnonzero(usable)
         return spread_rows(self._foreign_predictions(fit, rows.take(kept)), kept, len(rows))
+
+    def _check_unchanged(self, name: str, fitted: pd.Series, train: Integers) -> None:
+        own = self.frame[name].take(train)
+        if kind_of(fitted) == kind_of(own) == "number" and not fitted.dropna().isin(own).all():
+            raise ValueError(
+                f"The function changed `{name}` before fitting, so its predictions would be on "
+                "another scale than the test rows. Transform it in the formula or before making "
+                f"the folds, or return a function that predicts `response={name!r}` as it is."
+            )
 
     def _response_of(self, fit: Any) -> str:
         """statsmodels says what it predicts, and that may be a transformation of the column."""
@@ -213,10 +232,11 @@ def learner_for(model: Any, data: pd.DataFrame, response: str | None) -> Learner
         return Updater(model, data)
     if isinstance(model, Collection):
         raise TypeError(
-            "`fit_resamples` takes one fit, or a dict of fits, not a collection. Fit the whole "
-            "frame, with the groups in the formula, or resample each group's rows in turn."
+            "`fit_resamples` takes one fit, or a dict of fits, not a collection. Call it for each "
+            "group or response, or put the groups in the formula."
         )
-    if hasattr(model, "get_params") and hasattr(model, "fit") and not isinstance(model, type):
+    is_estimator = hasattr(model, "get_params") and "sklearn.base" in sys.modules
+    if is_estimator and not isinstance(model, type):
         if response is None:
             raise TypeError(
                 'An estimator needs `response="y"`, the column to predict from all the others.'

@@ -77,7 +77,9 @@ class GroupedPermutations(Looped[Permutations]):
 
 def _shown(title: str, p_values: pd.DataFrame) -> Display:
     has_zero = bool((p_values["p.value"] == 0).any())
-    return Display(title, p_values, ["Two-sided p-values.", *[_ZERO] * has_zero])
+    # As text, so that a 0 from a few permutations isn't shown as "<0.001".
+    shown = p_values.assign(**{"p.value": p_values["p.value"].map("{:.4g}".format)})
+    return Display(title, shown, ["Two-sided p-values.", *[_ZERO] * has_zero])
 
 
 @overload

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from broompy.conditions import collected_warnings
+from broompy.conditions import GroupFitWarning, collected_warnings, warn
 from broompy.frames.sources import as_frame
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats, Integers
@@ -145,7 +145,11 @@ def replicate_keys(times: int) -> pd.DataFrame:
 
 def for_each_replicate(times: int, make: Callable[[int], Any]) -> Sequence[Any]:
     """Return each replicate's result or its ValueError, with one warning for them all."""
-    return Looped.of(replicate_keys(times), make)._outcomes
+    with collected_warnings() as messages:
+        outcomes = Looped.of(replicate_keys(times), make)._outcomes
+    for message in messages:
+        warn(message.replace("groups", "replicates", 1), GroupFitWarning)
+    return outcomes
 
 
 def is_grouped(x: object) -> bool:

@@ -1,11 +1,11 @@
 """Split a frame's rows into training and test sets, with rsample's draws."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import NamedTuple
+from typing import Concatenate, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from broompy.frames.typing import ColumnLike, FrameLike, Integers
 from broompy.models.sample import members_of
 from broompy.numerics.random_stream import RStream, Seed, as_stream
 from broompy.resampling.strata import labelled_strata, make_strata
-from broompy.results import Result
+from broompy.results import P, Result, T
 
 
 class TrainTest(NamedTuple):
@@ -28,6 +28,10 @@ class TrainTest(NamedTuple):
 
     train: pd.DataFrame
     test: pd.DataFrame
+
+    def pipe(self, function: Callable[Concatenate[Self, P], T], *args: P.args, **kw: P.kwargs) -> T:
+        """Return `function(self, ...)`."""
+        return function(self, *args, **kw)
 
     def __repr__(self) -> str:
         return f"<Split: {len(self.train):,} rows in `train`, {len(self.test):,} in `test`>"

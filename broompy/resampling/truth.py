@@ -1,5 +1,6 @@
 """The true values that held-out predictions are scored against."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -66,6 +67,12 @@ class Truth:
     @property
     def has_classes(self) -> bool:
         return isinstance(self.values, Factor)
+
+    @property
+    def usual_event(self) -> Hashable:
+        """Of two classes tune's first, but for flags the one that every metric takes."""
+        is_binary = isinstance(self.values, Factor) and len(self.values.levels) == 2
+        return self.values.levels[self.is_flag] if is_binary else None  # type: ignore[union-attr]
 
     def is_known(self, rows: Integers) -> Booleans:
         if isinstance(self.values, Factor):

@@ -157,6 +157,7 @@ def test_a_statistic_that_fails_is_counted_out(trial):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda d: bp.bootstrap(bp.lm("y ~ x", d), 2).update(". ~ z"), "draw again"),
         (lambda d: bp.bootstrap(d), "statistic="),
         (lambda d: bp.bootstrap(d, np.mean), "statistic="),
         (lambda d: bp.bootstrap(d, statistic=lambda d: d.a), "must return a number"),

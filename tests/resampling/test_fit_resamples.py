@@ -35,6 +35,7 @@ MODELS = {
     "knots": (lambda d: bp.lm("y ~ ns(x, df = 3)", d), 6),
     "centre": (lambda d: bp.lm("y ~ 0 + scale(x)", d), 6),
     "crossed centre": (lambda d: bp.lm("y ~ scale(x):a", d), 6),
+    "divided": (lambda d: bp.lm("y ~ scale(x, scale = z)", d), 6),
     "median": (lambda d: bp.lm("y ~ I(x > median(x))", d), 6),
     "function": (lambda d: bp.lm("y ~ f(x)", d, env={"f": lambda x: x - x.mean()}), 6),
     "aliased": (lambda d: bp.lm("y ~ x + I(2 * x)", d), 6),
@@ -159,6 +160,8 @@ def test_every_kind_of_model_gives_the_same_scores(trial):
     assert scores.model.unique().tolist() == list(models)
     np.testing.assert_allclose(scores["mean"], np.tile(scores["mean"][:2], len(models)))
     assert not hasattr(models["estimator"], "coef_")
+    with pytest.raises(ValueError, match="without the offset"):
+        bp.fit_resamples(lambda d: smf.glm("y ~ x", d, offset=d.x).fit(), bp.vfold_cv(frame, v=2))
     with pytest.raises(ValueError, match=r"predicts `np.log\(y\)`"):
         bp.fit_resamples(
             lambda d: smf.ols("np.log(y) ~ x", d).fit(), bp.loo_cv(frame[:5]), response="y"
@@ -238,6 +241,7 @@ def test_results_print_pickle_and_stay_as_they_are(trial):
             "turned back",
         ),
         (lambda d: lambda train: lambda test: test.x, {}, ValueError, "Name the column"),
+        (lambda d: lambda t: bp.lm("z ~ x", t.eval("z = log(z)")), {}, ValueError, "changed `z`"),
         (lambda d: lambda train: 1 / 0, {}, ZeroDivisionError, "zero"),
     ],
 )

@@ -38,7 +38,12 @@ def test_folds_keep_the_data_as_it_was(trial):
 
 
 def test_a_generator_or_a_stream_moves_on_and_a_number_does_not(trial):
-    for make, moves in [(np.random.default_rng, True), (bp.RStream, True), (int, False)]:
+    for make, moves in [
+        (np.random.default_rng, True),
+        (bp.RStream, True),
+        (int, False),
+        (lambda n: n << 40, False),
+    ]:
         seed = make(4)
         first, second, again = (bp.initial_split(trial, seed=s).test for s in (seed, seed, make(4)))
         assert first.equals(again)
@@ -62,7 +67,7 @@ def test_folds_serve_scikit_learn(trial):
         (lambda d: bp.initial_split(d, prop=80), ValueError, "between 0 and 1"),
         (lambda d: bp.initial_split(d[:1]), ValueError, "none to train on"),
         (lambda d: bp.initial_split(d, strata="aa"), ValueError, "no column `aa`"),
-        (lambda d: bp.initial_split(d, seed=2**31), ValueError, "Generator"),
+        (lambda d: bp.RStream(2**31), ValueError, "Generator"),
         (lambda d: bp.initial_split(d, seed=1.5), TypeError, "whole number"),
         (lambda d: bp.vfold_cv(d, v=1), ValueError, "from 2 up"),
         (lambda d: bp.vfold_cv(d, v=60), ValueError, "loo_cv"),
