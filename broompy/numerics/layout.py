@@ -36,7 +36,8 @@ class Resampling:
     def __init__(self, stream: RStream, population: Integers, times: int, replace: bool) -> None:
         self.population, self.times, self.replace = population, times, replace
         self._per_chunk = max(DRAWS_AT_ONCE // len(population), 1)
-        self._bookmarks, self._held = [], []
+        self._bookmarks = []
+        self._held: list[Integers] = []
         self._recent: dict[int, Integers] = {}
         count = -(-times // self._per_chunk)
         for number in with_progress(range(count), "Drawing", count):

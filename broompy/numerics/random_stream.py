@@ -5,7 +5,7 @@ become positions and normal numbers. Every draw takes exactly the words that R's
 """
 
 from numbers import Integral
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,6 +36,8 @@ class RStream:
     array([0.8924, 0.5514])
     """
 
+    _bits: np.random.MT19937
+
     def __init__(self, seed: int) -> None:
         if isinstance(seed, bool) or not isinstance(seed, Integral):
             raise TypeError(f"`seed` must be a whole number, not {seed!r}.")
@@ -51,7 +53,7 @@ class RStream:
     @strict
     def sample(
         self, x: int | ArrayLike, size: int | None = None, *, replace: bool = False
-    ) -> NDArray[np.generic]:
+    ) -> NDArray[Any]:
         """Draw `size` of the values of `x`, or of the positions below it if it is a number.
 
         Without `size`, as many are drawn as there are.

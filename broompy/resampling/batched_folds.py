@@ -55,7 +55,8 @@ def predict_folds(learner: Updater, folds: Folds) -> tuple[Predictions, Booleans
     if model.aliased.any() or (is_too_many and not by_formula):
         return None
     if by_formula:
-        linear, is_sound = (values[rows] for values in _without_each_row(model, training, new))
+        linear, is_sound = _without_each_row(model, training, new)
+        linear, is_sound = linear[rows], is_sound[rows]
     else:
         layout = _test_layout(training, folds)
         if isinstance(model, LinearBatch):

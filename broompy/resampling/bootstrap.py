@@ -27,10 +27,12 @@ from broompy.resampling.replicates import (
     Replicated,
     Replicates,
     for_each_replicate,
+    is_coefficient,
     is_grouped,
     read_fit,
     replicate_keys,
 )
+from broompy.resampling.whole_groups import WholeGroups
 from broompy.results import Collection, Looped
 
 FrameStatistic: TypeAlias = Callable[[pd.DataFrame], ArrayLike | Mapping[str, float] | pd.DataFrame]
@@ -67,9 +69,8 @@ class Bootstrap(Replicates):
         else:
             limits = self._percentiles(draws, np.array(tails))
         numbers = np.vstack([estimates, limits])
-        if exponentiate:  # A mixed model's standard deviations are no logs.
-            is_fixed = np.asarray(original.get("effect", "fixed") == "fixed")
-            numbers = np.where(is_fixed, np.exp(numbers), numbers)
+        if exponentiate:
+            numbers = np.where(is_coefficient(original), np.exp(numbers), numbers)
         columns = {"estimate": numbers[0], "std.error": errors}
         columns |= {"conf.low": numbers[1], "conf.high": numbers[2]}
         return original.assign(**columns, times=draws.count().to_numpy())
@@ -190,7 +191,7 @@ def bootstrap(
     ----------
     fit
         A fit of ours, or a regression from statsmodels. The fits of a groupby are resampled
-        each within its group. With `statistic`, a frame.
+        each within its group, and a mixed model by whole groups. With `statistic`, a frame.
     statistic
         A function from a frame to a number, to several as a dict, a Series or an array, or to a
         table with `term` and `estimate`.
@@ -221,6 +222,8 @@ def bootstrap(
             fits._keys, lambda i: bootstrap(fits._member(i), times, seed=stream)
         )
     fit, rows, is_batched = read_fit(fit, times, "bootstrap")
+    if fit._model.design.recipe.extras:  # Random effects.
+        return LoopedBootstrap.of(fit, WholeGroups(fit, rows, times, stream), times)
     draws = Resampling(stream, rows, times, replace=True)
     if is_batched:
         return BatchedBootstrap.of(fit, Resampled, draws)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from broompy.formula.design import Design
-from broompy.formula.values import Labels, Matrix, Numbers, PerRow
 from broompy.frames.groups import check_key_names, find_groups
 from broompy.frames.typing import Integers
 from broompy.models.binding import Binding, refuse_unknown_groups
@@ -113,28 +112,32 @@ class Shuffled(Resampled):
         return _ShuffledTiles(tiles.predictors, tiles.vectors, self.layout, tiles.split)
 
     def take(self, item: int) -> MemorySample:
-        old, label = self.binding, self.design.recipe.response.label
-        frame, sources = shuffled_frame(old, self.draws, item), _sources(old, self.draws, item)
-        values = {
-            name: _value_at(value, sources) if name == label else value
-            for name, value in old.model_frame.values.items()
-        }
-        scope = replace(old.model_frame.scope, frame=frame)
-        vectors = old.tiles.vectors | _response_at(old.tiles.vectors, slice(None), sources)
-        binding = replace(
-            old,
-            frame=frame,
-            model_frame=replace(old.model_frame, scope=scope, values=values),
-            tiles=Tiles(old.tiles.predictors, vectors, old.tiles.layout, old.tiles.split),
-        )
+        old, sources = self.binding.tiles, _sources(self.binding, self.draws, item)
+        vectors = old.vectors | _response_at(old.vectors, slice(None), sources)
+        tiles = Tiles(old.predictors, vectors, old.layout, old.split)
+        frame = shuffled_frame(self.binding, self.draws, item)
+        binding = self._showing(self.draws.resample(item), frame, tiles)
         return self._alone(binding, self.draws.population)
 
     def _rows_of_all(self, work: Callable[[Binding], pd.DataFrame]) -> pd.DataFrame:
-        binding, recipe = replace(self.binding, tiles=self.rows), self.design.recipe
-        rows = work(_at(binding, np.tile(self.draws.population, len(self.layout.sizes))))
-        drawn = _at(binding, self._all_drawn()).model_columns()
+        binding = self._showing(self._all_drawn(), self.binding.frame, self.rows)
+        return work(_at(binding, np.tile(self.draws.population, self.draws.times)))
+
+    def _showing(self, drawn: Integers, frame: pd.DataFrame, tiles: Tiles) -> Binding:
+        old = self.binding
+        return _ShuffledBinding(frame, None, old.model_frame, tiles, drawn=_at(old, drawn))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ShuffledBinding(Binding):
+    """Rows that show the responses of the `drawn` ones."""
+
+    drawn: Binding
+
+    def model_columns(self) -> dict[str, Any]:
+        recipe, drawn = self.model_frame.recipe, self.drawn.model_columns()
         names = {recipe.response.column_name, *recipe.columns_of([recipe.response.label])}
-        return rows.assign(**{name: drawn[name] for name in names & drawn.keys()})
+        return super().model_columns() | {name: drawn[name] for name in names & drawn.keys()}
 
 
 class _ShuffledTiles(Tiles):
@@ -160,14 +163,6 @@ def _response_at(vectors: dict[str, Any], rows: Any, sources: Any) -> dict[str, 
         prior = vectors["weights"][rows] / np.where((own := vectors["trials"][rows]) > 0, own, 1)
         moved["weights"] = prior * moved["trials"]
     return moved
-
-
-def _value_at(value: PerRow, sources: Integers) -> PerRow:
-    if isinstance(value, Labels):
-        return replace(value, codes=value.codes[sources])
-    if isinstance(value, Matrix):
-        return replace(value, values=value.values[:, sources])
-    return Numbers(value.values[sources], value.logical)
 
 
 def shuffled_frame(binding: Binding, draws: Resampling, item: int) -> pd.DataFrame:

@@ -73,10 +73,9 @@ class Updater(Learner):
     def __init__(self, fit: Fit[Any], data: pd.DataFrame) -> None:
         recipe = fit._model.design.recipe
         # With only the fit's own columns, a dot in the formula keeps its meaning.
-        self._read = [name for name in recipe.columns if name not in recipe.supplied]
-        columns = {name: column(data, name).array for name in self._read}
-        self.fit, self._data = fit, table(columns, data.index)
-        self.frame = table(columns | _values_for(fit, self._data), data.index)
+        columns = {n: column(data, n).array for n in recipe.columns if n not in recipe.supplied}
+        self.fit = fit
+        self.frame = table(columns | _values_for(fit, table(columns, data.index)), data.index)
         self._learn_of(fit)
 
     def on_all_rows(self) -> Fit[Any]:
@@ -86,20 +85,21 @@ class Updater(Learner):
             _is_same(sample.binding.frame[name], values) for name, values in self.frame.items()
         ):
             return self.fit
-        return self._refit(self.frame)
-
-    def _refit(self, frame: pd.DataFrame) -> Fit[Any]:
-        model = self.fit._model
-        given = {name: frame[name] for name in model.design.recipe.supplied}
-        arguments = {n.strip("()"): given.pop(n) for n in (WEIGHTS, OFFSET, SUBSET) if n in given}
-        if given:
-            own = self.fit._fitter.arguments.get("env", {}) if self.fit._fitter else {}
-            arguments["env"] = own | model.sample.arguments()["env"] | given
-        data = frame[self._read] if len(self._read) < frame.shape[1] else frame
-        return self.fit.update(data=data, **arguments)
+        return refit_to(self.fit, self.frame)
 
     def predict(self, train: Integers, test: Integers) -> Predictions:
-        return self._predict_with(self._refit(self.frame.take(train)), test)
+        return self._predict_with(refit_to(self.fit, self.frame.take(train)), test)
+
+
+def refit_to(fit: Fit[Any], frame: pd.DataFrame) -> Fit[Any]:
+    """Fit to `frame`, in which the arguments that `fit` was given as values are columns."""
+    given = {name: frame[name] for name in fit._model.design.recipe.supplied}
+    data = frame.drop(columns=list(given)) if given else frame
+    arguments = {n.strip("()"): given.pop(n) for n in (WEIGHTS, OFFSET, SUBSET) if n in given}
+    if given:
+        own = fit._fitter.arguments.get("env", {}) if fit._fitter else {}
+        arguments["env"] = own | fit._model.sample.arguments()["env"] | given
+    return fit.update(data=data, **arguments)
 
 
 def _is_same(first: pd.Series, second: pd.Series) -> bool:
@@ -158,7 +158,7 @@ class Trainer(Learner):
                 f"predictions, not {type(fit).__name__}."
             )
         name = self._response_of(fit)
-        if hasattr(model := getattr(fit, "model", None), "endog_names"):
+        if hasattr(model := getattr(fit, "model", fit), "endog_names"):
             self._check_unchanged(name, pd.Series(np.ravel(model.endog)), train)
             if any(np.any(getattr(model, n, None)) for n in ("offset", "exposure")):
                 raise ValueError(

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from broompy.conditions import GroupFitWarning, collected_warnings, warn
 from broompy.frames.sources import as_frame
 from broompy.frames.tables import table
-from broompy.frames.typing import Floats, Integers
+from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.generics import stack
 from broompy.models.batch import MeanBatch
 from broompy.models.binding import NewData
@@ -38,13 +38,13 @@ class Replicates(Collection[Any]):
     """One fit per `replicate`, counted from 1, and the `original` fit."""
 
     original: Any
+    if TYPE_CHECKING:  # Every kind has these, with options of its own.
+        tidy: Callable[..., pd.DataFrame]
+        glance: Callable[..., pd.DataFrame]
+        augment: Callable[..., pd.DataFrame]
 
     @abstractmethod
     def _replicated(self) -> Replicated: ...
-
-    @abstractmethod
-    def tidy(self, **options: Any) -> pd.DataFrame:
-        """Stack each replicate's `tidy` table."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,8 +135,14 @@ class LoopedReplicates(Replicates):
             own: Any = self._tables[position]
             if all(own[label].equals(original[label]) for label in labels):
                 values[position] = own["estimate"]
-        values[(np.isnan(values) & original["estimate"].notna().to_numpy()).any(axis=1)] = np.nan
+        expected = is_coefficient(original) & original["estimate"].notna().to_numpy()
+        values[(np.isnan(values) & expected).any(axis=1)] = np.nan
         return Replicated(original, values)
+
+
+def is_coefficient(tidied: pd.DataFrame) -> Booleans:
+    """Mark the rows that aren't a mixed model's standard deviations and correlations."""
+    return np.asarray(tidied.get("effect", "fixed") == "fixed")
 
 
 def replicate_keys(times: int) -> pd.DataFrame:

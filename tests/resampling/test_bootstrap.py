@@ -89,8 +89,6 @@ def test_resamples_that_are_not_held_are_drawn_again_alike(trial, monkeypatch):
     [
         lambda d: bp.multinom("a ~ gappy", d, weights=d.w),
         lambda d: bp.nls("y ~ p + q * gappy", d, start={"p": 1, "q": 1}),
-        lambda d: bp.lmer("y ~ gappy + (1 | a)", d),
-        lambda d: bp.glmer("count ~ gappy + (1 | a)", d, family="poisson"),
     ],
 )
 def test_any_model_is_refitted_to_its_resamples(trial, make):
@@ -102,6 +100,31 @@ def test_any_model_is_refitted_to_its_resamples(trial, make):
     np.testing.assert_allclose(fits.conf_int()["std.error"], np.std(expected, 0, ddof=1), atol=1e-5)
     assert fits.glance().replicate.tolist() == [1, 2, 3]
     assert fits.augment().index.tolist() == complete.index[drawn.ravel()].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::broompy.BroompyWarning")
+@pytest.mark.parametrize(
+    "random", ["(0 + z | trials)", "(1 | trials / b)", "(1 | trials) + (1 | u)"]
+)
+def test_a_mixed_model_is_resampled_by_whole_groups(trial, random):
+    def make(d):
+        return bp.lmer(f"y ~ gappy + {random}", d, weights=d.w.to_numpy())
+
+    frame = trial.assign(y=trial.y + trial.trials % 3, u=trial.trials * 2 + trial.v)
+    fits, stream = bp.bootstrap(make(frame), 2, seed=1), bp.RStream(1)
+    groups = [rows for _, rows in frame.dropna().groupby("trials", sort=False)]
+    for key in (1, 2):
+        drawn = enumerate(stream.sample(len(groups), replace=True))
+        parts = [groups[g].assign(trials=i, u=groups[g].u + 100 * i) for i, g in drawn]
+        found = fits.tidy().query(f"replicate == {key}").estimate
+        np.testing.assert_allclose(found, make(pd.concat(parts)).tidy().estimate, atol=1e-5)
+    assert fits.conf_int().times.eq(2).all()
+
+
+@pytest.mark.filterwarnings("ignore::broompy.BroompyWarning")
+def test_crossed_groups_are_refused(trial):
+    with pytest.raises(ValueError, match='conf_method="boot"'):
+        bp.bootstrap(bp.lmer("y ~ x + (1 | a) + (1 | k)", trial))
 
 
 @pytest.mark.parametrize("resample", [bp.bootstrap, bp.permute])

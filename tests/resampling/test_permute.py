@@ -58,6 +58,7 @@ def test_groups_are_shuffled_within_themselves(trial):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda d: bp.lmer("y ~ x + (1 | a)", d), "aren't exchangeable"),
         (lambda d: bp.lm("I(y - x) ~ x", d), "apart from `x`"),
         (lambda d: bp.lm("y ~ x", d, subset=[0, 0, 1, 2]), "several times"),
         (lambda d: bp.glm("I(hits / trials) ~ x", d, family="binomial", weights="trials"), "cbind"),
