@@ -32,7 +32,7 @@ from broompy.resampling.replicates import (
     read_fit,
     replicate_keys,
 )
-from broompy.resampling.whole_groups import WholeGroups
+from broompy.resampling.whole_groups import WholeGroups, has_random_effects
 from broompy.results import Collection, Looped
 
 FrameStatistic: TypeAlias = Callable[[pd.DataFrame], ArrayLike | Mapping[str, float] | pd.DataFrame]
@@ -222,7 +222,7 @@ def bootstrap(
             fits._keys, lambda i: bootstrap(fits._member(i), times, seed=stream)
         )
     fit, rows, is_batched = read_fit(fit, times, "bootstrap")
-    if fit._model.design.recipe.extras:  # Random effects.
+    if has_random_effects(fit._model):
         return LoopedBootstrap.of(fit, WholeGroups(fit, rows, times, stream), times)
     draws = Resampling(stream, rows, times, replace=True)
     if is_batched:

@@ -22,6 +22,7 @@ from broompy.resampling.replicates import (
     read_fit,
 )
 from broompy.resampling.truth import BINOMIAL_KINDS
+from broompy.resampling.whole_groups import has_random_effects
 from broompy.results import Collection, Looped
 
 # infer's spellings.
@@ -137,12 +138,12 @@ def _check_response_can_move(fit: Fit[Any], rows: Integers) -> None:
     model = fit._model
     recipe, vectors = model.design.recipe, model.sample.in_memory("`permute`").tiles.vectors
     label = recipe.response.label
-    if recipe.extras:
+    if has_random_effects(model):
         raise ValueError(
             "The rows of a mixed model aren't exchangeable between its groups, so shuffling them "
             "would give wrong p-values. Test it with `anova`."
         )
-    others = recipe.columns_of([*recipe.predictors, *recipe.offsets])
+    others = recipe.columns_of([*recipe.predictors, *recipe.offsets, *recipe.extras])
     if fixed := [c for c in recipe.columns_of([label]) if c in (*others, *recipe.supplied)]:
         raise ValueError(
             f"The response `{label}` can't be shuffled apart from {listing(fixed)}, which the "

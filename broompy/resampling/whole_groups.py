@@ -11,12 +11,18 @@ from broompy.formula.syntax import names_in, parse_expression
 from broompy.formula.update import split_bars
 from broompy.frames.columns import unsorted_factor
 from broompy.frames.typing import Integers
+from broompy.models.base import Model
 from broompy.models.fit import Fit
 from broompy.models.mixed.random_terms import expand_bars
 from broompy.models.sample import members_of
 from broompy.numerics.layout import Resampling
 from broompy.numerics.random_stream import RStream
 from broompy.resampling.learners import refit_to
+
+
+def has_random_effects(model: Model) -> bool:
+    """Their variables are a recipe's extras. So are those of a curve, fitted by least squares."""
+    return bool(model.design.recipe.extras) and not model.is_least_squares
 
 
 class WholeGroups:
