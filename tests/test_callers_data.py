@@ -205,3 +205,20 @@ def test_dask_notices_values_that_change_partners_but_not_rows_that_move(x):
         assert [parts.reduce(["x", "y"], len, max) for _ in range(2)] == [4, 4]
         with pytest.raises(bp.DataSourceError, match="the pairing of"):
             parts.reduce(["x", "y"], len, max)
+
+
+def test_a_dict_of_new_rows_may_hold_a_matrix(trial):
+    matrix = trial[["x", "z"]].to_numpy()
+    fit = bp.lm("y ~ M", trial, env={"M": matrix})
+    assert_allclose(fit.predict({"M": matrix[:3]}), fit.predict()[:3])
+
+
+@pytest.mark.parametrize("width", [1, 200])
+def test_augment_copies_other_columns_as_they_are(trial, width):
+    days = pd.Series([datetime.datetime(2024, 1, 1)] * 60, trial.index, object)
+    others = pd.DataFrame(np.ones((60, width)), trial.index)
+    data = pd.concat([trial.assign(day=days), others, others[0]], axis=1).set_axis([2, 1] * 30)
+    before, table = data.copy(), bp.lm("y ~ x", data).augment(data)
+    assert_frame_equal(table.iloc[:, : data.shape[1]], data)
+    table.iloc[:, table.columns.get_loc("x")] = 0.0
+    assert_frame_equal(data, before)

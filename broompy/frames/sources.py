@@ -62,7 +62,9 @@ def _typed_rows(data: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
     if len(set(lengths.values())) > 1:
         sizes = listing([f"`{name}` has {size:,}" for name, size in lengths.items()], form="{}")
         raise ValueError(f"The columns of `newdata` must be equally long, but {sizes}.")
-    return pd.DataFrame(dict(data), index=None if lengths else [0])
+    # A matrix goes in with a row in each cell.
+    columns = {n: list(v) if type(v) is np.ndarray and v.ndim == 2 else v for n, v in data.items()}
+    return pd.DataFrame(columns, index=None if lengths else [0])
 
 
 def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from broompy.frames.snapshots import copies_on_write
 from broompy.frames.typing import Integers
+
+# pandas calls a frame fragmented from 100 blocks, and the caller may add some.
+_MOST_LOOSE_COLUMNS = 50
 
 
 def table(columns: Mapping[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
@@ -26,7 +30,13 @@ def with_columns(frame: pd.DataFrame, added: Mapping[Any, Any]) -> pd.DataFrame:
     """Return `frame` with `added` last, in place of any columns of the same names."""
     stale: list[Hashable] = [name for name in added if name in frame.columns]
     kept = frame.drop(columns=stale) if stale else frame
-    joined = pd.concat([kept, table(added, frame.index)], axis=1)
+    new = table(added, frame.index)
+    if copies_on_write() or kept.shape[1] + new.shape[1] > _MOST_LOOSE_COLUMNS:
+        joined = pd.concat([kept, new], axis=1)
+    else:  # `concat` would copy the columns, and then again into one block.
+        parts = [values.copy() for _, values in (*kept.items(), *new.items())]
+        joined = pd.DataFrame(dict(enumerate(parts)), copy=False)
+        joined.columns = kept.columns.append(new.columns)
     joined.index = frame.index.view()
     return joined
 
