@@ -12,7 +12,6 @@ from broompy.frames.typing import Floats
 from broompy.inference.deviance_tests import (
     TestName,
     deviance_test,
-    has_fixed_dispersion,
     read_test,
 )
 from broompy.inference.results import Anova, Cells, fit_of, labels, with_first
@@ -94,7 +93,7 @@ def single_changes(batch: Batch, rise: Floats, df: Any, test: str | None, k: flo
         columns |= deviance_test("F", rise, df, dispersion, df_larger)
     elif test == "Chisq":
         if not batch.is_least_squares:
-            name = "LRT" if has_fixed_dispersion(batch) else "scaled.dev."
+            name = "LRT" if (batch.dispersion == 1).all() else "scaled.dev."
             columns[name] = _blank_first(np.abs(ratio))
         columns["p.value"] = chi_squared_p(np.abs(ratio), np.abs(df))
     return columns

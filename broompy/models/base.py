@@ -222,6 +222,15 @@ class Model(ABC):
         """The coefficients' names, with None where a group lacks the column."""
         return np.broadcast_to(self.design.names, self.estimates.shape)
 
+    def split_names(self) -> tuple[Any, Any]:
+        """Return each coefficient's variables, and apart from them its levels."""
+        return self.design.split_names()
+
+    @property
+    def modelled(self) -> str | None:
+        """The level that is modelled, if tables must name it because R would model another."""
+        return None
+
     @property
     def labels(self) -> dict[str, Any]:
         """Columns like `names` that come before them, to tell apart coefficients of one name."""

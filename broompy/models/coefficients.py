@@ -62,7 +62,7 @@ def tidy_model(
         exponentiate=exponentiate,
     )
     if split_terms:
-        variable, level = (_spread(names, present) for names in model.design.split_names())
+        variable, level = (_spread(names, present) for names in model.split_names())
         columns = {"term": columns["term"], "variable": variable, "level": level} | columns
     columns = {name: values[present] for name, values in model.labels.items()} | columns
     return keyed_table(model.sample.keys, np.nonzero(present)[0], columns)

@@ -25,7 +25,7 @@ from broompy.models.binding import Binding, NewData, NewLevels
 from broompy.models.coefficients import tidy_model
 from broompy.models.covariance import CovarianceOptions
 from broompy.numerics.distributions import two_sided_p
-from broompy.results import Result
+from broompy.results import Collection, Result
 
 M = TypeVar("M", bound=Model, covariant=True)
 
@@ -35,12 +35,12 @@ _R_NAMES = {".fitted": "fit", ".lower": "lwr", ".upper": "upr", ".se.fit": "se.f
 class Fitter(NamedTuple):
     """The function that made a fit, with those of its arguments that aren't the sample's.
 
-    The ones named in `tied` hold only for the same formula.
+    `tied` maps "formula" or an argument to those that no longer hold when it changes.
     """
 
     function: Callable[..., Any]
     arguments: Mapping[str, Any]
-    tied: tuple[str, ...] = ()
+    tied: Mapping[str, tuple[str, ...]] = {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,12 +139,16 @@ class Fitted(Result, Generic[M]):
         In the formula a dot stands for what was there, as in `". ~ . - x"` and `"log(.) ~ ."`.
         """
         if self._fitter is None:
-            raise TypeError("Only a fit that broompy made can be updated. Fit the model again.")
+            raise TypeError(
+                "This refits the model with other terms or rows, which only a fit that broompy "
+                "made can do. Fit it with `broompy.lm` or `broompy.glm`."
+            )
         function, own, tied = self._fitter
-        kept = self._model.sample.arguments() | dict(own)
+        changed = [*arguments, *(["formula"] if formula else [])]
+        lapsed = {name for argument in changed for name in tied.get(argument, ())}
+        kept = self._model.sample.arguments() | {n: v for n, v in own.items() if n not in lapsed}
         if formula is not None:
             formula = self._updated_formula(formula)
-            kept = {name: value for name, value in kept.items() if name not in tied}
             if "contrasts" in kept:
                 kept["contrasts"] = _contrasts_in(formula, kept["contrasts"])
         data = arguments.pop("data") if "data" in arguments else self._model.sample.data
@@ -331,6 +335,10 @@ def as_fit(x: object, purpose: str) -> Fitted[Model]:
         return x
     if adopt := by_name(as_fit, x):
         return adopt(x)
+    if isinstance(x, Collection):
+        raise TypeError(
+            f"`{purpose}` takes these fits one at a time, as in `{purpose}(fits[key])`."
+        )
     given = f"a fit of {type(x.model).__name__}" if hasattr(x, "model") else type(x).__name__
     raise TypeError(
         f"`{purpose}` needs a fit from broompy, such as `lm`'s or `glm`'s, or a fitted OLS, WLS or "

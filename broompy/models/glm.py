@@ -118,7 +118,8 @@ def glm(
             terms = listing(sample.design.names[0], most=10)
             raise ValueError(f"`start` needs one finite number for each of {terms}.")
     own = {"family": family, "link": link, "theta": theta, "start": start}
-    fitter = Fitter(glm, own | {"epsilon": epsilon, "maxit": maxit}, tied=("start",))
+    tied = {"formula": ("start",), "link": ("start",), "family": ("link", "theta", "start")}
+    fitter = Fitter(glm, own | {"epsilon": epsilon, "maxit": maxit}, tied)
     return finish(GeneralizedBatch.fit(sample, chosen, control, start), GeneralizedFit, fitter)
 
 

@@ -152,3 +152,9 @@ def test_one_rule_for_flags(trial, option):
     for value in ("FALSE", [False], 0, None):
         with pytest.raises(ValueError, match=f"`{option}` must be True or False"):
             fit.tidy(**{option: value})
+
+
+def test_a_new_family_brings_its_own_link(trial):
+    probit = bp.glm("won ~ x", trial, family="binomial", link="probit")
+    assert probit.update(family="quasibinomial").link == "logit"
+    assert probit.update("~ . + z").link == "probit"

@@ -159,3 +159,8 @@ def test_a_table_of_models_names_the_parameters(doses):
 def test_a_failure_says_what_to_do(doses, formula, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bp.nls(formula, doses, **options)
+
+
+def test_split_terms_name_the_parameters(doses):
+    table = bp.nls(CURVE, doses, start=START).tidy(split_terms=True)
+    assert table["variable"].tolist() == ["top", "half"]
