@@ -114,7 +114,12 @@ def test_each_fit_of_a_split_finds_its_rows_in_the_whole_frame(trial):
 
 
 @pytest.mark.parametrize(
-    "formula", ["np.log(y) ~ 1 + C(k) + [np.log(cost) ~ np.sqrt(z)]", "y ~ 1 + a + gappy"]
+    "formula",
+    [
+        "np.log(y) ~ 1 + C(k) + [np.log(cost) ~ np.sqrt(z)]",
+        "y ~ 1 + a + gappy",
+        "I(y / 2.5) ~ 1 + I(x**2) + x:np.log(z)",
+    ],
 )
 def test_a_sorted_frame_gets_its_own_rows_values_or_is_refused(formula, trial):
     fit = linearmodels.fit("IV2SLS", formula, trial)

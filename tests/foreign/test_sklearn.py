@@ -240,6 +240,8 @@ SCALINGS = {
     "std": lambda d: (d - d.mean()) / d.std(),
     "array": lambda d: lib.preprocessing.StandardScaler().fit_transform(d),
     "range": lambda d: (d - d.min()) / (d.max() - d.min()),
+    "centred": lambda d: d - d.mean(),
+    "robust": lambda d: lib.preprocessing.RobustScaler().fit_transform(d),
     "single": lambda d: d.astype("float32"),
 }
 
@@ -265,9 +267,10 @@ def test_the_training_rows_get_their_fitted_values_on_any_scale_and_in_any_order
         lambda: lib.cluster.KMeans(3, random_state=0),
         lambda: lib.cluster.AgglomerativeClustering(3),
         lambda: lib.cluster.DBSCAN(0.05),
+        lambda: lib.cluster.HDBSCAN(),
     ],
 )
-def test_clusters_on_another_scale_go_by_position_unless_the_rows_are_shuffled(model):
+def test_clusters_on_another_scale_go_by_position_unless_the_rows_are_reordered(model):
     penguins = datasets.penguins()
     for inputs in (np.log(penguins.dropna()[list(SIZES)]), np.log(SIZES.dropna())):
         fitted = model().fit(inputs)
@@ -275,8 +278,13 @@ def test_clusters_on_another_scale_go_by_position_unless_the_rows_are_shuffled(m
         assert clusters.index.equals(inputs.index)
         assert_array_equal(clusters, fitted.labels_ + 1)
     assert_array_equal(augment(fitted, penguins.loc[inputs.index, ["sex"]])[".cluster"], clusters)
-    with pytest.raises(ValueError, match="in its order"):
-        augment(fitted, penguins.sample(frac=1, random_state=1))
+    used, nameless = penguins.loc[inputs.index], model().fit(inputs.to_numpy())
+    assert_array_equal(augment(nameless, used)[".cluster"], fitted.labels_ + 1)
+    by_mass, by_sex = used.sort_values("body_mass_g"), used.sort_values(["sex", "species"])
+    for frame in (used.sample(frac=1, random_state=1), used[::-1], by_mass, by_sex):
+        for clustering in (fitted, nameless):
+            with pytest.raises(ValueError, match="in its order"):
+                augment(clustering, frame.reset_index(drop=True))
     with pytest.raises(ValueError, match="the model was given 342"):
         augment(fitted, penguins.head(50))
 
@@ -287,6 +295,44 @@ def test_other_values_are_refused_as_data_and_taken_as_newdata(name):
     with pytest.raises(ValueError, match=r"other values.*`newdata=`"):
         augment(model, other)
     assert augment(model, newdata=other).notna().all(axis=None)
+
+
+@pytest.mark.parametrize("scaling", ["std", "array"])
+@pytest.mark.parametrize("form", ["full", "tied", "diag", "spherical"])
+def test_mixtures_and_factors_find_their_rows_in_the_unscaled_frame(scaling, form):
+    penguins = datasets.penguins()
+    scaled = SCALINGS[scaling](penguins.dropna()[list(SIZES)])
+    mixture = lib.mixture.GaussianMixture(3, covariance_type=form, random_state=0).fit(scaled)
+    doubts = augment(mixture, penguins)[".uncertainty"].dropna()
+    assert_allclose(doubts, 1 - mixture.predict_proba(scaled).max(axis=1), atol=1e-9)
+    factors = lib.decomposition.FactorAnalysis(1).fit(scaled)
+    for frame in (penguins, scaled):
+        assert_allclose(augment(factors, frame)[[".fs1"]].dropna(), factors.transform(scaled))
+
+
+def test_centred_columns_are_not_taken_for_the_standardised_ones():
+    sizes = SIZES.dropna()
+    scaled = SCALINGS["std"](sizes)
+    for inputs, frame in ((scaled, sizes - sizes.mean()), (scaled.to_numpy()[:, 2:], scaled)):
+        model = lib.decomposition.PCA(1).fit(inputs)
+        assert_allclose(augment(model, frame)[[".fittedPC1"]], model.transform(inputs), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [(lambda m: m.toarray(), ["b_m", "b_n"]), (lambda m: m.toarray()[:, ::-1], ["x0", "x1"])],
+)
+def test_a_nameless_step_keeps_the_names_only_of_columns_that_stay_in_place(function, expected):
+    steps = lib.preprocessing.OneHotEncoder(), lib.preprocessing.FunctionTransformer(function)
+    model = lib.pipeline.make_pipeline(*steps, lib.linear_model.Ridge())
+    assert list(tidy(model.fit(FRAME[["b"]], FRAME["y"]))["term"][1:]) == expected
+
+
+def test_a_step_that_works_in_place_leaves_the_data_alone():
+    steps = lib.preprocessing.StandardScaler(copy=False), lib.linear_model.Ridge()
+    model, frame = lib.pipeline.make_pipeline(*steps).fit(X.copy(), X["x"]), X.copy()
+    augment(model, frame)
+    assert frame.equals(X)
 
 
 def test_noise_is_cluster_zero():

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,18 @@ from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
 from broompy.frames.typing import Floats, Integers
 
-_NUMPY_CALL = re.compile(r"(?:np\.|numpy\.)?(\w+)\((\w+)\)")
+_WRAPPERS = re.compile(r"\b(np|numpy)\.|\bI(?=\()")
+# Names, numbers, operators, and the functions that `pd.eval` knows.
+_ARITHMETIC = re.compile(
+    r"(\b(log|log1p|log10|exp|sqrt|abs|sin|cos)\(|\w++(?![(.])|\d++\.|[-+*/() ])+"
+)
+
+
+class _Source(NamedTuple):
+    """The variables behind a column of the design, and the arithmetic that makes it of them."""
+
+    variables: list[str]
+    code: str | None = None
 
 
 def locate(
@@ -37,12 +49,13 @@ def _checked(
     training: TrainingRows,
     frame: pd.DataFrame,
     design: dict[str, pd.Series],
-    derived: dict[str, tuple[str, np.ufunc | None]],
+    derived: dict[str, _Source],
 ) -> Integers | None:
     rows = replace(training, index=None).locate(frame)
-    for name, (variable, function) in derived.items():
-        if not _gives(at_rows(column(frame, variable), rows), function, design[name].to_numpy()):
-            raise training.refusal(f"is not the training data in its order: `{variable}` differs")
+    for name, source in derived.items():
+        if not _gives(frame, rows, source, design[name].to_numpy()):
+            names = " or ".join(f"`{variable}`" for variable in source.variables)
+            raise training.refusal(f"is not the training data in its order: {names} differs")
     return rows
 
 
@@ -61,26 +74,31 @@ def _without_names(
     return (training if is_positional else training.following(frame)).locate(frame)
 
 
-def _source(name: object, frame: pd.DataFrame) -> tuple[str, np.ufunc | None] | None:
-    """Read the variable and function of `np.log(x)`, or the variable of the dummy `C(a)[T.q]`."""
-    call = _NUMPY_CALL.fullmatch(str(name))
-    if call and call[2] in frame.columns:
-        function = getattr(np, call[1], None)
-        return (call[2], function) if isinstance(function, np.ufunc) else None
+def _source(name: object, frame: pd.DataFrame) -> _Source | None:
+    """Read arithmetic such as `np.log(x):I(z / 2)`, or the variable of the dummy `C(a)[T.q]`."""
     parts = split_name(str(name))
-    if len(parts) != 1 or parts[0].level is None or "," in parts[0].code:
+    if len(parts) == 1 and parts[0].level is not None:
+        variable = factor_column(parts[0].code)
+        return _Source([variable]) if "," not in parts[0].code and variable in frame else None
+    if any(part.level is not None for part in parts) or not re.search("[(:]", str(name)):
         return None
-    variable = factor_column(parts[0].code)
-    return (variable, None) if variable in frame.columns else None
+    code = "*".join(f"({_WRAPPERS.sub('', part.code)})" for part in parts)
+    variables = list(dict.fromkeys(re.findall(r"\b[^\W\d]\w*\b(?!\()", code)))
+    if not (_ARITHMETIC.fullmatch(code) and variables and set(variables) <= set(frame.columns)):
+        return None
+    is_numeric = all(column(frame, variable).dtype.kind in "fiu" for variable in variables)
+    return _Source(variables, code) if is_numeric else None
 
 
-def _gives(variable: pd.Series, function: np.ufunc | None, values: Floats) -> bool:
-    """Whether `values` is `function` of the variable or, for None, marks one of its levels."""
-    if function is None:
-        marked = values == 1
+def _gives(frame: pd.DataFrame, rows: Integers | None, source: _Source, values: Floats) -> bool:
+    """Whether `values` is what the arithmetic gives or, without any, marks one level."""
+    columns = {name: at_rows(column(frame, name), rows) for name in source.variables}
+    if source.code is None:
+        (variable,), marked = columns.values(), values == 1
         if not marked.any():
             return True
-        is_level = variable.isin(variable.iloc[[marked.argmax()]])
-        return np.array_equal(is_level, marked)
+        return np.array_equal(variable.isin(variable.iloc[[marked.argmax()]]), marked)
+    numbers = {name: as_numbers(own, name) for name, own in columns.items()}
     with np.errstate(all="ignore"):
-        return np.allclose(function(as_numbers(variable, variable.name)), values, rtol=1e-6, atol=0)
+        found: Any = pd.eval(source.code, engine="python", resolvers=[numbers])
+    return np.allclose(found, values, rtol=1e-6, atol=1e-9 * np.abs(values).max())

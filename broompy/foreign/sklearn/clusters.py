@@ -10,7 +10,7 @@ from broompy.foreign.sklearn.features import apply
 from broompy.foreign.sklearn.labelled_rows import kmeans_labels, kmeans_sample, rows_by_position
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
-from broompy.foreign.sklearn.training import sample_with_means
+from broompy.foreign.sklearn.training import sample_with_moments, total_variance
 from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import FrameLike, Integers
@@ -31,7 +31,10 @@ def tidy_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
         "withinss": within,
         "cluster": _clusters(np.arange(count), count),
     }
-    names = [f"mean.{name}" if name in summary else name for name in feature_names(x)]
+    names = feature_names(x)
+    if taken := summary.keys() & set(names):
+        taken |= {f"mean.{name}" for name in taken}
+        names = [f"mean.{name}" if name in taken else name for name in names]
     centres = pd.DataFrame(x.cluster_centers_, columns=names, dtype=float, copy=True)
     return pd.concat([centres, table(summary)], axis=1)
 
@@ -43,9 +46,7 @@ def glance_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     if data is None:
         total = _stored_total(x)
     else:
-        inputs = kmeans_sample(x, given_frame(x, data)).inputs
-        matrix = inputs.toarray() if hasattr(inputs, "toarray") else np.asarray(inputs)
-        total = len(matrix) * matrix.astype(float).var(axis=0).sum()
+        total = len(x.labels_) * total_variance(kmeans_sample(x, given_frame(x, data)).inputs)
     return row(
         {"totss": total, "tot.withinss": within, "betweenss": total - within, "iter": x.n_iter_}
     )
@@ -164,9 +165,17 @@ def _fitted_clusters(x: Any) -> tuple[pd.Categorical, bool]:
 def _mixture_sample(
     x: Any, frame: pd.DataFrame, *, can_predict: bool = False
 ) -> tuple[Any, Integers | None]:
-    # Each step of the EM algorithm leaves the mixture with the mean of the data.
+    # Each step of the EM algorithm leaves the mixture with the moments of the data.
     means = (x.weights_ @ x.means_).astype(x.means_.dtype)
-    return sample_with_means(x, frame, means, can_predict=can_predict)
+    own, is_matrix = x.covariances_, x.covariance_type in ("full", "tied")
+    own = np.diagonal(own, axis1=-2, axis2=-1) if is_matrix else own.reshape(len(own), -1)
+    variance = x.weights_ @ (own - x.reg_covar + (x.means_ - means) ** 2).sum(axis=1)
+
+    def is_as_fitted(inputs: Any) -> bool:
+        """The fit kept its likelihood from before the last step, which gained little."""
+        return bool(-1e-5 < x.score(inputs) - x.lower_bound_ < 2 * x.tol)
+
+    return sample_with_moments(x, frame, means, variance, is_as_fitted, can_predict=can_predict)
 
 
 def _stored_total(x: Any) -> float:

@@ -1,6 +1,5 @@
 """Principal components and factor analysis."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,7 @@ from broompy.arguments import check_choice
 from broompy.foreign.sklearn.features import apply, numbered
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
-from broompy.foreign.sklearn.training import (
-    has_means,
-    in_some_columns,
-    other_values,
-    rescalings,
-    sample_of_size,
-    sample_with_means,
-    tolerance,
-)
+from broompy.foreign.sklearn.training import sample_with_moments
 from broompy.frames.align import RowsToPredict, at_rows, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats, FrameLike, Integers
@@ -42,7 +33,7 @@ def tidy_pca(x: Any, *, matrix: str | None = None, data: FrameLike | None = None
     if matrix == "scores":
         frame = given_frame(x, data)
         labels = frame.index + 1 if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index
-        rows, scores = in_some_columns(x, frame, partial(_training_scores, x, can_predict=False))
+        rows, scores = _training_scores(x, frame, can_predict=False)
         return _long("row", at_rows(labels.to_flat_index(), rows), scores)
     if matrix == "loadings":
         return _long("column", pd.Index(feature_names(x)), x.components_.T)
@@ -65,7 +56,7 @@ def augment_pca(
     """Add the scores as `.fittedPC1`, `.fittedPC2`, ..."""
     frame = given_frame(x, data, newdata)
     if newdata is None:
-        rows, scores = in_some_columns(x, frame, partial(_training_scores, x))
+        rows, scores = _training_scores(x, frame)
     else:
         rows, scores = apply(x, frame, "transform")
     return augmented(frame, rows, numbered(".fittedPC", scores))
@@ -102,7 +93,13 @@ def augment_factors(
     """Add the regression scores as `.fs1`, `.fs2`, ..."""
     frame = given_frame(x, data, newdata)
     if newdata is None:
-        inputs, rows = sample_with_means(x, frame, x.mean_)
+
+        def is_as_fitted(inputs: Any) -> bool:
+            return abs(x.score_samples(inputs).sum() - x.loglike_[-1]) < 1e-3
+
+        # The fit reaches the data's variances only in the limit.
+        variance = (x.components_**2).sum() + x.noise_variance_.sum()
+        inputs, rows = sample_with_moments(x, frame, x.mean_, variance, is_as_fitted, slack=0.2)
         scores = x.transform(inputs)
     else:
         rows, scores = apply(x, frame, "transform")
@@ -113,20 +110,19 @@ def _training_scores(
     x: Any, frame: pd.DataFrame, *, can_predict: bool = True
 ) -> tuple[Integers | None, Floats]:
     """Score the training rows, on the scale that gives the components their fitted variances."""
-    inputs, rows = sample_of_size(x, frame, x.n_samples_, can_predict=can_predict)
-    if has_means(inputs, x.mean_):
-        return rows, np.asarray(x.transform(inputs))
-    variances = x.explained_variance_
+    variances, size = x.explained_variance_, x.n_samples_
 
-    def misfit(scores: Floats) -> float:
-        found = scores.var(axis=0, ddof=1) * (variances if x.whiten else 1)
-        return np.abs(found - variances).max() / variances[0]
+    def is_as_fitted(inputs: Any) -> bool:
+        found = np.var(x.transform(inputs), axis=0, ddof=1) * (variances if x.whiten else 1)
+        # A randomised solver finds the variances only roughly.
+        slack = 1e-2 if x._fit_svd_solver == "randomized" else 1e-4
+        return np.allclose(found, variances, rtol=0, atol=slack * variances[0])
 
-    scalings = (scaled for scaled in rescalings(x, inputs) if has_means(scaled, x.mean_))
-    scores = min((np.asarray(x.transform(scaled)) for scaled in scalings), key=misfit, default=None)
-    if scores is None or not misfit(scores) < min(tolerance(x.mean_), 1e-4):
-        raise other_values(can_predict)
-    return rows, scores
+    total = variances[0] / x.explained_variance_ratio_[0] * (size - 1) / size
+    inputs, rows = sample_with_moments(
+        x, frame, x.mean_, total, is_as_fitted, can_predict=can_predict
+    )
+    return rows, np.asarray(x.transform(inputs))
 
 
 def _long(name: str, labels: pd.Index, matrix: NDArray[Any]) -> pd.DataFrame:

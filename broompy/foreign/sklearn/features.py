@@ -86,7 +86,8 @@ def inputs_for(
 ) -> tuple[Any, Integers | None]:
     """Return what the estimator receives, and the rows of `frame` that get that far."""
     steps, rows = earlier_steps(x), None
-    inputs = columns_for(steps[0], frame) if steps else pick(x, frame)
+    # A step may work in place, as a scaler with `copy=False` does.
+    inputs = columns_for(steps[0], frame).copy() if steps else pick(x, frame)
     for step in steps:
         # A sampler, as in imbalanced-learn, has no `transform` and acts only in `fit`.
         if hasattr(step, "transform"):

@@ -1,8 +1,11 @@
 """Name an estimator's inputs, through the steps that come before it in a pipeline."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy
 
 from broompy.foreign.sklearn.features import earlier_steps, flattened
 
@@ -41,7 +44,23 @@ def _names_out(step: Any, names: list[str] | None) -> list[str] | None:
         return _by_union(step, names)
     if names and isinstance(getattr(step, "func", None), np.ufunc):
         return [f"{step.func.__name__}({name})" for name in names]
-    return None
+    return names if names and _keeps_columns(step, names) else None
+
+
+def _keeps_columns(step: Any, names: list[str]) -> bool:
+    """Whether a trial shows that each column which a step hands on comes from the one in its place.
+
+    The trial's rows are a baseline, and then the binary digits of the positions, set and unset.
+    """
+    bits = np.arange(len(names)) >> np.arange(len(names).bit_length())[:, None] & 1
+    changed = np.vstack([0 * bits[:1], bits, 1 - bits]) == 1
+    trial = np.where(changed, 0.75, 0.25)
+    for inputs in (pd.DataFrame(trial, columns=names), trial, scipy.sparse.csr_matrix(trial)):
+        with suppress(Exception):  # The step is the user's own code, and may take only one form.
+            found = step.transform(inputs.copy())
+            found = found.toarray() if hasattr(found, "toarray") else np.asarray(found)
+            return np.array_equal(found != found[0], changed)
+    return False
 
 
 def _by_columns(step: Any, names: list[str]) -> list[str]:

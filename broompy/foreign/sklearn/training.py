@@ -15,6 +15,7 @@ from broompy.frames.typing import Floats, Integers
 T = TypeVar("T")
 # The search among a frame's columns tries this many sets at most, and reads this many rows in all.
 _MOST_SETS, _MOST_ROWS = 200, 1_000_000
+_QUARTILES = np.linspace(0, 1, 5)
 
 
 def spare_numbers(x: Any, frame: pd.DataFrame) -> pd.DataFrame | None:
@@ -34,9 +35,15 @@ def in_some_columns(x: Any, frame: pd.DataFrame, find: Callable[[pd.DataFrame], 
     """
     if (numbers := spare_numbers(x, frame)) is not None:
         sets = combinations(range(numbers.shape[1]), [*earlier_steps(x), x][0].n_features_in_)
+        is_gappy = gaps_in(frame).any(axis=1)
         for chosen in islice(sets, min(_MOST_SETS, _MOST_ROWS // (len(frame) + 1) + 1)):
+            columns = numbers.iloc[:, list(chosen)].astype(float)
             with suppress(ValueError):
-                return find(numbers.iloc[:, list(chosen)].astype(float))
+                return find(columns)
+            if is_gappy.any():  # The fit may have followed a `dropna` of the whole frame.
+                columns.loc[is_gappy] = np.nan
+                with suppress(ValueError):
+                    return find(columns)
     return find(frame)
 
 
@@ -64,24 +71,50 @@ def sample_of_size(
     )
 
 
-def sample_with_means(
-    x: Any, frame: pd.DataFrame, means: Floats, *, can_predict: bool = True
+def sample_with_moments(
+    x: Any,
+    frame: pd.DataFrame,
+    means: Floats,
+    variance: float,
+    is_as_fitted: Callable[[Any], bool],
+    *,
+    slack: float = 0,
+    can_predict: bool = True,
 ) -> tuple[Any, Integers | None]:
-    """Return the inputs and the rows of a fit that kept their means."""
+    """Return the inputs, on the fit's scale, and the rows of a fit that kept their moments.
+
+    `variance` is summed over the columns, with n for a divisor, and known to within `slack`. Any
+    standardised columns have the same moments, so `is_as_fitted` must confirm those that we chose
+    or scaled ourselves.
+    """
+    rtol = tolerance(means)
+    is_centred = np.abs(means).max() <= rtol * np.sqrt(variance)
 
     def find(columns: pd.DataFrame) -> tuple[Any, Integers | None]:
         for inputs, rows in samples_in(x, columns):
-            if has_means(inputs, means):
-                return inputs, rows
+            for scaled in rescalings(x, inputs) if inputs.shape[0] else ():
+                is_guess = scaled is not inputs or columns is not frame
+                if not _has_means(scaled, means):
+                    continue
+                if not (is_guess or is_centred):
+                    return scaled, rows
+                near = slack + (min(10 * rtol, 1e-4) if is_guess else max(rtol, 1e-4))
+                has_variance = np.isclose(total_variance(scaled), variance, rtol=near, atol=0)
+                if has_variance and (not is_guess or is_as_fitted(scaled)):
+                    return scaled, rows
         raise other_values(can_predict)
 
     return in_some_columns(x, frame, find)
 
 
-def has_means(inputs: Any, means: Floats) -> bool:
+def total_variance(inputs: Any) -> float:
+    """Sum the columns' variances, with n for a divisor."""
+    matrix = inputs.toarray() if hasattr(inputs, "toarray") else inputs
+    return float(np.asarray(matrix, dtype=float).var(axis=0).sum())
+
+
+def _has_means(inputs: Any, means: Floats) -> bool:
     """Whether the columns have these means, to the precision in which they were computed."""
-    if not inputs.shape[0]:
-        return False
     matrix = inputs if hasattr(inputs, "toarray") else np.asarray(inputs, dtype=float)
     size = np.asarray(abs(matrix[:1000]).mean(axis=0)).ravel() + np.abs(means)
     found = np.ones(matrix.shape[0]) @ matrix / matrix.shape[0]
@@ -94,24 +127,27 @@ def tolerance(learned: Floats) -> float:
 
 
 def rescalings(x: Any, inputs: Any) -> Iterator[Any]:
-    """Yield the inputs as `StandardScaler`, pandas' `std` and `MinMaxScaler` would scale them."""
+    """Yield the inputs as they are, and then as pandas or scikit-learn would scale them."""
+    yield inputs
     if earlier_steps(x) or hasattr(inputs, "toarray"):
         return
     matrix = np.asarray(inputs, dtype=float)
-    mean = matrix.mean(axis=0)
+    mean, (least, low, median, high, most) = matrix.mean(0), np.quantile(matrix, _QUARTILES, 0)
     for centre, spread in (
         (mean, matrix.std(axis=0)),
         (mean, matrix.std(axis=0, ddof=1)),
-        (matrix.min(axis=0), np.ptp(matrix, axis=0)),
+        (least, most - least),
+        (median, high - low),
+        (mean, 1),
     ):
         scaled = (matrix - centre) / np.where(spread, spread, 1)
         is_frame = isinstance(inputs, pd.DataFrame)
         yield pd.DataFrame(scaled, columns=inputs.columns) if is_frame else scaled
 
 
-def other_values(can_predict: bool) -> ValueError:
+def other_values(
+    can_predict: bool, difference: str = "holds other values than the model was fitted on"
+) -> ValueError:
     """Say that `data` has the right columns, but not the values that the model saw."""
-    error = TrainingRows(0, can_predict=can_predict).refusal(
-        "holds other values than the model was fitted on"
-    )
+    error = TrainingRows(0, can_predict=can_predict).refusal(difference)
     return ValueError(f"{error} If you transformed the columns first, pass them as transformed.")
