@@ -166,6 +166,8 @@ def _tidier(verb: Dispatcher[..., pd.DataFrame], x: object) -> Callable[..., pd.
             f"`{verb.__name__}` needs a fitted model, not the class {x.__name__} itself."
         )
     library = library_of(x)
+    if type(x).__name__ == "Summary" and not by_name(verb, x):
+        raise TypeError("A summary is finished text. Pass the fit itself, without `.summary()`.")
     if library and library.is_unfitted(x):
         raise TypeError(
             f"This {type(x).__name__} has not been fitted. "

@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from broompy.arguments import check_flag, check_level, listing
 from broompy.conditions import quietly
-from broompy.dispatch import method_for, takes_option
+from broompy.dispatch import library_of, method_for, takes_option
 from broompy.display.cells import label_of, labels_of
 from broompy.formula.design import Design
 from broompy.frames.columns import as_numbers
@@ -35,6 +36,7 @@ USUAL_LEVEL = 0.95
 MOST_GROUPS = 100
 
 _RATIO_HEADINGS = ("ratio", "odds.ratio")
+_EVIDENCE = ("estimate", "statistic", "p.value", "std.error", "robust.se", "conf.low", "conf.high")
 
 CrudeRows = Literal["same", "available"]
 
@@ -110,21 +112,29 @@ def is_exponentiated(table: pd.DataFrame) -> bool:
 
 @quietly
 def scale_of_errors(table: pd.DataFrame) -> Literal["log", "ratio"] | None:
-    """For a table of ratios, tell from its `statistic` which scale its errors are on.
+    """For a table of ratios, tell from its tests which scale its errors are on.
 
     broom leaves them on the log scale. broom.mixed multiplies them by the ratio.
     """
-    needed = ["estimate", "robust.se" if "robust.se" in table else "std.error", "statistic"]
-    names = table.columns.tolist()
-    if "null.value" in names or any(names.count(name) != 1 for name in needed):
+    if "null.value" in table or not table.columns.is_unique:
         return None
-    columns = [table[name] for name in needed]
-    if any(values.dtype.kind != "f" for values in columns):
-        return None
-    estimate, error, statistic = (as_numbers(values, values.name) for values in columns)
-    known = np.isfinite(tested := statistic * error)
-    estimate, tested = estimate[known], tested[known]
-    implied = np.array([tested, np.exp(tested), np.exp(tested / estimate)])
+    given = {
+        n: as_numbers(table[n], n) for n in _EVIDENCE if n in table and table[n].dtype.kind == "f"
+    }
+    absent = np.full(len(table), np.nan)
+    estimate, statistic, p_value, error, robust, low, high = (
+        given.get(n, absent) for n in _EVIDENCE
+    )
+    plain = logged = robust if "robust.se" in given else error
+    if "std.error" not in given and "term" in table:  # A lone test may have another null value.
+        plain, logged = (high - low) / 3.92, np.log(np.abs(high / low)) / 3.92  # At 95%.
+    if "statistic" in given:
+        plain, logged = plain * statistic, logged * statistic
+    else:
+        size = -scipy.special.ndtri(p_value / 2)
+        plain, logged = plain * size * np.sign(estimate), logged * size * np.sign(estimate - 1)
+    estimate, plain, logged = np.array([estimate, plain, logged])[:, np.isfinite(plain)]
+    implied = np.array([plain, np.exp(logged), np.exp(logged / estimate)])
     # In units of a slack that is wide enough for a rounded table.
     misfit = np.fmin(np.abs(implied - estimate) / (0.01 + 0.05 * np.abs(estimate)), 2)
     best = 1 if misfit[1].sum() <= misfit[2].sum() else 2
@@ -145,7 +155,7 @@ def read_estimates(
     models: object,
     *,
     conf_int: object = None,
-    conf_level: float = USUAL_LEVEL,
+    conf_level: object = USUAL_LEVEL,
     exponentiate: object = False,
     vcov: object = None,
     cluster: object = None,
@@ -156,10 +166,10 @@ def read_estimates(
 ) -> list[ModelEstimates]:
     """Tidy one model, a list or a dict. Groups, and crude estimates, become models of their own.
 
-    The options are `model_table`'s. All but `conf_level` and `crude_rows` may differ by model.
+    The options are `model_table`'s. All but `crude_rows` may differ by model.
     With `stacks_groups`, a collection stays one model, whose table has its keys first.
     """
-    level, named = check_level(conf_level), _named(models)
+    named = named_models(models)
     names = list(named)
 
     def flags(option: str, value: object, default: bool | None = False) -> list[Any]:
@@ -167,8 +177,8 @@ def read_estimates(
         return [flag if flag is default else check_flag(option, flag) for flag in given]
 
     each = zip(
-        named.items(),
         flags("conf_int", conf_int, None),
+        map(check_level, for_each("conf_level", conf_level, names, "model", USUAL_LEVEL)),
         flags("exponentiate", exponentiate),
         flags("crude", crude),
         _arrays_for_all("vcov", vcov, names),
@@ -177,20 +187,24 @@ def read_estimates(
         strict=True,
     )
     read: list[ModelEstimates] = []
-    for at, ((name, model), has_limits, is_ratio, has_crude, covariance, ways, more) in enumerate(
-        each
-    ):
+    for at, (has_limits, level, is_ratio, has_crude, covariance, ways, more) in enumerate(each):
+        name, model = names[at], named[names[at]]
         given = {"exponentiate": is_ratio or None, "vcov": covariance, "cluster": ways}
         options = dict(more or {}) | {key: v for key, v in given.items() if v is not None}
         has_limits = options.pop("conf_int", None) if has_limits is None else has_limits
         asked = _Asked(options, has_limits, options.pop("conf_level", level))
-        is_unnamed = len(names) == 1 and not isinstance(models, Mapping | pd.Series)
+        is_unnamed = len(names) == 1 and not (_is_container(models) and hasattr(models, "items"))
         try:
             given_name = "" if is_unnamed else label_of(name)
             for own, member in (
                 [(given_name, model)] if stacks_groups else _members(given_name, model)
             ):
                 estimates = replace(_read(own, member, asked), position=at)
+                if has_crude and isinstance(member, Bootstrap):
+                    raise ValueError(
+                        "`crude` would not resample each predictor's fit. Pass the fit itself, "
+                        'as in `{"Fit": fit, "Bootstrap": boot}` with `crude=[True, False]`.'
+                    )
                 if has_crude and len(estimates.table):
                     read.append(_crude(estimates, asked, crude_rows))
                     estimates = replace(estimates, name=f"{own}, adjusted" if own else "Adjusted")
@@ -201,13 +215,16 @@ def read_estimates(
     return read
 
 
-def _named(models: object) -> dict[Hashable, object]:
-    if isinstance(models, Mapping | pd.Series):
-        named = dict(models.items())
-    else:
-        # Only plain containers hold models: another library's result may itself be a tuple.
-        listed: Any = models if type(models) in (list, tuple) else [models]
-        named = {f"({number})": model for number, model in enumerate(listed, 1)}
+def _is_container(x: object) -> bool:
+    """Another library's result may itself be a tuple or a dict."""
+    return (isinstance(x, Mapping | pd.Series) or type(x) in (list, tuple)) and not library_of(x)
+
+
+def named_models(models: Any) -> dict[Hashable, object]:
+    """Name each of the models passed: by its key, or else by its number."""
+    models = models if _is_container(models) else [models]
+    numbered = ((f"({number})", model) for number, model in enumerate(models, 1))
+    named = dict(models.items() if hasattr(models, "items") else numbered)
     if not named:
         raise ValueError('`models` is empty. Pass at least one, as in `{"name": fit}`.')
     return named

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_choice, strict
-from broompy.dispatch import method_for
+from broompy.dispatch import library_of, method_for
 from broompy.display.cells import columns_of, label_of
 from broompy.display.grid import Grid, GridColumn
 from broompy.frames.sources import as_frame, as_series, column_or_values, is_table
@@ -123,7 +123,7 @@ def _frame_of(x: Any) -> pd.DataFrame:
         return pd.concat({counts.columns.name: counts}, axis=1)
     if isinstance(x, pd.Series):
         return x.to_frame("" if x.name is None else x.name)
-    if isinstance(x, dict | list) and x:
+    if isinstance(x, dict | list) and x and not library_of(x):
         first = next(iter(x.values() if isinstance(x, dict) else x))
         return tidy(x) if method_for(tidy, first) else as_frame(x, argument="x")
     return as_frame(x, argument="x") if is_table(x) or hasattr(x, "ndim") else tidy_table(x)

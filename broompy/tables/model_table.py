@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,11 +11,13 @@ import pandas as pd
 from broompy.arguments import listing, strict
 from broompy.display.cells import NumberFormat, label_of
 from broompy.display.grid import Grid, GridColumn
+from broompy.frames.sources import column_or_values
 from broompy.frames.typing import ColumnLike, Floats
 from broompy.tables.estimates import (
     USUAL_LEVEL,
     CrudeRows,
     ModelEstimates,
+    named_models,
     read_estimates,
     scale_of_errors,
 )
@@ -31,6 +33,7 @@ from broompy.tables.options import (
     CellFormatter,
     OneOrEach,
     check_known,
+    for_each,
     lines_of,
     renaming,
 )
@@ -58,14 +61,14 @@ def model_table(
     models: object,
     *,
     conf_int: OneOrEach[bool | None] = None,
-    conf_level: float = USUAL_LEVEL,
+    conf_level: OneOrEach[float] = USUAL_LEVEL,
     exponentiate: OneOrEach[bool] = False,
     vcov: OneOrEach[str | Floats | pd.DataFrame | None] = None,
     cluster: OneOrEach[str | ColumnLike | None] = None,
     tidy_options: OneOrEach[Mapping[str, Any]] | Mapping[str, Any] | None = None,
     crude: OneOrEach[bool] = False,
     crude_rows: CrudeRows = "same",
-    cell: str | None = None,
+    cell: OneOrEach[str | None] = None,
     p_value: bool = False,
     stars: bool | Mapping[str, float] = False,
     terms: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -77,7 +80,7 @@ def model_table(
     signif: int | Mapping[str, int] | None = None,
     big_mark: str | Mapping[str, str] = "",
     formatters: Mapping[str, CellFormatter] | None = None,
-    highlight: str | Sequence[str] = (),
+    highlight: str | Sequence[str] | Callable[[pd.DataFrame], ColumnLike] = (),
     caption: str | None = None,
     notes: str | Sequence[str] = (),
     label: str | None = None,
@@ -85,8 +88,8 @@ def model_table(
 ) -> Table:
     """Set models side by side: a column each, a row for each term, and fit statistics below.
 
-    `conf_int`, `exponentiate`, `vcov`, `cluster`, `tidy_options` and `crude` take one value for
-    all models, a list with one for each, or a dict by the models' names.
+    `conf_int`, `conf_level`, `exponentiate`, `vcov`, `cluster`, `tidy_options`, `crude` and `cell`
+    take one value for all models, a list with one for each, or a dict by the models' names.
 
     Parameters
     ----------
@@ -126,8 +129,9 @@ def model_table(
     digits, signif, big_mark, formatters
         As for `kable`. A dict names columns of `tidy` and `glance`, and the format of `estimate`
         is also that of its errors and limits unless they have their own.
-    highlight : str or list
-        The terms or statistics to set in bold.
+    highlight : str, list or function
+        The terms or statistics to set in bold. A function takes each model's `tidy` table, and
+        marks rows: `lambda table: table["p.value"] < 0.05`.
     caption, notes, label, format
         As for `kable`.
 
@@ -149,16 +153,15 @@ def model_table(
     <BLANKLINE>
     Standard errors in parentheses.
     """
-    marks, given = star_marks(stars), None if cell is None else CellTemplate.read(cell)
-    if given:
-        has_limits = not {"conf.low", "conf.high"}.isdisjoint(given.names)
-        if conf_int is not None and conf_int is not has_limits:
-            raise ValueError("`cell` says whether intervals are shown. Leave `conf_int` out.")
-        conf_int = has_limits
-        marks = marks or star_marks("stars" in given.names)
+    names = list(named_models(models))
+    chosen = [
+        c if c is None else CellTemplate.read(c) for c in for_each("cell", cell, names, "model")
+    ]
+    given = {name for template in chosen if template for name in template.names}
+    marks = star_marks(stars) or star_marks("stars" in given)
     read = read_estimates(
         models,
-        conf_int=conf_int,
+        conf_int=list(map(_with_limits, chosen, for_each("conf_int", conf_int, names, "model"))),
         conf_level=conf_level,
         exponentiate=exponentiate,
         vcov=vcov,
@@ -173,13 +176,13 @@ def model_table(
     words = labels or {}
     wanted = _wanted_statistics(read, glance, words)
     known = [*wanted, *(name for model in read for name in model.table)]
-    if given and (others := set(given.names).difference(known, ["stars"])):
+    if others := given.difference(known, ["stars"]):
         known += (name for model in read for name in model.summary)
         others -= {"std.error", "conf.low", "conf.high", "p.value"}  # These may be blank.
         check_known("cell", others, known, "in none of the models")
     formats = statistic_formats(known, digits, signif, big_mark, formatters)
 
-    templates = [given or (_WITH_LIMITS if model.conf_int else _WITH_ERRORS) for model in read]
+    templates = [chosen[m.position] or (_WITH_LIMITS if m.conf_int else _WITH_ERRORS) for m in read]
     cells = [functools.partial(term_cells, model, formats, marks) for model in read]
     filled = [template.filled(own) for template, own in zip(templates, cells, strict=True)]
     lines = _lines(rows, filled)
@@ -194,10 +197,15 @@ def model_table(
         starred = marks and "stars" not in templates[position].names
         tails = spread([cells[position](Placeholder("stars", ""))] if starred else [])
         body = spread(filled[position], "Ref.")
-        if not given:  # Closing brackets hang beside the stars, which keeps the digits in line.
+        if not chosen[
+            model.position
+        ]:  # Closing brackets hang beside the stars, which keeps the digits in line.
             for at in (at for at, (_, line) in enumerate(lines) if line):
                 body[at], tails[at] = body[at][:-1], body[at][-1:]
-        blank, heading = [""] * len(footers), _heading(model, given, words.get("estimate"))
+        blank, heading = (
+            [""] * len(footers),
+            _heading(model, templates[position] if given else None, words.get("estimate")),
+        )
         body += [footer.cells[position] for footer in footers]
         columns.append(GridColumn((name, heading), body, "r", tails + blank if any(tails) else ()))
         if p_value:
@@ -205,11 +213,20 @@ def model_table(
             columns.append(GridColumn((name, "p"), p_values + blank, "r"))
     columns = _with_headers(columns, len(contexts) + 1, bool(given or p_value))
 
-    said = _explanation(read, templates, given is not None, any(n for _, n in lines), marks)
-    bold = _highlighted(highlight, lines, footers)
+    said = _explanation(read, templates, bool(given), any(n for _, n in lines), marks)
+    bold = _highlighted(highlight, read, lines, footers)
     return Table(
         Grid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
     )
+
+
+def _with_limits(template: CellTemplate | None, conf_int: object) -> object:
+    if template is None:
+        return conf_int
+    has_limits = not {"conf.low", "conf.high"}.isdisjoint(template.names)
+    if conf_int not in (None, has_limits):
+        raise ValueError("`cell` says whether intervals are shown. Leave `conf_int` out.")
+    return has_limits
 
 
 def _wanted_statistics(
@@ -227,14 +244,14 @@ def _wanted_statistics(
 
 def _lines(rows: list[TermRow], filled: list[list[list[str]]]) -> list[tuple[TermRow, int]]:
     """A term takes a further line only if some model has something to put there."""
-    lines = []
+    lines, depth = [], max(map(len, filled))
     for row in rows:
         lines.append((row, 0))
-        for line in range(1, len(filled[0])):
-            if any(
-                at >= 0 and own[line][at] for own, at in zip(filled, row.positions, strict=False)
-            ):
-                lines.append((row, line))
+        for line in range(1, depth):
+            for own, at in zip(filled, row.positions, strict=False):
+                if at >= 0 and line < len(own) and own[line][at]:
+                    lines.append((row, line))
+                    break
     return lines
 
 
@@ -356,9 +373,13 @@ def _explanation(
             aside = f", on the log scale{scale}," if logged else ""
             said.append(f"Standard errors{aside} in parentheses.")
         if with_limits:
-            level, *others = {model.conf_level for model in with_limits}
+            level, *others = levels = dict.fromkeys(model.conf_level for model in with_limits)
             start = "Confidence" if others or not level else f"{100 * level:g}% confidence"
-            said.append(f"{start} intervals in brackets.")
+            each = [
+                f"{100 * own:g}% in {_names([m for m in with_limits if m.conf_level == own])}"
+                for own in filter(None, levels if others else ())
+            ]
+            said.append(f"{start} intervals in brackets{': ' * bool(each)}{'; '.join(each)}.")
     said += [", ".join(f"{mark} p < {bound:g}" for mark, bound in marks) + "."] if marks else []
     return [" ".join(said)] if said else []
 
@@ -368,8 +389,24 @@ def _names(models: list[ModelEstimates]) -> str:
 
 
 def _highlighted(
-    wanted: str | Iterable[str], lines: list[tuple[TermRow, int]], footers: list[_Footer]
+    wanted: Any,
+    models: list[ModelEstimates],
+    lines: list[tuple[TermRow, int]],
+    footers: list[_Footer],
 ) -> list[int]:
+    if callable(wanted):
+        masks = [
+            column_or_values(m.table, wanted(m.table.copy()), "highlight")
+            .astype("boolean")
+            .fillna(False)
+            .tolist()
+            for m in models
+        ]
+        return [
+            line
+            for line, (row, _) in enumerate(lines)
+            if any(at >= 0 and mask[at] for mask, at in zip(masks, row.positions, strict=False))
+        ]
     if not (chosen := set(map(in_any_order, renaming(wanted, "highlight")))):
         return []
     names = [{*row.names, *map(column_behind, row.names), row.label} for row, _ in lines]

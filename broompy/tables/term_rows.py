@@ -1,11 +1,10 @@
 """Match several models' coefficients by their structure, and lay them out as labelled rows."""
 
-import functools
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -47,7 +46,7 @@ class TermRow(NamedTuple):
     is_random: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class _Block:
     """One term in one context. Each of its rows has its parts, and its position in each model."""
 
@@ -102,9 +101,16 @@ def term_rows(
     if terms is None:
         ranks = _context_ranks(blocks)
         blocks.sort(key=lambda block: (ranks[block.context], block.is_random))
-    shared = _shared_spellings(blocks)
+    shared = _shared_spellings(blocks) if any(any(m.structure) for m in models) else set()
     rows: list[TermRow] = []
     for block in blocks:
+        ((part, *others), detail, _), *more = block.rows
+        if not (
+            named or others or more or detail or part.suffix or part.is_level or block.is_random
+        ):
+            (_, positions), name = next(iter(block.rows.values())), part.variable
+            rows.append(TermRow(name, positions, block.context, (name,)))  # Plain, and common.
+            continue
         if reference_rows or terms is None:
             _order_levels(block, models, reference_rows)
         rows += _labelled(block, named, reference_rows, shared)
@@ -138,32 +144,42 @@ def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
     for parts in (parts for model in models for parts in model.structure if parts):
         known.setdefault(in_any_order(spelling(parts)), parts)
 
-    @functools.cache
     def parts_of(name: str) -> TermParts:
         """A term known only by name takes the structure of another model's term of that name."""
         return known.get(in_any_order(name)) or tuple(map(TermPart, split_name(name)))
 
     blocks: dict[Hashable, _Block] = {}
+
+    def free_row(position: int, name: str, given: TermParts | None, *labels: Any) -> list[int]:
+        """Return the positions of the first row of this coefficient that the model hasn't taken."""
+        context, details, effect = labels
+        is_random = bool(effect) and effect[0] not in ("fixed", "")
+        parts = (TermPart(name),) if is_random else given or parts_of(name)
+        ordered = tuple(sorted(parts)) if parts[1:] else parts
+        term = (context, is_random and effect[1], *[part.variable for part in ordered])
+        if (block := blocks.get(term)) is None:
+            block = blocks[term] = _Block(context, parts, is_random)
+        key = (ordered, effect[1] if is_random else ", ".join(filter(None, details)), 0)
+        if key in block.rows and block.rows[key][1][position] != ABSENT:
+            repeats[position, term, key] += 1
+            key = (*key[:2], repeats[position, term, key])
+        if key not in block.rows:
+            block.rows[key] = _in_order_of(block, parts), [ABSENT] * len(models)
+        return block.rows[key][1]
+
+    repeats: Counter[Hashable] = Counter()
+    first_rows: dict[Hashable, list[int]] = {}
     for position, model in enumerate(models):
         table = model.table
-        repeats: Counter[Hashable] = Counter()
-        details = [", ".join(filter(None, d)) for d in contexts_of(table, _label_names(table)[1])]
-        effects = contexts_of(table, ["effect", "group"] if _is_mixed(table) else [])
-        own = labels_of(table["term"]), model.structure, contexts_of(table, names), details, effects
-        for row, (name, given, context, detail, effect) in enumerate(zip(*own, strict=True)):
-            is_random = bool(effect) and effect[0] not in ("fixed", "")
-            parts = (TermPart(name),) if is_random else given or parts_of(name)
-            ordered = tuple(sorted(parts)) if parts[1:] else parts
-            term = (context, is_random and effect[1], *[part.variable for part in ordered])
-            if (block := blocks.get(term)) is None:
-                block = blocks[term] = _Block(context, parts, is_random)
-            key = (ordered, effect[1] if is_random else detail, 0)
-            if key in block.rows and block.rows[key][1][position] != ABSENT:
-                repeats[term, key] += 1
-                key = (*key[:2], repeats[term, key])
-            if key not in block.rows:
-                block.rows[key] = _in_order_of(block, parts), [ABSENT] * len(models)
-            block.rows[key][1][position] = row
+        columns = names, _label_names(table)[1], ["effect", "group"] if _is_mixed(table) else []
+        labels = [contexts_of(table, own) for own in columns]
+        own = zip(labels_of(table["term"]), model.structure, *labels, strict=True)
+        for row, coefficient in enumerate(own):
+            positions = first_rows.get(coefficient)
+            if positions is None or positions[position] != ABSENT:
+                positions = free_row(position, *coefficient)
+                first_rows.setdefault(coefficient, positions)
+            positions[position] = row
     return list(blocks.values())
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import broompy as bp
 
@@ -179,3 +179,45 @@ def test_a_mixed_model_keeps_its_random_effects_in_the_crude_fits(penguins):
         ("nobs", "333", "333"),
     ]
     assert table.grid.rules == [4, 6]
+
+
+def test_levels_and_templates_may_differ_by_model(fits):
+    table = bp.model_table(fits, conf_int=True, conf_level={"B": 0.9}, terms="wt", glance=[])
+    assert rows(table)[1] == ("", "[-6.486, -4.203]", "[-4.953, -2.803]")
+    assert table.grid.notes == ["Confidence intervals in brackets: 95% in A; 90% in B."]
+    table = bp.model_table(fits, cell=["{estimate} ({p.value})", None], terms="wt", glance=[])
+    assert rows(table) == [("wt", "-5.344 (<0.001)", "-3.878"), ("", "", "(0.633)")]
+
+
+def test_a_function_highlights_the_terms_that_it_marks_in_any_model(fits):
+    table = bp.model_table(fits, highlight=lambda table: table["estimate"].between(-1, 0))
+    assert [rows(table)[at][0] for at in table.grid.highlighted] == ["hp", ""]
+
+
+def test_a_bootstrap_gets_no_crude_column_of_other_limits(fits):
+    with pytest.raises(ValueError, match="would not resample"):
+        bp.model_table(bp.bootstrap(fits["B"], times=20, seed=1), crude=True)
+
+
+def test_a_result_that_is_a_tuple_or_a_dict_is_one_model(mtcars):
+    x, y = mtcars["wt"].to_numpy(), mtcars["mpg"].to_numpy()
+    pair = optimize.curve_fit(lambda x, a, b: a + b * x, x, y, full_output=True)
+    for fit in (pair, optimize.least_squares(lambda p: p[0] + p[1] * x - y, [1, 1])):
+        assert rows(bp.model_table(fit))[2:4] == [("parameter2", "-5.344"), ("", "(0.559)")]
+        assert rows(bp.kable(fit))[1][:3] == ("parameter2", "-5.344", "0.559")
+
+
+@pytest.mark.parametrize("formula", ["carb ~ wt + hp", "carb ~ hp + disp - 1", "am ~ wt"])
+@pytest.mark.parametrize("is_ratio", [False, True])
+def test_ratios_without_a_statistic_are_known_by_their_p_values(mtcars, formula, is_ratio):
+    fit = bp.glm(formula, mtcars, family="poisson")
+    frame = fit.tidy(conf_int=True, exponentiate=is_ratio).drop(columns="statistic")
+    assert ("log scale" in str(bp.kable(frame))) == is_ratio
+    assert (
+        "Ratio" in str(bp.model_table(frame.drop(columns="std.error"), p_value=True))
+    ) == is_ratio
+
+
+def test_a_summary_is_sent_back_to_its_fit(fits):
+    with pytest.raises(TypeError, match="Pass the fit itself"):
+        bp.kable(fits["A"].summary())
