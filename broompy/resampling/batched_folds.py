@@ -13,7 +13,7 @@ from broompy.formula.design import Design
 from broompy.formula.learning import ColumnKind
 from broompy.formula.matrix import encode
 from broompy.formula.syntax import Call, names_in, walk
-from broompy.frames.tables import table
+from broompy.frames.tables import spread_rows, table
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Request
 from broompy.models.batch import MeanBatch
@@ -100,11 +100,11 @@ def _is_learned_alike(design: Design) -> bool:
 
 
 def _test_layout(binding: Binding, folds: Folds) -> Layout:
-    """Make each fold's complete test rows a problem. As for groups, they are interleaved."""
+    """Make each fold's complete test rows a problem. `places` says that they interleave."""
     (rows, owners), complete = folds._held_out, binding.model_frame.complete
     usable = slice(None) if complete is None else complete[rows]
     sizes = np.bincount(owners[usable], minlength=len(folds))
-    return Layout(sizes.cumsum() - sizes, sizes, rows[usable], places=rows[usable])
+    return Layout(sizes.cumsum() - sizes, sizes, rows[usable], places=np.arange(sizes.sum()))
 
 
 def _merged(model: LinearBatch, tests: Tiles, folds: Folds) -> tuple[Floats, Booleans]:
@@ -140,20 +140,12 @@ def _refitted(model: MeanBatch, tests: Layout, folds: Folds) -> tuple[Floats, Bo
 
 
 def _on_test_rows(new: Binding, coefficients: Floats, folds: Folds) -> Floats:
-    """Go through the rows in their own order, each with the coefficients of its fold."""
-    by_repeat = coefficients.reshape(len(folds._holders), folds._per_repeat, -1).swapaxes(1, 2)
-    holders = new.model_frame.on_kept_rows(folds._holders)
-
-    def predict(tile: Tile) -> dict[Any, Floats]:
-        x, offset = tile.x[0], 0 if tile.offset is None else tile.offset
-        return {
-            repeat: np.einsum("km,km->m", own.take(at, axis=1), x)[None] + offset
-            for repeat, (own, at) in enumerate(zip(by_repeat, holders[:, tile.slots], strict=True))
-        }
-
-    predicted = new.on_all_rows(new.tiles.collect(predict)).values()
-    rows = folds._held_out[0].reshape(len(predicted), -1)
-    return np.concatenate([own.take(at) for own, at in zip(predicted, rows, strict=True)])
+    tests = new.tiles.with_layout(_test_layout(new, folds))
+    found = tests.collect(lambda tile: {PREDICTION: tile.linear_predictor(coefficients)})
+    rows, complete = folds._held_out[0], new.model_frame.complete
+    if complete is not None:
+        found = spread_rows(found, np.flatnonzero(complete[rows]), len(rows))
+    return found[PREDICTION]
 
 
 def _without_each_row(

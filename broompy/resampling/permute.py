@@ -143,7 +143,7 @@ def _check_response_can_move(fit: Fit[Any], rows: Integers) -> None:
             "The rows of a mixed model aren't exchangeable between its groups, so shuffling them "
             "would give wrong p-values. Test it with `anova`."
         )
-    others = recipe.columns_of([*recipe.predictors, *recipe.offsets, *recipe.extras])
+    others = [*model.inputs, *recipe.columns_of(recipe.offsets)]
     if fixed := [c for c in recipe.columns_of([label]) if c in (*others, *recipe.supplied)]:
         raise ValueError(
             f"The response `{label}` can't be shuffled apart from {listing(fixed)}, which the "
