@@ -9,6 +9,7 @@ from broompy.plots.calibration import calibration
 from broompy.plots.caterpillar import caterpillar
 from broompy.plots.coefficients import coefficients
 from broompy.plots.conf_mat import conf_mat
+from broompy.plots.cross_validation import cross_validation
 from broompy.plots.curves import gain_curve, lift_curve, pr_curve, roc_curve
 from broompy.plots.diagnostics import diagnostics
 from broompy.plots.empirical_logits import empirical_logits
@@ -24,6 +25,7 @@ __all__ = [
     "caterpillar",
     "coefficients",
     "conf_mat",
+    "cross_validation",
     "diagnostics",
     "empirical_logits",
     "fit_line",

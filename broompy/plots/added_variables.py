@@ -53,7 +53,7 @@ def added_variables(
     for at, model in enumerate(models):
         labels = ["(Intercept)", *model.design.term_labels]
         for column in np.flatnonzero(np.isfinite(model.estimates[0])):
-            columns.setdefault(name := model.names[0][column], {})[at] = column
+            columns.setdefault(name := model.names[0][column], {})[at] = int(column)
             for given in (name, labels[model.assign[column]]):
                 known.setdefault(given, {})[name] = None
     check_known("terms", as_names(terms), known, "not estimated in the model")
@@ -81,6 +81,6 @@ def _draw(ax: "Axes", parts: dict[int, AddedVariable], fits: SeriesSplit, id_n: 
     if len(fits) == 1:
         ax.plot(*ends, color=COLOURS[1], linewidth=1.5, zorder=3)
     else:
-        draw_lines(ax, *ends, fits.take(np.repeat([*parts], 2)), outlined=True)
+        draw_lines(ax, ends[0], ends[1], fits.take(np.repeat([*parts], 2)), outlined=True)
     ax.margins(y=0.08)
     name_largest(ax, x, y, first.index.append([part.index for part in others]), sway, id_n)

@@ -48,6 +48,12 @@ def binned_residuals(
     """
     bins = None if bins is None else check_count("bins", bins)
     rows, split, _ = read_pairs(fit, truth, estimate, by, "binned_residuals", along=x)
+    is_binary = truth is not None and rows["observed"].dropna().isin([0, 1]).all()
+    if is_binary and (rows["predicted"] - 0.5).abs().max() > 0.5:
+        raise ValueError(
+            f"`{truth}` has two outcomes, but `{estimate}` is not a probability. For a GLM, use "
+            '`augment(type_predict="response")`.'
+        )
     along = rows["predicted" if x is None else "along"].to_numpy()
     residuals = (rows["observed"] - rows["predicted"]).to_numpy()
     if not (known := np.isfinite(along + residuals)).any():

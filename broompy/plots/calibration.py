@@ -9,7 +9,6 @@ import pandas as pd
 
 from broompy.arguments import check_count, check_level, strict
 from broompy.classical.prop_test import wilson_limit
-from broompy.frames.columns import as_numbers
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
 from broompy.metrics.curves import Curve, curve_function
@@ -90,7 +89,7 @@ _running_counts = curve_function(NEVER_TRUE, skips_zero_weights=True)(_counts)
 def _read(curve: pd.DataFrame, bins: int, level: float) -> SeriesRows:
     if not {".threshold", ".n", ".n_events"} <= {*curve}:
         raise TypeError("For a frame, name the `truth` column and then the probability columns.")
-    counts = [as_numbers(curve[name], name) for name in (".threshold", ".n", ".n_events")]
+    counts = curve[[".threshold", ".n", ".n_events"]].to_numpy(float).T
     if len(curve) and not 0 <= counts[0].min() <= counts[0].max() <= 1:
         raise ValueError(
             f"Calibration needs probabilities, but these run from {counts[0].min():.3g} to "
@@ -98,9 +97,7 @@ def _read(curve: pd.DataFrame, bins: int, level: float) -> SeriesRows:
         )
     keys = columns_before(curve, ".threshold")
     lines = SeriesSplit.by(curve, keys, sort=False)
-    binned = [
-        _binned(*(v[rows] for v in counts), bins, level) for rows in lines.members if len(curve)
-    ]
+    binned = [_binned(counts[:, rows], bins, level) for rows in lines.members if len(curve)]
     firsts = np.unique(lines.codes, return_index=True)[1].repeat([len(part) for part in binned])
     owners = curve[keys].take(firsts)
     rows = table(dict(zip(_COLUMNS, np.vstack([np.empty((0, 4)), *binned]).T, strict=True)))
@@ -109,10 +106,10 @@ def _read(curve: pd.DataFrame, bins: int, level: float) -> SeriesRows:
     return rows, SeriesSplit.by(owners, owners.columns.tolist(), sort=False)
 
 
-def _binned(chances: Floats, totals: Floats, events: Floats, bins: int, level: float) -> Floats:
-    """The chances fall, and the counts are running totals."""
-    totals, events = (np.diff(running, prepend=0)[::-1] for running in (totals, events))
-    codes = quantile_bins(chances := chances[::-1], totals, bins)
+def _binned(counts: Floats, bins: int, level: float) -> Floats:
+    """The rows of `counts` are falling chances, and running totals of rows and of events."""
+    chances, (totals, events) = counts[0, ::-1], np.diff(counts[1:], prepend=0)[:, ::-1]
+    codes = quantile_bins(chances, totals, bins)
     sizes, observed, expected = (np.bincount(codes, v) for v in (totals, events, totals * chances))
     z = critical_value(level, np.inf)
     low, high = (

@@ -13,6 +13,7 @@ from broompy.generics import tidy
 from broompy.plots.canvas import label_axes
 from broompy.plots.dots import dot_panels, draw_dots, spread
 from broompy.plots.estimates import LIMITS
+from broompy.plots.fits import unresampled
 from broompy.plots.marks import with_legend
 from broompy.plots.series import (
     SeriesRows,
@@ -58,7 +59,7 @@ def caterpillar(
     has_frames = any(is_frame(each.model) for each in named_models(fit))
     if has_frames and level != 0.95:
         raise TypeError("A frame is drawn as it stands, so pass `conf_level` to `tidy`.")
-    effects, split = stack_models(fit, lambda model: _read(model, level))
+    effects, split = stack_models(fit, lambda model: _read(unresampled(model), level))
     for option, name, chosen in [("group", "group", group), ("terms", "term", terms)]:
         if wanted := as_names(chosen):
             check_known(

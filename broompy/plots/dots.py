@@ -28,12 +28,17 @@ _NAMES_OF_A_CROWD = 30
 
 
 def dot_panels(
-    headings: Sequence[str], names: Sequence[Sequence[str]], series: int, ax: "Axes | None"
+    headings: Sequence[str],
+    names: Sequence[Sequence[str]],
+    series: int,
+    ax: "Axes | None",
+    least_row: float = 0,
 ) -> list["Axes"]:
     """Make a panel under each heading, with rows that close up as there are more of them."""
     count = max(len(own) if len(own) <= MOST_NAMES else _NAMES_OF_A_CROWD for own in names)
     roomy = min(0.24 + 0.09 * series, 0.9) * count
     height = 1.1 + min(max(roomy, 0.6), 0.8 + 0.17 * count * (1 + (series > 1)))
+    height = max(height, 1.1 + min(least_row * count, 5))
     margin = width_of(shortened(name) for own in names for name in own[:MOST_NAMES]) / 72
     is_shared = len(names) < 4 and all(list(own) == list(names[0]) for own in names)
     width = 5.6 if len(names) == 1 else 2.9 + margin * (not is_shared)

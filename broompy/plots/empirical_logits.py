@@ -59,7 +59,8 @@ def empirical_logits(
         ends = [np.polynomial.Polynomial.fit(x, y, 1).linspace(2) for _, x, y in own]
         if ends:
             codes = np.repeat([series for series, _, _ in own], 2)
-            draw_lines(axes, *np.hstack(ends), SeriesSplit(codes, split.labels))
+            across, up = np.hstack(ends)
+            draw_lines(axes, across, up, SeriesSplit(codes, split.labels))
     else:
         levels = SeriesSplit.by(frame, [x])
         draw_intervals(axes, levels.codes + side_by_side(split, 0.5), values, split, upright=True)

@@ -15,8 +15,9 @@ from broompy.frames.typing import ColumnLike, Floats
 from broompy.generics import tidy
 from broompy.models.fit import Fit, Fitted, model_of
 from broompy.numerics.distributions import critical_value, two_sided_p
-from broompy.plots.fits import is_resampled, key_names
+from broompy.plots.fits import key_names
 from broompy.plots.series import is_frame, models_by_name, named_models
+from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 from broompy.tables.estimates import USUAL_LEVEL, ModelEstimates, read_estimates
 from broompy.tables.options import OneOrEach, for_each
@@ -73,7 +74,11 @@ def estimates_of(
 
 def _with_coefficients(x: object) -> object:
     """A fit whose table is not of coefficients, such as an analysis of variance, still has them."""
-    if isinstance(x, Fitted) and not is_resampled(x) and not takes_option(tidy, x, "conf_int"):
+    if (
+        isinstance(x, Fitted)
+        and not isinstance(x, Replicates)
+        and not takes_option(tidy, x, "conf_int")
+    ):
         model = model_of(x, "coefficients")
         return Fit(model) if model.sample.keys is None else Fitted(model)
     return as_frame(x) if is_frame(x) else x
@@ -81,7 +86,9 @@ def _with_coefficients(x: object) -> object:
 
 def _takes_level(x: object) -> bool:
     one = named_models(x)[0].model if isinstance(x, Collection) else x
-    return is_resampled(one) or (not is_frame(one) and takes_option(tidy, one, "conf_int"))
+    return isinstance(one, Replicates) or (
+        not is_frame(one) and takes_option(tidy, one, "conf_int")
+    )
 
 
 def _named_rows(model: ModelEstimates, level: float) -> ModelEstimates:
@@ -93,7 +100,8 @@ def _named_rows(model: ModelEstimates, level: float) -> ModelEstimates:
         cells = context_names([model])
         own = [name for name in cells if name not in key_names(model.model)] or cells
         if own:
-            terms = [f"{own[0]} = {label}" for label in labels_of(table[own[0]])]
+            prefix = f"{own[0]} = " * (own[0] != "1")  # That is the name for no variable.
+            terms = [prefix + label for label in labels_of(table[own[0]])]
             table = table.drop(columns=[own[0], "term"])
             table.insert(len(cells) - 1, "term", terms)
             quantity = quantity or (_MEANS if "df" in table else None)

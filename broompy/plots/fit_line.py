@@ -1,7 +1,7 @@
 """A fit and its data along one predictor."""
 
-import itertools
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +11,7 @@ import pandas as pd
 from broompy.arguments import check_level, listing, strict, suggest
 from broompy.dispatch import takes_option
 from broompy.frames.columns import as_numbers, kind_of
+from broompy.frames.levels import match_levels
 from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.generics import augment
@@ -20,7 +21,6 @@ from broompy.plots.canvas import NEUTRAL, label_axes, name_ticks, panel, set_not
 from broompy.plots.fits import (
     ResponseType,
     check_rows,
-    is_resampled,
     key_names,
     one_response,
     predicted_means,
@@ -50,6 +50,7 @@ from broompy.plots.series import (
     split_frame,
     stack,
 )
+from broompy.resampling.replicates import Replicates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -224,6 +225,8 @@ def _fit_layers(
     x = seen.predictors[0] if x is None else x
     named = [n for n in as_names(_default_by(seen, x, at) if by is None else by) if n not in keys]
     _check_roles(seen, [x, *keys, *named, *(name for name in at if name not in named)])
+    for name in [name for name in at if _is_discrete(seen, name)]:
+        _check_levels(seen.frame[name], at[name])
     many = (n for n in named if n not in at and _has_many_values(seen, n))
     at = {name: few_values(seen.frame[name]) for name in many} | dict(at)
     named += [name for name in at if name not in named and len(at[name]) > 1]
@@ -235,7 +238,9 @@ def _fit_layers(
     frame = (
         seen.frame if is_conditional else seen.frame.drop(columns=[*set(seen.conditions) - {*keys}])
     )
-    options = {} if is_conditional else _fixed_options(whole, {} if is_resampled(fit) else band)
+    options = (
+        {} if is_conditional else _fixed_options(whole, {} if isinstance(fit, Replicates) else band)
+    )
     owners = SeriesSplit.by(frame, keys + [name for name in named if name not in at])
     held, is_discrete = [n for n in frame if n not in (x, *keys, *named)], _is_discrete(seen, x)
     grid = prediction_grid(frame, x, is_discrete, owners, SeriesSplit.by(frame, keys), held, at)
@@ -245,7 +250,9 @@ def _fit_layers(
         low, middle, high = (lines[name].to_numpy() for name in _BAND)
         lines[".lower"], lines[".upper"] = scale.undo_interval(middle, low, high)
         lines[".fitted"], response = scale.undo(middle)[0], scale.undo(response)[0]
-    split = replace(SeriesSplit.by(predicted, key_names(fit) + named), alike=is_resampled(fit))
+    split = replace(
+        SeriesSplit.by(predicted, key_names(fit) + named), alike=isinstance(fit, Replicates)
+    )
     return Layers(
         (table({"x": frame[x].array, "y": response}), owners),
         (lines, split),
@@ -264,13 +271,15 @@ def _fixed_options(fit: object, band: dict[str, Any]) -> dict[str, Any]:
 
 
 def _predict(fit: Any, grid: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
-    if is_resampled(fit):
+    if isinstance(fit, Replicates):
         # The spread of the lines is the band, and more of them would only fill it in.
-        resamples = itertools.islice(fit.items(), MOST_RESAMPLES)
-        (name,) = key_names(fit)
-        return pd.concat(
-            _predict(one, grid, options).assign(**{name: key}) for key, one in resamples
-        )
+        (name,), lines = key_names(fit), []
+        for key in fit.keys()[:MOST_RESAMPLES]:
+            with suppress(ValueError):  # A resample may have failed, or lack one of the levels.
+                lines.append(_predict(fit[key], grid, options).assign(**{str(name): key}))
+        if not lines:
+            _predict(fit.original, grid, options)  # This gives the reason, if it lies in the grid.
+        return pd.concat(lines)
     predicted = predicted_means(fit, newdata=grid, **options)
     return predicted if ".fitted" in predicted else predicted.rename(columns={".fixed": ".fitted"})
 
@@ -300,6 +309,15 @@ def _check_roles(seen: ObservedRows, names: list[Hashable]) -> None:
             raise ValueError(f"The model has no predictor `{name}`.{hint}")
         if name in names[:position]:
             raise ValueError(f"`{name}` can be only one of `x`, a group key, and `by` or `at`.")
+
+
+def _check_levels(values: pd.Series, given: list[Any]) -> None:
+    known = values.drop_duplicates().tolist()
+    if (unknown := match_levels(given, known) < 0).any():
+        raise ValueError(
+            f"`at` gives `{values.name}` the level `{given[unknown.argmax()]}`, which the model "
+            f"didn't see. It has {listing(known, most=10)}."
+        )
 
 
 def _draw_curves(ax: "Axes", points: SeriesRows, lines: SeriesRows, grey: str | None) -> None:

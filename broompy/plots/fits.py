@@ -11,17 +11,14 @@ from broompy.generics import augment
 from broompy.models.fit import Fitted, model_of
 from broompy.models.observed import ObservedRows
 from broompy.models.scales import Scale, response_scale
+from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 
 ResponseType = Literal["response"] | None
 
 
-def is_resampled(x: object) -> bool:
-    return isinstance(x, Collection) and hasattr(x, "original")
-
-
 def unresampled(x: Any) -> Any:
-    return x.original if is_resampled(x) else x
+    return x.original if isinstance(x, Replicates) else x
 
 
 def key_names(x: object) -> list[Hashable]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,7 @@ class ForestRow(NamedTuple):
 
     name: str
     entries: Sequence[tuple[int, int]] = ()
-    is_indented: bool = False
+    depth: int = 0
     is_shared: bool = False
 
     @property
@@ -105,7 +105,7 @@ def forest(
     if p_value:
         columns["p-value"] = NumberFormat(3).p_value_cells(lines["p.value"].to_numpy())
 
-    names = [_INDENT * row.is_indented + shortened(row.name) for row in rows]
+    names = [_INDENT * row.depth + shortened(row.name) for row in rows]
     left = width_of(names, weight="bold") + _GAP
     widths = [width_of([head, *cells], weight="bold") + _GAP for head, cells in columns.items()]
     height = 0.9 + 0.3 * (len(read) > 1) + _INCHES_PER_LINE * tops[-1]
@@ -120,7 +120,9 @@ def forest(
     null, is_log, values = null_of(read), read[0].is_ratio, lines[[*LIMITS]].to_numpy()
     draw_dots(axes, places[is_dot], values[is_dot].T, split.take(is_dot), null, is_log)
     for line in np.flatnonzero(~is_dot):
-        axes.plot(null, places[line], "o", color=colours[line], mfc=axes.get_facecolor(), zorder=3)
+        axes.plot(
+            null or 0, places[line], "o", color=colours[line], mfc=axes.get_facecolor(), zorder=3
+        )
     _name_rows(axes, rows, names, tops, left)
     _shade(axes, rows, tops)
     for offset, (head, cells) in zip(np.cumsum([_GAP, *widths]), columns.items(), strict=False):
@@ -134,7 +136,7 @@ def forest(
 
 def _forest_rows(rows: Sequence[TermRow], keys: Sequence[str]) -> Iterator[ForestRow]:
     for context, own in itertools.groupby(rows, lambda row: row.context):
-        if any(context):
+        if has_heading := any(context):
             yield ForestRow(
                 joined(*(f"{k} = {v}" for k, v in zip(keys, context, strict=True) if v))
             )
@@ -142,7 +144,10 @@ def _forest_rows(rows: Sequence[TermRow], keys: Sequence[str]) -> Iterator[Fores
             entries = [entry for entry in enumerate(row.positions) if entry[1] != ABSENT]
             is_shared = bool(entries) and all(at == REFERENCE for at in row.positions)
             yield ForestRow(
-                row.label, entries[:1] if is_shared else entries, row.is_indented, is_shared
+                row.label,
+                entries[:1] if is_shared else entries,
+                row.is_indented + has_heading,
+                is_shared,
             )
 
 
@@ -180,21 +185,19 @@ def _name_rows(
     ax.spines["left"].set_visible(False)
     has_headings = not all(row.entries for row in rows)
     for label, row in zip(ax.get_yticklabels(), rows, strict=True):
-        label.set_weight("bold" if has_headings and not row.is_indented else "normal")
+        label.set_fontweight("bold" if has_headings and not row.depth else "normal")
 
 
 def _shade(ax: "Axes", rows: Sequence[ForestRow], tops: Floats) -> None:
     """Band every other variable, from its name to its numbers, if the figure has no other panel."""
-    starts = [*(top for top, row in zip(tops, rows, strict=False) if not row.is_indented), tops[-1]]
+    starts = [*(top for top, row in zip(tops, rows, strict=False) if not row.depth), tops[-1]]
     reach = 10 * (len(ax.figure.axes) == 1)
     look: Look = {"color": NEUTRAL, "alpha": 0.1, "linewidth": 0, "zorder": 0, "in_layout": False}
     for top, bottom in zip(starts[::2], starts[1::2], strict=False):
         ax.axhspan(top, bottom, -reach, 1 + reach, clip_on=False, **look)
 
 
-def _write(
-    ax: "Axes", text: str, offset: tuple[float, float], place: float, **look: object
-) -> None:
+def _write(ax: "Axes", text: str, offset: tuple[float, float], place: float, **look: Any) -> None:
     """Put text right of the panel, `offset` points from its edge."""
     where: Look = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
     ax.annotate(text, (1, place), offset, annotation_clip=False, **where, **AS_TEXT, **look)

@@ -31,7 +31,7 @@ def name_largest(
     rows = np.concatenate([top, drawn[:: len(drawn) // _POINTS_AVOIDED + 1]])
     across, up = _share(x[rows], ax.get_xlim()), _share(y[rows], ax.get_ylim())
     # What a name may cover: left, right, middle height, reach up and down, and the cost.
-    costs = np.where(np.arange(len(rows)) < len(top), 10, 1)
+    costs = np.where(np.arange(len(rows)) < len(top), 40, 1)
     covered = np.array([across - _GAP / 2, across + _GAP / 2, up, 0.7 + 0 * up, costs])
     for position, row in enumerate(top):
         name = shortened(label_of(index[row]), 24)
@@ -54,7 +54,7 @@ def name_largest(
         )
         cost = (is_beside & is_level) @ covered[4] + 20 * crosses.any(axis=(0, 1))
         best = np.argmin(cost + 0.6 * np.abs(_STEPS) + 50 * is_outside)
-        covered = np.column_stack([covered, [left[best], right[best], height[best], 0.99, 30]])
+        covered = np.column_stack([covered, [left[best], right[best], height[best], 0.82, 30]])
         for at_x, at_y in (
             zip(path[0][:, best], path[1][:, best], strict=True) if _STEPS[best] else ()
         ):

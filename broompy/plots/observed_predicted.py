@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
-from broompy.frames.columns import as_numbers
+from broompy.frames.columns import as_numbers, unsorted_factor
+from broompy.frames.levels import level_label
+from broompy.frames.modelled import modelled_levels
 from broompy.frames.sources import column
 from broompy.frames.tables import table
+from broompy.frames.typing import Floats
 from broompy.models.observed import observed_rows
 from broompy.plots.canvas import frame_square, ink, label_axes, panel
 from broompy.plots.fits import (
@@ -88,8 +91,11 @@ def read_pairs(
             if type:
                 raise TypeError("A frame is drawn as it stands. Turn its columns back first.")
             frame, split = split_frame(each.model, by)
-            named = {"observed": truth, "predicted": estimate}
-            columns = {role: as_numbers(column(frame, name), name) for role, name in named.items()}
+            observed = _observed_in(frame, truth)
+            columns = {
+                "observed": observed,
+                "predicted": as_numbers(column(frame, estimate), estimate),
+            }
             names.append(str(truth))
         elif truth is not None or by is not None or estimate != ".fitted":
             raise TypeError(
@@ -108,6 +114,22 @@ def read_pairs(
                 columns["observed"] = np.where(seen.weights > 0, columns["observed"], np.nan)
             names.append(response_name(seen, scale))
         if along is not None:
+            if along not in frame and not is_frame(each.model):
+                raise ValueError(
+                    f"The model has no predictor `{along}`. For another column, pass the frame "
+                    'from `augment(data=..., type_predict="response")`, and name its `truth`.'
+                )
             columns["along"] = as_numbers(column(frame, along), along)
         parts.append((each, (table(columns), split)))
     return *stack(parts), one_response(names)
+
+
+def _observed_in(frame: pd.DataFrame, truth: Hashable) -> Floats:
+    """A frame from `augment` says which of two classes its `.fitted` is the chance of."""
+    values = column(frame, truth)
+    if (event := modelled_levels(frame).get(str(truth))) is None:
+        return as_numbers(values, truth)
+    classes = unsorted_factor(values)
+    return np.array([*(level_label(level) == event for level in classes.levels), np.nan])[
+        classes.codes
+    ]

@@ -15,7 +15,7 @@ from broompy.frames.groups import group_by_columns, split_groupby
 from broompy.frames.sources import as_frame, column, is_table
 from broompy.frames.typing import Integers
 from broompy.models.fit import Fitted
-from broompy.plots.fits import is_resampled
+from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 
 # Okabe and Ito's colour-blind safe palette, less the black and the yellow, which each vanish on
@@ -150,7 +150,7 @@ def named_models(models: object, splits_batches: bool = False) -> list[NamedMode
 
 
 def _members(name: str, model: object, splits_batches: bool) -> Iterator[NamedModel]:
-    is_whole = is_resampled(model) or (isinstance(model, Fitted) and not splits_batches)
+    is_whole = isinstance(model, Replicates) or (isinstance(model, Fitted) and not splits_batches)
     if is_whole or not isinstance(model, Collection):
         yield NamedModel(name, model)
         return
@@ -175,7 +175,8 @@ def stack(parts: Sequence[tuple[NamedModel, SeriesRows]]) -> SeriesRows:
     if len(parts) == 1:
         return parts[0][1]
     labels: list[str] = []
-    codes, titles = [], {}
+    titles: dict[str, None] = {}
+    codes = []
     for model, (_, split) in parts:
         codes.append(split.codes + len(labels))
         labels += [joined(model.name, label) for label in split.labels]

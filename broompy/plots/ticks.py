@@ -42,7 +42,7 @@ class RoomyTicks(ticker.Locator):
 
     def _choices(self, low: float, high: float) -> Iterable[Sequence[float]]:
         for most in range(min(max(self.axis.get_tick_space(), 3), 9), 0, -1):  # type: ignore[union-attr]
-            ticks = ticker.MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
+            ticks: Any = ticker.MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
             yield ticks
         for stride in (2, 3):
             yield ticks[(low <= ticks) & (ticks <= high)][::-stride][::-1]

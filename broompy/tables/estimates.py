@@ -21,7 +21,7 @@ from broompy.frames.typing import Floats
 from broompy.generics import glance, tidy
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.fit import Fit, Fitted, model_of
-from broompy.resampling.bootstrap import Bootstrap
+from broompy.resampling.bootstrap import Bootstrap, GroupedBootstrap
 from broompy.results import Collection
 from broompy.tables.options import for_each
 from broompy.tables.structure import (
@@ -195,10 +195,9 @@ def read_estimates(
         asked = _Asked(options, has_limits, options.pop("conf_level", level))
         is_unnamed = len(names) == 1 and not (_is_container(models) and hasattr(models, "items"))
         try:
-            given_name = "" if is_unnamed else label_of(name)
-            for own, member in (
-                [(given_name, model)] if stacks_groups else _members(given_name, model)
-            ):
+            whole = "" if is_unnamed else label_of(name), model
+            is_whole = stacks_groups and not isinstance(model, GroupedBootstrap)
+            for own, member in [whole] if is_whole else _members(*whole):
                 estimates = replace(_read(own, member, asked), position=at)
                 if has_crude and isinstance(member, Bootstrap):
                     raise ValueError(

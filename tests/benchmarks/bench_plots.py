@@ -59,10 +59,19 @@ def each_plot(data):
         {"matplotlib": saved(every_point, augment(linear), *panels)} if len(data) == 10**6 else {}
     )
     yield Job(f"diagnostics, {size}", saved(plots.diagnostics, linear), peers)
-    for plot in (plots.coefficients, plots.fit_line, plots.observed_predicted):
+    for plot in (
+        plots.coefficients,
+        plots.forest,
+        plots.fit_line,
+        plots.observed_predicted,
+        plots.added_variables,
+    ):
         yield Job(f"{plot.__name__}, {size}", saved(plot, linear))
     for plot in (plots.roc_curve, plots.pr_curve, plots.gain_curve, plots.lift_curve):
         yield Job(f"{plot.__name__}, {size}", saved(plot, logistic))
+    for plot in (plots.calibration, plots.binned_residuals):
+        yield Job(f"{plot.__name__}, {size}", saved(plot, logistic))
+    yield Job(f"empirical_logits, {size}", saved(plots.empirical_logits, "won ~ x + g", data))
     yield Job(f"conf_mat, {size}", saved(plots.conf_mat, data, "won", "guess"))
 
 

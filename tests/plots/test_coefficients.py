@@ -82,6 +82,8 @@ def test_ratios_are_on_a_log_scale_around_one(mtcars):
 def test_a_bootstrap_shows_its_percentile_limits(mtcars):
     fits = bootstrap(lm("mpg ~ wt", mtcars), times=50, seed=1)
     assert_shows(plots.coefficients(fits), fits.conf_int()[1:])
+    groups = bootstrap(lm("mpg ~ wt", mtcars.groupby("am")), times=50, seed=1)
+    assert_shows(plots.coefficients(groups), groups.conf_int()[1::2])
 
 
 def test_contrasts_are_named_and_keep_their_own_intervals(trial):

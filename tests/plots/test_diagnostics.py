@@ -114,10 +114,14 @@ def test_an_added_variable_has_the_coefficient_as_its_slope(trial):
 
 
 def test_binned_residuals_of_a_frame_may_be_along_any_column(trial):
-    fit = glm("won ~ x", trial, family="binomial")
+    fit = glm("b ~ x", trial, family="binomial")
     rows = augment(fit, data=trial, type_predict="response")
-    expected = (rows["won"] - rows[".fitted"]).groupby(trial["k"]).mean().reset_index()
-    assert_allclose(points(plots.binned_residuals(rows, "k", truth="won", bins=60)), expected)
+    expected = ((rows["b"] == "m") - rows[".fitted"]).groupby(trial["k"]).mean().reset_index()
+    assert_allclose(points(plots.binned_residuals(rows, "k", truth="b", bins=60)), expected)
+    with pytest.raises(ValueError, match="not a probability"):
+        plots.binned_residuals(augment(fit), truth="b")
+    with pytest.raises(ValueError, match="no predictor `k`"):
+        plots.binned_residuals(fit, "k")
 
 
 def test_empirical_logits_are_drawn_from_a_formula_or_their_table(trial):

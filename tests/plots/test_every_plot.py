@@ -9,7 +9,21 @@ import sys
 import pytest
 from pandas.testing import assert_frame_equal
 
-from broompy import aov, bootstrap, emmeans, glm, glmer, lm, lmer, multinom, nls, plots
+from broompy import (
+    aov,
+    bootstrap,
+    emmeans,
+    fit_resamples,
+    glm,
+    glmer,
+    lm,
+    lmer,
+    metrics,
+    multinom,
+    nls,
+    plots,
+    vfold_cv,
+)
 from tests.plots.drawn import legend
 
 # Each would be an error, or vanish, if matplotlib read it in its usual way.
@@ -27,6 +41,9 @@ def arguments(name, data):
         return data, "a", "a"
     if name == "empirical_logits":
         return "won ~ `$x^$` + a", data
+    if name == "cross_validation":
+        fits = dict.fromkeys(AWKWARD.values(), lm("`$y_$` ~ z", data))
+        return (fit_resamples(fits, vfold_cv(data, v=3, seed=1), metrics=metrics.rmse),)
     if name == "marginal_means":
         return (emmeans(lm("`$y_$` ~ a", data), "a"),)
     if name == "caterpillar":
@@ -84,7 +101,8 @@ APPLIES = {
 
 @pytest.mark.filterwarnings("ignore::broompy.BroompyWarning")
 @pytest.mark.parametrize(
-    ("kind", "many"), [*itertools.product(MODELS, ["one", "groups"]), ("glm", "resamples")]
+    ("kind", "many"),
+    [*itertools.product(MODELS, ["one", "groups"]), ("glm", "resamples"), ("nls", "resamples")],
 )
 def test_each_model_is_drawn_or_refused_with_a_way_out(kind, many, trial, plt):
     fit = MODELS[kind](trial.groupby("b", observed=True) if many == "groups" else trial)

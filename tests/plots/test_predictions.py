@@ -3,7 +3,20 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from broompy import augment, bootstrap, emmeans, glm, lm, lmer, multinom, nls, plots, tidy
+from broompy import (
+    augment,
+    bootstrap,
+    emmeans,
+    fit_resamples,
+    glm,
+    lm,
+    lmer,
+    multinom,
+    nls,
+    plots,
+    tidy,
+    vfold_cv,
+)
 from tests.plots.drawn import band, intervals, legend, points, segments, words
 
 
@@ -195,6 +208,23 @@ def test_marginal_means_are_drawn_along_any_of_their_variables(trial):
         plots.marginal_means(means.pairs())
 
 
+def test_cross_validation_shows_each_fold_and_the_summary(trial):
+    fits = {"both": lm("y ~ x + z", trial), "one": lm("y ~ x", trial)}
+    results = fit_resamples(fits, vfold_cv(trial, v=3, repeats=2, seed=1))
+    ax = plots.cross_validation(results).axes[0]
+    folds, summary = (
+        results.collect_metrics(summarize=flag).query("`.metric` == 'rmse'")
+        for flag in (False, True)
+    )
+    assert (words(ax.get_yticklabels()), ax.get_xlabel()) == (["both", "one"], "rmse")
+    assert_allclose(points(ax).T, [folds[".estimate"], folds["model"] == "one"])
+    ends = np.array(segments(ax))[:, :, 0]
+    assert_allclose(ends[:6].T.ravel(), folds[".estimate"])
+    assert_allclose(ends[6:].T, [summary["mean"] + side * summary["std_err"] for side in (-1, 1)])
+    with pytest.raises(TypeError, match="summarize=False"):
+        plots.cross_validation(results.collect_metrics())
+
+
 def test_a_frame_is_drawn_as_it_stands(trial):
     fit = lm("y ~ gappy + b", trial)
     ax = plots.fit_line(augment(fit, data=trial, interval="confidence"), "gappy", y="y", by="b")
@@ -226,6 +256,8 @@ def test_refusals(mtcars):
         plots.fit_line(fit, at={"wt": 3})
     with pytest.raises(ValueError, match="one value or more for `hp`"):
         plots.fit_line(fit, at={"hp": [100, None]})
+    with pytest.raises(ValueError, match="the level `5`"):
+        plots.fit_line(lm("mpg ~ wt + factor(cyl)", mtcars), at={"cyl": [4, 5]})
     with pytest.raises(TypeError, match="several classes"):
         plots.fit_line(multinom("gear ~ mpg", mtcars))
     with pytest.raises(ValueError, match="different responses"):
