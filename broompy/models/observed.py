@@ -1,7 +1,7 @@
 """What no verb gives: a fit's untransformed predictors, and its response as it was modelled."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ class ObservedRows:
     """The rows that a fit used. `frame` has any group keys and all that prediction needs.
 
     `factors` are the predictors whose values the formula reads as levels. `conditions` are columns
-    that a prediction may do without. `options` are what `augment` needs to predict such a frame.
+    that a prediction may do without.
     """
 
     frame: pd.DataFrame
@@ -30,7 +30,6 @@ class ObservedRows:
     response_name: str
     weights: Floats | None = None
     conditions: Sequence[Hashable] = ()
-    options: Mapping[str, object] = field(default_factory=dict)
 
 
 @generic

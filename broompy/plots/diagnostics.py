@@ -79,7 +79,10 @@ def diagnostics(x: object, *, id_n: int = 3, smooth: bool = True) -> "Figure":
     rows, split = stack([(each, _read(each.model, is_glm)) for each in models])
     fitted, resid, standard, leverage, cook = (rows[name].to_numpy() for name in _NEEDED)
     if not np.isfinite(standard).any():
-        raise ValueError("No row has a standardised residual, as happens when a fit is exact.")
+        raise ValueError(
+            "No row has a standardised residual, as happens when a fit is exact or robust. "
+            "Try `observed_predicted`."
+        )
     has_leverage = np.isfinite(leverage).any()
     axes = panels(4, (3.9, 3.1)) if has_leverage else panels(3, (3.2, 3.1))
 
@@ -150,7 +153,8 @@ def _read(fit: object, is_glm: bool) -> SeriesRows:
     if lacking := [name for name in _NEEDED if name not in frame]:
         raise ValueError(
             f"These panels need {listing(lacking)}, which `augment` gives for the training rows "
-            "of a linear model or a GLM. Pass the fit itself, or try `observed_predicted`."
+            f"of a linear model or a GLM. Try {'the fit itself, or ' * is_frame(fit)}"
+            "`observed_predicted`."
         )
     columns: dict[str, Any] = {name: as_numbers(column(frame, name), name) for name in _NEEDED}
     if is_glm:

@@ -14,7 +14,6 @@ from broompy.frames.sources import as_frame
 from broompy.frames.typing import ColumnLike, Floats
 from broompy.generics import tidy
 from broompy.models.fit import Fit, Fitted, model_of
-from broompy.numerics.distributions import critical_value, two_sided_p
 from broompy.plots.fits import key_names
 from broompy.plots.series import is_frame, models_by_name, named_models
 from broompy.resampling.replicates import Replicates
@@ -60,15 +59,15 @@ def estimates_of(
     finished = []
     for each in read:
         at = each.position
-        each = _named_rows(replace(each, is_ratio=each.is_ratio or are_ratios[at]), level)
+        each = _named_rows(replace(each, is_ratio=each.is_ratio or are_ratios[at]))
         if not wanted[at]:
             each = replace(each, table=each.table.drop(columns=[*LIMITS[::2]], errors="ignore"))
-        elif "conf.low" in each.table and not (asked[at] or each.conf_int) and level != USUAL_LEVEL:
+        elif "conf.low" in each.table and not asked[at] and level != USUAL_LEVEL:
             raise ValueError(
                 "These intervals are drawn as they stand. Give `conf_level` to the function that "
                 "made them, such as `tidy`."
             )
-        finished.append(replace(each, conf_level=level if asked[at] or each.conf_int else None))
+        finished.append(replace(each, conf_level=level if asked[at] else None))
     return finished
 
 
@@ -91,8 +90,8 @@ def _takes_level(x: object) -> bool:
     )
 
 
-def _named_rows(model: ModelEstimates, level: float) -> ModelEstimates:
-    """Marginal means have no terms, and the equations of a joint test have no limits."""
+def _named_rows(model: ModelEstimates) -> ModelEstimates:
+    """Marginal means have no terms, and the equations of a joint test have two sides."""
     table, heading = model.table, str(model.heading)
     quantity = f"Slope of {heading[:-6]}" if heading.endswith(".trend") else _HEADINGS.get(heading)
     names = table.columns.tolist()
@@ -105,16 +104,11 @@ def _named_rows(model: ModelEstimates, level: float) -> ModelEstimates:
             table = table.drop(columns=[own[0], "term"])
             table.insert(len(cells) - 1, "term", terms)
             quantity = quantity or (_MEANS if "df" in table else None)
-    elif {"null.value", "std.error", "df.residual"} <= {*names} and "conf.low" not in table:
-        estimates, errors = model.numbers("estimate"), model.numbers("std.error")
-        df = model.numbers("df.residual")
-        margins, quantity = critical_value(level, df) * errors, _EQUATIONS
-        table = table.assign(
-            term=table["term"] + " = " + table["null.value"].map(label_of),
-            **{"conf.low": estimates - margins, "conf.high": estimates + margins},
-            **{"p.value": two_sided_p((estimates / errors)[:, None], df[:, None])[:, 0]},
-        )
-        model = replace(model, conf_int=True)
+    elif "null.value" in table and "contrast" not in table:
+        # Several equations share one p-value, which is not that of any of their rows.
+        table = table.drop(columns=["p.value"] * (len(table) > 1), errors="ignore")
+        table = table.assign(term=table["term"] + " = " + table["null.value"].map(label_of))
+        quantity = _EQUATIONS
     return replace(model, table=table, heading=quantity or model.quantity)
 
 

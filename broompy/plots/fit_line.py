@@ -244,7 +244,7 @@ def _fit_layers(
     owners = SeriesSplit.by(frame, keys + [name for name in named if name not in at])
     held, is_discrete = [n for n in frame if n not in (x, *keys, *named)], _is_discrete(seen, x)
     grid = prediction_grid(frame, x, is_discrete, owners, SeriesSplit.by(frame, keys), held, at)
-    predicted = _predict(fit, grid, {**seen.options, **options})
+    predicted = _predict(fit, grid, options)
     lines, response = _line_rows(predicted, predicted[x]), seen.response
     if scale := scale_to_undo(whole, type):
         low, middle, high = (lines[name].to_numpy() for name in _BAND)

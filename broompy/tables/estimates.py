@@ -284,6 +284,9 @@ def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
     else:
         table = table if is_ready else tidy_table(model, **options)
         own_level = "conf.low" in table
+        if conf_int and _heading(table) is None and takes_option(tidy, model, "conf_int"):
+            # A mixed model's joint test shows its estimates only with their limits.
+            table = tidy_table(model, **options, conf_int=True, conf_level=level)
     if (heading := _heading(table)) is None:
         raise ValueError(
             f"Its tidy table has no `estimate` column, only {listing(table.columns)}. "

@@ -182,6 +182,13 @@ def test_trends_slopes_and_hypotheses(mtcars):
     assert_shows(ax, expected.assign(term=["wt = -3", "factor(am)1 = 0"]))
 
 
+def test_an_equation_has_the_limits_that_its_model_would_give(trial):
+    for fit in (glm("won ~ x + z", trial, family="binomial"), lmer("y ~ x + z + (1 | a)", trial)):
+        expected = fit.tidy(conf_int=True, conf_method="wald")[1:3].assign(term=["x = 0", "z = 0"])
+        assert_shows(plots.coefficients(test := linear_hypothesis(fit, ["x", "z"])), expected)
+        assert words(plots.forest(test, p_value=True).texts)[-2:] == ["", ""]
+
+
 def test_an_analysis_of_variance_and_a_mixed_model_show_their_coefficients(trial):
     assert_shows(
         plots.coefficients(aov("y ~ a", trial)), tidy(lm("y ~ a", trial), conf_int=True)[1:]

@@ -56,6 +56,11 @@ def test_the_same_model_gives_the_same_pictures(kind, trial):
     assert_allclose(dots[1].get_xdata(), dots[2].get_xdata(), atol=1e-4)
 
 
+def test_a_log_response_is_undone(trial):
+    ours, theirs = lm("log(cost) ~ x", trial), smf.ols("np.log(cost) ~ x", trial).fit()
+    assert_same_picture(*(plots.fit_line(fit, type="response") for fit in (ours, theirs)))
+
+
 def test_a_model_without_intervals_gets_a_line_alone(trial):
     fit = smf.quantreg("y ~ x", trial).fit()
     ax = plots.fit_line(fit)
