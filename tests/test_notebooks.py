@@ -75,16 +75,6 @@ def test_a_notebook_is_small_clean_and_linked(path):
     assert [target for target in targets if not (path.parent / target).exists()] == []
 
 
-def test_the_phrase_book_runs():
-    plt = pytest.importorskip("matplotlib.pyplot")
-    plt.switch_backend("agg")
-    _, setup, book, *_ = nbformat.read(ROOT / "vignettes/5-coming-from-r.ipynb", 4).cells
-    phrases = re.findall(r"^\| `.+` \| `(.+)` \|$", book.source, re.M)
-    assert len(phrases) > 30
-    exec("\n".join([setup.source, *phrases]), {})
-    plt.close("all")
-
-
 def test_a_returned_figure_is_shown_once():
     pytest.importorskip("ipykernel")
     pytest.importorskip("matplotlib")

@@ -4,6 +4,7 @@ import pytest
 
 import broompy as bp
 from broompy import spellings
+from tests.docs import phrase_book
 
 
 @pytest.mark.parametrize(
@@ -12,6 +13,8 @@ from broompy import spellings
         (lambda f, d: f.coef, "fit.params"),
         (lambda f, d: bp.confint(f), r"fit.conf_int\(\)"),
         (lambda f, d: bp.AIC(f), "fit.aic"),
+        (lambda f, d: bp.loess, "Use a spline term"),
+        (lambda f, d: bp.nls("y ~ x^p", d, control={}), "maxiter="),
         (lambda f, d: bp.rmse, "metrics.rmse"),
         (lambda f, d: bp.predict(f, d), r"fit.predict\(new\)"),
         (lambda f, d: bp.augment(f, new_data=d), "newdata="),
@@ -27,8 +30,13 @@ def test_the_error_gives_our_spelling(trial, call, ours):
         call(bp.lm("y ~ x", trial), trial)
 
 
+def test_the_phrase_book_is_current():
+    text = phrase_book.PAGE.read_text(encoding="utf-8")
+    assert text == phrase_book.with_tables(text), "run `python -m tests.docs.phrase_book`"
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("phrase", [p for p in spellings.FUNCTIONS if "seed" not in p.ours], ids=lambda p: p.theirs)  # fmt: skip
+@pytest.mark.parametrize("phrase", [p for ps in spellings.FUNCTIONS.values() for p in ps], ids=lambda p: p.theirs)  # fmt: skip
 def test_the_advice_works_when_followed(trial, phrase):
     d = trial.assign(y=trial.won, **{".fitted": trial.z})
     names = {name: getattr(bp, name) for name in bp.__all__}

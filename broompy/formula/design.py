@@ -275,8 +275,6 @@ def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
 
 def _why_one_level(frame: ModelFrame, name: str) -> str:
     """Name the variables that are missing on the rows that have other levels."""
-    if frame.scope.is_partition:
-        return "Leave it out of the formula, or any variable that is missing at its other levels."
     value = frame.values[name]
     assert isinstance(value, Labels)
     others = (value.codes >= 0) & (value.codes != frame.on_kept_rows(value.codes)[0])

@@ -12,10 +12,9 @@ from broompy.formula.model_frame import ModelFrame, missing_in
 from broompy.formula.recipe import SUBSET, Recipe
 from broompy.formula.syntax import Call, Literal, Name, names_in, walk
 from broompy.formula.values import Labels, from_series
+from broompy.frames.text_checks import warn_of_lost_labels
 from broompy.frames.typing import Booleans, Integers
 
-# Gaps in text are rarely this common, unless a label such as "None" was read as missing.
-SUSPECT_SHARE, SUSPECT_COUNT = 0.1, 3
 _NEED_NA_RM = {
     "mean",
     "sd",
@@ -62,6 +61,10 @@ class Dropped:
                     dropped.first[name] = rows.index[undefined[0]]
                 if isinstance(value, Labels) and _reads_labels(frame, name):
                     dropped.in_text[name] = count - len(undefined)
+        # Unlike `==`, this asks for the other labels, and any lost one is among them.
+        subset = frame.recipe.variables.get(SUBSET)
+        if subset and "!=" in subset.text and _reads_labels(frame, SUBSET):
+            dropped.in_text[SUBSET] = int(np.count_nonzero(missing_in(frame.values[SUBSET])))
         return dropped
 
     def merge(self, later: "Dropped") -> "Dropped":
@@ -107,26 +110,19 @@ class Dropped:
                 )
         for name, count in self.missing.items():
             label = _name(recipe, name)
-            if name not in recipe.used:
-                warn(
-                    f"`{label}` is in no term, but as in R its missing values drop "
-                    f"{plural(count, 'row')}. To keep them, leave the column out of the data, as "
-                    f"in `data.drop(columns={label!r})`, and out of the formula.",
-                    DataWarning,
-                )
-            else:
+            if name in recipe.used:
                 warn_of_lost_labels(label, self.in_text[name], self.offered)
-
-
-def warn_of_lost_labels(label: str, count: int, offered: int) -> None:
-    """Warn if a column of labels has so many gaps that one of its levels was probably lost."""
-    if count >= max(SUSPECT_COUNT, SUSPECT_SHARE * offered):
-        warn(
-            f"`{label}` is missing in {count:,} of {offered:,} rows, which are dropped. "
-            '`read_csv` takes labels such as "None", "NA" and "null" for missing values. To keep '
-            'them, read with `keep_default_na=False, na_values=[""]`.',
-            DataWarning,
-        )
+                continue
+            needed = recipe.columns_of(recipe.used & recipe.variables.keys())
+            idle = [column for column in recipe.columns_of([name]) if column not in needed]
+            in_data = f" and out of the data, as in `data.drop(columns={idle})`" if idle else ""
+            warn(
+                f"`{label}` is in no term, but as in R its missing values drop "
+                f"{plural(count, 'row')}. To keep them, leave it out of the formula{in_data}.",
+                DataWarning,
+            )
+        if lost := self.in_text[SUBSET]:
+            warn_of_lost_labels(_name(recipe, SUBSET), lost, self.offered + lost)
 
 
 def _name(recipe: Recipe, name: str) -> str:

@@ -15,6 +15,7 @@ from broompy.formula.contrast_matrices import Scheme
 from broompy.frames.categories import are_intervals
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
 from broompy.frames.levels import Factor
+from broompy.frames.text_checks import not_numbers
 from broompy.frames.typing import Booleans, Floats, Integers
 
 
@@ -193,7 +194,8 @@ def describe(value: Value) -> str:
     match value:
         case Labels():
             kind = "text" if value.is_text else "a factor"
-            return f"{kind} ({listing(value.levels[:3], form='{!r}')})"
+            shown = listing((not_numbers(value.levels) or value.levels)[:3], form="{!r}")
+            return f"{kind} ({shown})" if shown else kind
         case Matrix():
             return "a matrix"
         case Numbers():

@@ -15,6 +15,8 @@ from broompy.inference.results import Anova, fit_of, labels
 from broompy.inference.submodels import TermKeys, batch_of, term_keys, without
 from broompy.models.batch import Batch
 from broompy.models.fit import Fitted, as_fit
+from broompy.models.glm_batch import GeneralizedBatch
+from broompy.numerics.irls import fit_irls
 
 
 @strict
@@ -55,8 +57,9 @@ def add1(
     whole = with_terms(own, offered)
     if not np.array_equal(whole.sample.sizes, batch.sample.sizes):
         warn(
-            f"Missing values in {listing(offered.values())} leave {whole.sample.sizes.sum():,} of "
-            f"the fit's {batch.sample.sizes.sum():,} rows. As in R, every model uses just those.",
+            f"The further terms leave {whole.sample.sizes.sum():,} of the fit's "
+            f"{batch.sample.sizes.sum():,} rows, and as in R every model uses just those. Values "
+            f"are missing for {whole.sample.dropped.by_variable(whole.design.recipe)}.",
             DataWarning,
         )
         kept = whole.sample.in_memory("Comparing models on fewer rows").kept
@@ -102,6 +105,9 @@ def among(whole: Batch, models: list[set[frozenset[str]]]) -> tuple[Floats, Inte
 def gains(batch: Batch, whole: Batch, offered: TermKeys) -> tuple[Floats, Integers]:
     """Return the changes in deviance and in residual degrees of freedom, which aren't positive."""
     present = set(term_keys(batch.design.recipe.terms))
+    if isinstance(batch, GeneralizedBatch) and batch.theta:  # As in R, every model has this theta.
+        estimate = fit_irls(whole.sample.rows, batch.family, batch.control)
+        whole = batch.of(whole.sample, batch.family, batch.control, estimate, batch.theta)
     deviance, rank = among(whole, [present | {key} for key in offered])
     df = batch.solution.rank[:, None] - rank
     return np.where(df == 0, 0, np.minimum(deviance - batch.deviance[:, None], 0)), df

@@ -13,6 +13,7 @@ from broompy.display import Display
 from broompy.formula.syntax import Call, spell
 from broompy.formula.terms import read_terms
 from broompy.formula.update import update_formula
+from broompy.frames.columns import kind_of
 from broompy.frames.partitions import Partitions
 from broompy.frames.typing import Data, Floats, Grouped, Integers
 from broompy.inference.anova import anova
@@ -172,9 +173,12 @@ def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) ->
         raise ValueError("`Error()` needs rows in memory and no weights. For weights, use `lmer`.")
     response, right = fixed.split("~", 1)
     sample: Any = make_sample(fixed, data, numeric_response, extras=[error], **options)
+    # Subjects' labels may well look like numbers.
+    named = sample.design.recipe.columns_of(sample.design.recipe.extras)
+    texts = [name for name in named if name in data and kind_of(data[name]) == "text"]
     strata: Any = make_sample(
         f"{response} ~ {error} + {int(sample.design.has_intercept)}",
-        data,
+        data.astype(dict.fromkeys(texts, "category")),
         numeric_response,
         extras=[right],
         **options | {"contrasts": None},

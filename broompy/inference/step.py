@@ -202,7 +202,8 @@ def _by_refitting(
         parts += [gains(batch, with_terms(fit, adds), adds)] if adds else []
     rise, df = (np.hstack(values) for values in zip(*parts, strict=True))
     aics = single_changes(batch, rise, df, None, k).get("AIC", np.full((1, 1), np.nan))[0]
-    return Standing(batch.deviance[0], batch.df_residual[0], aics[0], df[0], aics[1:])
+    df_residual = batch.nobs[0] - batch.solution.rank[0]  # R's, for a multinomial model too.
+    return Standing(batch.deviance[0], df_residual, aics[0], df[0], aics[1:])
 
 
 def _best(now: Standing, deletions: int) -> int | None:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, NoReturn, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -115,6 +115,7 @@ def nls(
         binding, bounds, 1000 if maxiter is None else check_count("maxiter", maxiter)
     )
     if starter:
+        misfit.curve(values)  # Any fault in the inputs is reported in the call as it was written.
         inputs = replace(curve, variable=replace(curve.variable, node=starter.inputs))
         values = starter.guess(inputs.parts(rows, values).values, misfit)
     elif curve.linear:
@@ -216,6 +217,10 @@ class NonlinearFit(LikelihoodFit[Any]):
         lines = [f"Formula: {self.formula}", "", "Parameters:", *coefficient_lines(model)[1:], ""]
         lines += [f"Residual standard error: {sigma} on {self.df_resid} degrees of freedom"]
         return Summary("\n".join([*lines, *dropped_lines(model)]))
+
+    def model_matrix(self, newdata: object = None) -> NoReturn:
+        """Refuse, as a curve has no design matrix."""
+        raise TypeError("A curve has no design matrix. `augment` gives the columns that it reads.")
 
     @property
     def _sigma(self) -> float:

@@ -161,6 +161,9 @@ class NonlinearModel(Model):
     def names(self) -> Any:
         return np.array([self.curve.names], dtype=object)
 
+    def split_names(self) -> tuple[Any, Any]:
+        return self.names, np.full(self.names.shape, None)
+
     @property
     def estimates(self) -> Floats:
         return self.parameters[None]

@@ -280,3 +280,19 @@ def test_advice_does_not_mislead(trial, call, misleading):
 def test_a_response_gets_the_spelling_checks(trial):
     with pytest.warns(bp.DataWarning, match="'yes' and 'Yes'"):
         bp.multinom("u ~ x", trial.assign(u=["yes", "Yes", "no"] * 20))
+
+
+def test_the_cell_that_is_no_number_is_shown(trial):
+    frame = trial.assign(z=trial.z.astype(str).mask(trial.index == 40, "#DIV/0!"))
+    with pytest.raises(bp.FormulaError, match="#DIV/0!"):
+        bp.lm("y ~ log(z)", frame)
+
+
+def test_a_subtracted_expression_is_not_called_a_column(trial):
+    with pytest.warns(bp.DataWarning, match=r"data.drop\(columns=\['gappy'\]\)"):
+        bp.lm("y ~ x - I(gappy * x)", trial)
+
+
+def test_a_subset_of_the_other_labels_warns_of_a_lost_one(trial):
+    with pytest.warns(bp.DataWarning, match="of 60 rows.*keep_default_na"):
+        bp.lm("y ~ x", trial.assign(a=trial.a.mask(trial.a == "p")), subset="a != 'q'")

@@ -20,7 +20,15 @@ SEARCHES = [
     ("count ~ 0 + b + a + x + x:g", ", '~ . + z', steps=2", ", ~ . + z, steps = 2"),
 ]  # fmt: skip
 
+COUNTS = "bp.glm('count ~ z', wide, family='negative_binomial')", "MASS::glm.nb(count ~ z, wide)"
+
 CASES = [
+    *(
+        Case(f"bp.add1({COUNTS[0]}, '{scope}', test='Chisq').tidy()", f"tidy(add1({COUNTS[1]}, {scope}, test = 'Chisq'))", 1e-6)
+        for scope in ("~ . + x", "~ . + x + a + k")
+    ),
+    Case(f"bp.step({COUNTS[0]}, '~ . + x * a + k').path", f"path(stats::step({COUNTS[1]}, ~ . + x * a + k, trace = 0))", 1e-5),
+    Case("bp.step(bp.multinom('a ~ y + k + v', wide)).path", "path(stats::step(nnet::multinom(a ~ y + k + v, wide, trace = FALSE, reltol = 1e-14), trace = 0))", 1e-6),
     *(
         Case(f"bp.step({ours.format(formula)}{python}){verb}", wrap.format(f"stats::step({theirs.format(formula)}{r}, trace = 0)"), 1e-7)
         for ours, theirs in FITS.items()
