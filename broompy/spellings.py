@@ -98,12 +98,20 @@ FUNCTIONS = {
         Phrase("", "metric_set(rsq, mae)", "metrics.metric_set(metrics.rsq, metrics.mae)"),
         Phrase(
             "",
-            "autoplot(roc_curve(d, y, .fitted))",
-            'plots.roc_curve(metrics.roc_curve(d, "y", ".fitted"))',
+            'autoplot(roc_curve(d, y, x, event_level = "second"))',
+            'plots.roc_curve(metrics.roc_curve(d, "y", "x", event_level="second"))',
         ),
         Phrase("set_seed", "set.seed(1); initial_split(d)", "initial_split(d, seed=1)"),
         Phrase("training testing", "training(split)", "split.train"),
         Phrase("group_vfold_cv", "group_vfold_cv(d, g, v = 3)", 'vfold_cv(d, group="g", v=3)'),
+        Phrase(
+            "collect_metrics",
+            "collect_metrics(fit_resamples(...))",
+            "fit_resamples(fit, vfold_cv(d)).collect_metrics()",
+        ),
+        Phrase(
+            "generate get_p_value", 'generate(type = "permute") %>% ...', "permute(small).p_value()"
+        ),
         Phrase("boot bootstraps", "bootstraps(d, times = 200)", "bootstrap(fit, times=200)"),
     ],
 }

@@ -21,13 +21,13 @@ from broompy.models.many import FitCollection, FitLoop
 
 F = TypeVar("F", bound=Fit[Any])
 Range = str | Fit[Any] | Mapping[Literal["lower", "upper"], str | Fit[Any]] | None
-Direction = Literal["both", "backward", "forward"]
+StepDirection = Literal["both", "backward", "forward"]
 
 
 class StepOptions(TypedDict, total=False):
     """`step` describes these."""
 
-    direction: Direction | None
+    direction: StepDirection | None
     k: float
     steps: int
 
@@ -54,7 +54,7 @@ def step(
     fit: F | FitCollection[F],
     scope: Range = None,
     *,
-    direction: Direction | None = None,
+    direction: StepDirection | None = None,
     k: float = 2,
     steps: int = 1000,
 ) -> F | FitLoop[F]:

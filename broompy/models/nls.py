@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, Literal, NoReturn, TypedDict, Unpack, overload
+from typing import Any, Literal, NoReturn, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -23,15 +23,15 @@ from broompy.frames.typing import ColumnLike, Floats, FrameLike, Grouped
 from broompy.models.fit import Fitter
 from broompy.models.fitting import finish, make_sample, read_data
 from broompy.models.many import FitLoop, fit_each
-from broompy.models.nls_model import Curve, NonlinearModel
+from broompy.models.nls_model import CurveFormula, NonlinearModel
 from broompy.models.regression import LikelihoodFit
 from broompy.models.reports import Summary, coefficient_lines, dropped_lines, significant
 from broompy.models.responses import numeric_response
 from broompy.models.sample import GroupedFrame, Sample
 from broompy.models.self_start import SelfStart
 
-Named = Mapping[str, float | Sequence[float] | Floats] | pd.Series
-Bounds = float | Sequence[float] | Named | None
+Named: TypeAlias = Mapping[str, float | Sequence[float] | Floats] | pd.Series
+Bounds: TypeAlias = float | Sequence[float] | Named | None
 
 # The response of a formula that has a constant on its left, or nothing.
 TARGET = "(response)"
@@ -128,7 +128,7 @@ def nls(
 
 def _sample_and_curve(
     text: str, frame: pd.DataFrame, start: Mapping[str, Floats], options: Any
-) -> tuple[Sample, Curve]:
+) -> tuple[Sample, CurveFormula]:
     """The sample's terms are the columns that the curve reads."""
 
     def sum_of(names: Sequence[str]) -> str:
@@ -156,7 +156,7 @@ def _sample_and_curve(
         **{name: options.get(name) for name in ("weights", "subset")},
     )
     sizes = {name: len(values) for name, values in start.items()}
-    return sample, Curve(Variable(right, spell(right), text), sizes, tuple(read), probe.env)
+    return sample, CurveFormula(Variable(right, spell(right), text), sizes, tuple(read), probe.env)
 
 
 def _read_start(start: Any, right: Node, frame: pd.DataFrame, env: Any) -> dict[str, Floats]:
@@ -181,7 +181,7 @@ def _read_start(start: Any, right: Node, frame: pd.DataFrame, env: Any) -> dict[
     return {name: values.astype(float) for name, values in start.items()}
 
 
-def _bounds(end: str, given: Any, curve: Curve) -> Floats:
+def _bounds(end: str, given: Any, curve: CurveFormula) -> Floats:
     def spread(values: Any, names: Sequence[str]) -> Floats:
         bounds = np.array(none if values is None else values, float)
         if bounds.shape not in {(), (1,), (len(names),)}:

@@ -32,7 +32,7 @@ RANK_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
-class Curve:
+class CurveFormula:
     """A formula's right side, with the number of values in each of its parameters.
 
     If there are `linear` parameters, it gives columns, and they are the coefficients. `facts` are
@@ -80,7 +80,7 @@ class Curve:
 
         return values
 
-    def learn(self, rows: pd.DataFrame, parameters: Floats) -> "Curve":
+    def learn(self, rows: pd.DataFrame, parameters: Floats) -> "CurveFormula":
         evaluate(self.variable, scope := self._scope(rows, parameters))
         return replace(self, facts=scope.learned)
 
@@ -111,7 +111,7 @@ class NonlinearModel(Model):
     """`linear` regresses the residuals on the gradient. `offset` is R's measure of convergence."""
 
     text: str
-    curve: Curve
+    curve: CurveFormula
     parameters: Floats
     bounds: Floats
     maxiter: int
@@ -123,7 +123,9 @@ class NonlinearModel(Model):
 
     @classmethod
     @quietly
-    def fit(cls, sample: Any, text: str, curve: Curve, start: Floats, misfit: Misfit) -> Self:
+    def fit(
+        cls, sample: Any, text: str, curve: CurveFormula, start: Floats, misfit: Misfit
+    ) -> Self:
         binding, names, lower, upper = sample.binding, curve.names, misfit.lower, misfit.upper
         if (count := np.count_nonzero(misfit.root_weights)) < len(start):
             raise ValueError(f"{len(start)} parameters need as many rows, and there are {count}.")

@@ -20,14 +20,14 @@ MOST_ROWS = 500
 LINEAR = np.nan
 
 
-class Grid(NamedTuple):
+class Landmarks(NamedTuple):
     """Places along the input, and the distances over which a curve may do its rising."""
 
     places: Floats
     lengths: Floats
 
     @classmethod
-    def along(cls, x: Floats) -> "Grid":
+    def along(cls, x: Floats) -> "Landmarks":
         x = np.unique(x[np.isfinite(x)])
         span = np.ptp(x)
         places = [x[0] - span / 4, *np.quantile(x, np.linspace(0, 1, 7)), x[-1] + span / 4]
@@ -44,7 +44,7 @@ class Grid(NamedTuple):
 
 
 # Where two sets of parameters give one curve, only the one that R reports is offered.
-SHAPES: dict[str, Callable[[Grid], list[tuple[float, ...]]]] = {
+SHAPES: dict[str, Callable[[Landmarks], list[tuple[float, ...]]]] = {
     "SSasymp": lambda g: [(LINEAR, LINEAR, rate) for rate in g.log_rates],
     "SSasympOff": lambda g: [(LINEAR, -np.log(length), place) for place, length in g.bends(1)],
     "SSasympOrig": lambda g: [(LINEAR, rate) for rate in g.log_rates],
@@ -105,7 +105,7 @@ class SelfStart(NamedTuple):
         some = replace(
             whole, curve=lambda p: curve(*inputs, *p), y=y, root_weights=whole.root_weights[rows]
         )
-        shapes = np.array(SHAPES[self.curve](Grid.along(x)))
+        shapes = np.array(SHAPES[self.curve](Landmarks.along(x)))
         if self.curve == "SSfol":  # Its height is a parameter's exponential.
             shapes[:, -1] = np.log([some.curve(shape).sum() / y.sum() for shape in shapes])
         return some.best_of(shapes, np.isnan(shapes).all(axis=0))

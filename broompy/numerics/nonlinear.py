@@ -35,11 +35,11 @@ def _derivative(function: Function, at: Floats, centre: Floats, position: int) -
         step = (abs(value) + step) - abs(value)  # One that the sum doesn't round.
         nudge = (np.arange(len(at)) == position) * step
         above, below = function(at + nudge) - centre, centre - function(at - nudge)
-        # One side serves at a domain's end.
-        above = np.where(np.isfinite(above), above, below)
-        below = np.where(np.isfinite(below), below, above)
-        rise, bend = (np.abs(v).max(initial=0) for v in (above + below, above - below))
-        return (above + below) / (2 * step), rise, bend
+        if not np.isfinite(above.sum() + below.sum()):  # One side serves at a domain's end.
+            above = np.where(np.isfinite(above), above, below)
+            below = np.where(np.isfinite(below), below, above)
+        both = above + below
+        return both / (2 * step), np.abs(both).max(initial=0), np.abs(above - below).max(initial=0)
 
     least = 1e-3 * STEP * np.abs(centre).max(initial=0)
     # Near zero a step is lost in rounding, and is made longer.
@@ -85,24 +85,17 @@ class Misfit:
         if not len(start):
             return start
         reached, to_go = self._gauss_newton(start)
-        is_near = to_go < 1e-3 and self._is_determined(reached)
-        if is_near and to_go <= 100 * SETTLED:
+        if to_go <= 100 * SETTLED:
             return reached
-        return self._gauss_newton(self._trust_region(reached if is_near else start))[0]
-
-    def _is_determined(self, at: Floats) -> bool:
-        """A long step may land where the curve is flat, which is no minimum."""
-        slopes = self.slopes(at)
-        lengths = np.linalg.norm(slopes, axis=0)
-        return lengths.all() and np.linalg.matrix_rank(slopes / lengths, 1e-7) == len(at)
+        return self._gauss_newton(self._trust_region(reached if to_go < 1e-3 else start))[0]
 
     def _gauss_newton(self, at: Floats) -> tuple[Floats, float]:
         """Halve a step until it helps. Return the end, and the step still to go from it."""
-        residuals, share, to_go = self.residuals(at), 1.0, np.inf
+        residuals, share, to_go, clearance = self.residuals(at), 1.0, np.inf, 0.0
         for _ in range(min(self.maxiter, MOST_NEWTON_STEPS)):
-            step, explained = _regress(self.slopes(at), residuals)
+            step, explained, clearance = _regress(self.slopes(at), residuals)
             left, moved = np.linalg.norm(residuals), np.linalg.norm(explained)
-            to_go = 0 if moved <= self.noise / 100 else moved / left
+            to_go = 0 if moved <= self.noise / 100 else float(moved / left)
             if not to_go > SETTLED:
                 break
             while share >= 2**-10:
@@ -114,7 +107,8 @@ class Misfit:
             else:
                 break
             at, residuals, share = trial, found, min(2 * share, 1)
-        return at, to_go
+        # A long step may land where the curve is flat, which is no minimum.
+        return at, to_go if clearance > 1e-7 else np.inf
 
     def _trust_region(self, start: Floats) -> Floats:
         # The solver's tolerance on the gradient isn't relative, so the response is put on a scale.
@@ -143,8 +137,8 @@ class Misfit:
             parameters[free] = some
             return complete(parameters)
 
-        bounds = {"lower": self.lower[free], "upper": self.upper[free]}
-        part = replace(self, curve=lambda some: self.curve(whole(some)), **bounds)
+        part = replace(self, lower=self.lower[free], upper=self.upper[free])
+        part = replace(part, curve=lambda some: self.curve(whole(some)))
         return whole(part.minimise(start[free]))
 
     @quietly
@@ -204,14 +198,14 @@ class Misfit:
         return path
 
 
-def _regress(columns: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Return the coefficients and the fitted values, which are NaN if anything is undefined."""
+def _regress(columns: Floats, y: Floats) -> tuple[Floats, Floats, float]:
+    """Return the coefficients, the fitted values, and how far the columns are from singular."""
     lengths = np.linalg.norm(columns, axis=0)
     if not (np.isfinite(lengths).all() and np.isfinite(y).all()):
-        return lengths * np.nan, y * np.nan
+        return lengths * np.nan, y * np.nan, 0
     lengths[lengths == 0] = 1
-    coefficients = np.linalg.lstsq(columns / lengths, y, rcond=1e-12)[0] / lengths
-    return coefficients, columns @ coefficients
+    scaled, _, _, singular_values = np.linalg.lstsq(columns / lengths, y, rcond=1e-12)
+    return scaled / lengths, columns @ (scaled / lengths), singular_values.min(initial=1)
 
 
 def _spline(x: Floats, y: Floats) -> Function:

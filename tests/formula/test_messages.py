@@ -294,5 +294,5 @@ def test_a_subtracted_expression_is_not_called_a_column(trial):
 
 
 def test_a_subset_of_the_other_labels_warns_of_a_lost_one(trial):
-    with pytest.warns(bp.DataWarning, match="of 60 rows.*keep_default_na"):
+    with pytest.warns(bp.DataWarning, match="23 of 46 rows.*keep_default_na"):
         bp.lm("y ~ x", trial.assign(a=trial.a.mask(trial.a == "p")), subset="a != 'q'")
