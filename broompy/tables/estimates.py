@@ -136,7 +136,10 @@ def scale_of_errors(table: pd.DataFrame) -> Literal["log", "ratio"] | None:
     estimate, plain, logged = np.array([estimate, plain, logged])[:, np.isfinite(plain)]
     implied = np.array([plain, np.exp(logged), np.exp(logged / estimate)])
     # In units of a slack that is wide enough for a rounded table.
-    misfit = np.fmin(np.abs(implied - estimate) / (0.01 + 0.05 * np.abs(estimate)), 2)
+    misfit = np.abs(implied - estimate) / (0.01 + 0.05 * np.abs(estimate))
+    # Far from 1, `exp` magnifies what rounding and profiled limits leave.
+    misfit[1] = np.fmin(misfit[1], 10 * np.abs(logged / np.log(estimate) - 1))
+    misfit = np.fmin(misfit, 2)
     best = 1 if misfit[1].sum() <= misfit[2].sum() else 2
     is_plain, is_ratio = misfit[0] <= 1, misfit[best] <= 1
     if 2 * is_ratio.sum() <= len(estimate) or is_plain[~is_ratio].any() or is_plain.all():
@@ -365,6 +368,8 @@ def _crude(adjusted: ModelEstimates, asked: _Asked, rows: CrudeRows) -> ModelEst
     for terms in filter(shown.intersection, _predictors(design)):
         others = "".join(f" - {term}" for term in design.term_labels if term not in terms)
         refit = fit.update(f". ~ .{others}", **same)
+        if isinstance(refit, Collection):
+            raise ValueError("`crude` takes one response at a time. Fit each without `cbind`.")
         alone = _read("", refit, asked._replace(conf_int=adjusted.conf_int))
         own = [row for row, parts in enumerate(alone.structure) if parts]
         tables.append(alone.table.take(own).assign(nobs=refit.nobs))

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from broompy import augment, datasets, glance, tidy
+from broompy.conditions import ConvergenceWarning
 from tests.foreign import optional as lib
 from tests.foreign.examples import sample
 from tests.foreign.examples.sklearn import EXAMPLES, FEATURES, LINEAR, fit
@@ -308,6 +309,14 @@ def test_mixtures_and_factors_find_their_rows_in_the_unscaled_frame(scaling, for
     factors = lib.decomposition.FactorAnalysis(1).fit(scaled)
     for frame in (penguins, scaled):
         assert_allclose(augment(factors, frame)[[".fs1"]].dropna(), factors.transform(scaled))
+
+
+def test_an_unconverged_mixture_without_names_finds_its_columns_by_their_means():
+    sizes = SIZES.dropna().to_numpy()
+    model = lib.mixture.GaussianMixture(3, max_iter=2, tol=1e-9, random_state=0).fit(sizes)
+    with pytest.warns(ConvergenceWarning):
+        classes = augment(model, datasets.penguins())[".class"].dropna()
+    assert_array_equal(classes, model.predict(sizes) + 1)
 
 
 def test_centred_columns_are_not_taken_for_the_standardised_ones():

@@ -199,6 +199,11 @@ def test_a_bootstrap_gets_no_crude_column_of_other_limits(fits):
         bp.model_table(bp.bootstrap(fits["B"], times=20, seed=1), crude=True)
 
 
+def test_crude_takes_one_response(mtcars):
+    with pytest.raises(ValueError, match="one response at a time"):
+        bp.model_table(bp.lm("cbind(mpg, hp) ~ wt + qsec", mtcars), crude=True)
+
+
 def test_a_result_that_is_a_tuple_or_a_dict_is_one_model(mtcars):
     x, y = mtcars["wt"].to_numpy(), mtcars["mpg"].to_numpy()
     pair = optimize.curve_fit(lambda x, a, b: a + b * x, x, y, full_output=True)
@@ -210,7 +215,7 @@ def test_a_result_that_is_a_tuple_or_a_dict_is_one_model(mtcars):
 @pytest.mark.parametrize("formula", ["carb ~ wt + hp", "carb ~ hp + disp - 1", "am ~ wt"])
 @pytest.mark.parametrize("is_ratio", [False, True])
 def test_ratios_without_a_statistic_are_known_by_their_p_values(mtcars, formula, is_ratio):
-    fit = bp.glm(formula, mtcars, family="poisson")
+    fit = bp.glm(formula, mtcars, family="poisson" if "carb" in formula else "binomial")
     frame = fit.tidy(conf_int=True, exponentiate=is_ratio).drop(columns="statistic")
     assert ("log scale" in str(bp.kable(frame))) == is_ratio
     assert (

@@ -96,7 +96,7 @@ def sample_with_moments(
                 is_guess = scaled is not inputs or columns is not frame
                 if not _has_means(scaled, means):
                     continue
-                if not (is_guess or is_centred):
+                if scaled is inputs and not is_centred:  # Such means are proof enough.
                     return scaled, rows
                 near = slack + (min(10 * rtol, 1e-4) if is_guess else max(rtol, 1e-4))
                 has_variance = np.isclose(total_variance(scaled), variance, rtol=near, atol=0)
