@@ -204,14 +204,12 @@ def _on_grid(
     order = np.argsort(result.places(shown, places))
     found = Combinations.of(robust, sums.reshape(-1, width)[order])
     over = {name: values for name, values in grid.axes.items() if name not in kept}
-    if recipe.offsets and not outcomes:
-        bare = found.gradient @ np.nan_to_num(model.estimates[0])
-        if slope_of:
-            found = replace(found, values=bare)
-        elif recipe.offsets == [OFFSET] and at.keys() <= model.inputs.keys():
-            found = replace(found, values=bare + (offset := _mean_offset(model)))
-            over = {n: v for n, v in over.items() if n in model.inputs}
-            over["offset"] = pd.Series([offset])
+    if slope_of and recipe.offsets:
+        found = _with_offset(found, 0)
+    elif recipe.offsets == [OFFSET] and at.keys() <= model.inputs.keys():
+        found = _with_offset(found, offset := _mean_offset(model))
+        over = {n: v for n, v in over.items() if n in model.inputs}
+        over["offset"] = pd.Series([offset])
     cells = result.frame(places[order])[shown]
     cells = cells if named else cells.assign(**{"1": "overall"})[["1", *shown]]
     return MarginalMeans(
@@ -285,6 +283,10 @@ def _as_shown(values: pd.Series, spread: Spread) -> pd.Series:
     if spread.is_factor and spread.first.dtype.kind in "OU":
         return pd.Series(pd.Categorical.from_codes(range(len(values)), values.tolist()))
     return values
+
+
+def _with_offset(found: Combinations, offset: float) -> Combinations:
+    return replace(found, values=found.gradient @ np.nan_to_num(found.model.estimates[0]) + offset)
 
 
 def _mean_offset(model: Model) -> float:

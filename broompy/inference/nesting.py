@@ -71,7 +71,7 @@ def cell_shares(
 
     def total(values: Floats, names: Iterable[str]) -> Floats:
         places = grid.places(dict.fromkeys(names), cells)
-        return np.bincount(places, values)[places]
+        return np.bincount(places, values).astype(float)[places]
 
     exists = {name: np.sign(total(counts, [name, *outers])) for name, outers in nests.items()}
     over = [name for name in grid.axes if name not in kept]

@@ -1,6 +1,7 @@
 """The reference grid: every combination of a model's levels, with its covariates at their means."""
 
 import math
+import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -140,12 +141,14 @@ class Grid:
 def reference_grid(spreads: Mapping[str, Spread], at: Mapping[str, Any]) -> Grid:
     """Each column takes its levels, its mean, or the values given."""
     check_variables("at", list(at), [name for name in spreads if name != OFFSET])
+    asked = {n: v if pd.api.types.is_list_like(v) else [v] for n, v in at.items()}
+    _check_size({n: len(asked.get(n, spread.levels or [0])) for n, spread in spreads.items()})
     axes = {}
     for name, spread in spreads.items():
         if name not in at:
             axes[name] = spread.column(spread.levels) if spread.levels else spread.mean()
             continue
-        given = pd.Series(at[name] if np.ndim(at[name]) else [at[name]], name=name)
+        given = pd.Series(asked[name], name=name)
         if not len(given) or given.hasnans or given.duplicated().any():
             raise ValueError(f"`at` must give `{name}` distinct values, with none missing.")
         if spread.levels and spread.is_factor and not _is_measurement(spread, given):
@@ -157,14 +160,17 @@ def reference_grid(spreads: Mapping[str, Spread], at: Mapping[str, Any]) -> Grid
                 )
             given = spread.column([spread.levels[position] for position in positions])
         axes[name] = given.reset_index(drop=True)
-    if (cells := math.prod(map(len, axes.values()))) > MOST_CELLS:
-        widest = sorted(axes, key=lambda name: -len(axes[name]))
-        sizes = listing((f"{len(axes[name]):,} of `{name}`" for name in widest), form="{}")
+    return Grid(axes)
+
+
+def _check_size(sizes: Mapping[str, int]) -> None:
+    if (cells := math.prod(sizes.values())) > MOST_CELLS:
+        widest = sorted(sizes, key=lambda name: -sizes[name])
+        crossed = listing((f"{sizes[name]:,} of `{name}`" for name in widest), form="{}")
         raise ValueError(
             f"The reference grid would have {cells:,} cells, and the limit is {MOST_CELLS:,}: it "
-            f"crosses {sizes}. Choose fewer values with `at=`."
+            f"crosses {crossed}. Choose fewer values with `at=`."
         )
-    return Grid(axes)
 
 
 def _is_measurement(spread: Spread, given: pd.Series) -> bool:
@@ -183,9 +189,11 @@ def frequencies(model: Model, grid: Grid, factors: Collection[str]) -> Floats:
             codes = match_levels(factor.levels, levels)
             # A level that `at` left out keeps its row's place below zero.
             places = places * len(levels) + np.where(codes < 0, -size, codes)[factor.codes]
-        return np.bincount(places.clip(-1) + 1, binding.vector("weights"), size + 1)[1:] * 1.0
+        return np.bincount(places.clip(-1) + 1, binding.vector("weights"), size + 1)[1:].astype(
+            float
+        )
 
-    counts = model.sample.reduce(count, np.add) if factors else np.ones(1)
+    counts = model.sample.reduce(count, operator.add) if factors else np.ones(1)
     return counts[grid.places(factors, np.arange(len(grid)))]
 
 

@@ -208,7 +208,7 @@ def test_robust_errors_of_two_classes_are_those_of_a_logistic_model(trial):
         (lambda f: bp.emmeans(f, "pairwise ~ a"), r'contrast\("pairwise"\)'),
         (lambda f: bp.emmeans(f, "a", at={"b": "o"}), "didn't see"),
         (
-            lambda f: bp.emmeans(f, "a", at={"x": range(2000), "z": range(1, 2000)}),
+            lambda f: bp.emmeans(f, "a", at={"x": range(10**10), "z": range(1, 2000)}),
             "limit is 1,000,000",
         ),
         (lambda f: bp.emmeans(f, "a", at={"z": -1}), "undefined"),

@@ -38,8 +38,10 @@ def questions(name, random):
     options = f"weights='{random.choice(['equal', 'proportional'])}'" + ", type='response'" * int(
         kind > 0
     )
-    grid = f"emmeans::emmeans({theirs}, {specs}, {options})"
-    means = f"bp.emmeans({ours}, '{specs}', {options})"
+    # Where nests are of one size, R's Tukey method counts the means of them all in each.
+    is_crossed = "/" in right and "|" in specs
+    grid = f"emmeans::emmeans({theirs}, {specs}, {options}{', nesting = NULL' * is_crossed})"
+    means = f"bp.emmeans({ours}, '{specs}', {options}{', nesting=None' * is_crossed})"
     adjust = f"adjust='{random.choice(['tukey', 'holm', 'bonferroni', 'sidak', 'fdr'])}'"
     yield f"{means}.tidy(conf_int=True)", f"tidy({grid}, conf.int = TRUE)", 1e-7
     yield f"{means}.pairs({adjust}).tidy(conf_int=True)", f"tidy(pairs({grid}, {adjust}), conf.int = TRUE)", 1e-4  # fmt: skip
