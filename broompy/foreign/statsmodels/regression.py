@@ -8,19 +8,28 @@ import pandas as pd
 
 from broompy.arguments import strict
 from broompy.conditions import ConvergenceWarning, warn
-from broompy.foreign.columns import wald_columns
+from broompy.foreign.columns import prediction_errors, wald_columns
 from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
+from broompy.foreign.statsmodels.adopted.families import family_of
 from broompy.foreign.statsmodels.adopted.new_rows import new_frame
 from broompy.foreign.statsmodels.adopted.observations import warn_of_first_level
-from broompy.foreign.statsmodels.adopted.regression import GENERALIZED, LINEAR, Regression
+from broompy.foreign.statsmodels.adopted.regression import (
+    GENERALIZED,
+    LINEAR,
+    Regression,
+    check_unrestricted,
+)
 from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
-from broompy.foreign.statsmodels.shared import check_offset, standard_errors, with_level
+from broompy.foreign.statsmodels.shared import AskedRows, check_offset, standard_errors, with_level
+from broompy.frames.modelled import with_modelled
 from broompy.frames.tables import table
 from broompy.models.base import ConfMethod, Interval
 from broompy.models.binding import NewLevels
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.glm import GeneralizedFit
 from broompy.models.lm import LinearFit
+from broompy.models.responses import success_labels
+from broompy.numerics.families import Binomial
 
 
 def for_regressions(verb: str) -> Any:
@@ -112,6 +121,31 @@ def glance_regression(x: Any, **covariance: Unpack[CovarianceOptions]) -> pd.Dat
     return LinearFit(replace(regression.linear, stated=stated._replace(df=df))).glance(**covariance)
 
 
+def fitted_columns(regression: Regression, rows: AskedRows, se_fit: bool = False) -> dict[str, Any]:
+    """Return `.fitted`, and `.resid` for rows that have the response."""
+    check_unrestricted(regression.results)
+    estimate, covariance = regression.in_own_order
+    added = {".fitted": rows.linear_predictor(estimate)}
+    if se_fit:
+        added[".se.fit"] = prediction_errors(rows.matrix, covariance)
+    if (y := rows.response) is not None:
+        added[".resid"] = y - added[".fitted"]
+    return added
+
+
+def _predicted(regression: Regression, rows: AskedRows, on_response: bool) -> pd.DataFrame:
+    """Predict new rows without their errors, which spares a pass over the training rows."""
+    if regression.kind in LINEAR:
+        return with_modelled(rows.with_columns(fitted_columns(regression, rows)), {})
+    check_unrestricted(regression.results)
+    family, successes = family_of(regression.results, regression.kind), {}
+    linear = rows.linear_predictor(regression.in_own_order[0])
+    if isinstance(family, Binomial):
+        successes = success_labels(regression.sample)
+    fitted = family.link.inverse(linear)[0] if on_response else linear
+    return with_modelled(rows.with_columns({".fitted": fitted}), successes)
+
+
 @for_regressions("augment")
 @strict
 def augment_regression(
@@ -133,6 +167,10 @@ def augment_regression(
     check_offset(newdata, offset)
     if type_predict != "prob":
         warn_of_first_level(regression.model)
+        is_bare = not (se_fit or interval or type_residuals or covariance)
+        if is_bare and isinstance(newdata, pd.DataFrame) and regression.aliasing.kept.all():
+            rows = AskedRows.of(regression.observations, data, newdata, offset, new_levels)
+            return _predicted(regression, rows, type_predict == "response")
     return _as_ours(regression, new_offset=offset).augment(
         data,
         new_frame(regression.aliasing.columns, newdata),

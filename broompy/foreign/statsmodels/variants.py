@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from broompy.conditions import quietly
-from broompy.foreign.columns import likelihood_columns, prediction_errors
+from broompy.foreign.columns import likelihood_columns
 from broompy.foreign.statsmodels.adopted.regression import (
     LM_TOLERANCE,
     Regression,
-    check_unrestricted,
 )
 from broompy.foreign.statsmodels.adopted.sample import AdoptedSample
 from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
-from broompy.foreign.statsmodels.regression import own_table
+from broompy.foreign.statsmodels.regression import fitted_columns, own_table
 from broompy.foreign.statsmodels.shared import AskedRows
 from broompy.frames.tables import row
 from broompy.frames.typing import Floats
@@ -30,18 +29,6 @@ def _rank(regression: Regression) -> int:
 
 def _residuals(regression: Regression) -> Floats:
     return regression.response - regression.model.exog @ regression.results.params
-
-
-def _fitted(regression: Regression, rows: AskedRows, se_fit: bool = False) -> dict[str, Any]:
-    """Return `.fitted`, and `.resid` for rows that have the response."""
-    check_unrestricted(regression.results)
-    estimate, covariance = regression.in_own_order
-    added = {".fitted": rows.linear_predictor(estimate)}
-    if se_fit:
-        added[".se.fit"] = prediction_errors(rows.matrix, covariance)
-    if (y := rows.response) is not None:
-        added[".resid"] = y - added[".fitted"]
-    return added
 
 
 def _current(x: Any) -> Regression:
@@ -100,7 +87,7 @@ def augment_gls(
     """Residuals on the scale of the response. Correlated rows have no leverage of their own."""
     regression = _current(x)
     rows = AskedRows.of(regression.observations, data, newdata, None, new_levels)
-    return rows.with_columns(_fitted(regression, rows, se_fit))
+    return rows.with_columns(fitted_columns(regression, rows, se_fit))
 
 
 @STATSMODELS.register("glance", "RLMResults")
@@ -138,7 +125,7 @@ def augment_robust(
     """
     regression = Regression(x)
     rows = AskedRows.of(regression.observations, data, newdata, None, new_levels)
-    added = _fitted(regression, rows, se_fit)
+    added = fitted_columns(regression, rows, se_fit)
     if rows.new is None:
         residual, rank = added[".resid"], _rank(regression)
         weights = regression.model.M.weights(np.nan_to_num(residual / x.scale))
@@ -175,6 +162,6 @@ def augment_quantile(
     """The fitted quantile, in broom's order of columns. New rows get no residual."""
     regression = Regression(x)
     rows = AskedRows.of(regression.observations, data, newdata, None, new_levels)
-    fitted = _fitted(regression, rows)
+    fitted = fitted_columns(regression, rows)
     added = {name: fitted[name] for name in (".resid", ".fitted")[rows.new is not None :]}
     return rows.with_columns(added | {".tau": np.full(len(rows.matrix), x.q)})

@@ -168,11 +168,19 @@ class Regression:
             raise ValueError('The response has missing or infinite values. Use `missing="drop"`.')
         return y
 
+    @property
+    def sample(self) -> AdoptedSample:
+        vectors: dict[str, Any] = {"y": self.response, "weights": self.weights}
+        if (trials := _unless_ones(getattr(self.model, "n_trials", None))) is not None:
+            vectors |= {"weights": multiply(self.weights, trials), "trials": trials}
+        if (counts := self.counts) is None:
+            return AdoptedSample.of(self.observations, vectors)
+        return CountedSample.counting(self.observations, vectors, counts)
+
     @cached_property
     def linear(self) -> LinearBatch:
         """Least squares again. statsmodels shares the caller's arrays, which may have changed."""
-        vectors = {"y": self.response, "weights": self.weights}
-        batch = LinearBatch.fit(AdoptedSample.of(self.observations, vectors), LM_TOLERANCE)
+        batch = LinearBatch.fit(self.sample, LM_TOLERANCE)
         if self.kind in LINEAR and self._is_well_conditioned:
             theirs = self.results.params[self.aliasing.columns.order]
             slack = 1e-6 * (np.abs(theirs).max() + np.nan_to_num(batch.std_errors[0]))
@@ -185,13 +193,7 @@ class Regression:
     @cached_property
     def generalized(self) -> AdoptedGeneralized:
         """The model at statsmodels' coefficients."""
-        vectors: dict[str, Any] = {"y": self.response, "weights": self.weights}
-        if (trials := _unless_ones(getattr(self.model, "n_trials", None))) is not None:
-            vectors |= {"weights": multiply(self.weights, trials), "trials": trials}
-        if (counts := self.counts) is None:
-            sample = AdoptedSample.of(self.observations, vectors)
-        else:
-            sample = CountedSample.counting(self.observations, vectors, counts)
+        sample = self.sample
         if not np.isfinite(estimate := self.inference.estimate).all():
             raise ValueError("This fit failed: its coefficients are not finite. Fit it again.")
         batch = AdoptedGeneralized.at(
