@@ -11,7 +11,7 @@ import pandas as pd
 import scipy
 
 from broompy.arguments import check_flag, check_level, listing
-from broompy.conditions import quietly
+from broompy.conditions import collected_warnings, quietly
 from broompy.dispatch import library_of, method_for, takes_option
 from broompy.display.cells import label_of, labels_of
 from broompy.formula.design import Design
@@ -340,9 +340,14 @@ def _heading(table: pd.DataFrame) -> Hashable | None:
 
 def _design_of(model: object) -> Design | None:
     """Return a fit's design, if its coefficients are that design's columns."""
-    if not isinstance(model, Fit):
-        return None
-    inner = model_of(model, "tidy")
+    if isinstance(model, Fit):
+        inner = model_of(model, "tidy")
+    else:
+        try:
+            with collected_warnings():  # `tidy` has given them.
+                inner = model_of(model, "tidy")
+        except (TypeError, ValueError):  # It has nothing but its table.
+            return None
     return inner.design if set(inner.names[0]) >= set(inner.design.names[0]) else None
 
 

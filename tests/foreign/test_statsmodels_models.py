@@ -1,5 +1,6 @@
 """A regression from statsmodels answers every question as the same fit by `lm` or `glm` does."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -107,6 +108,22 @@ def test_tukey_and_breusch_pagan(factor):
     assert_same(*(tidy(bp.bptest(fit)) for fit in fits))
 
 
+@pytest.mark.parametrize(
+    ("theirs", "own"), [("C(k)", None), ("C(k, Treatment(4))", "SAS"), ("C(k, Sum)", "sum")]
+)
+def test_a_model_table_has_the_same_reference_rows(trial, theirs, own):
+    fits = (
+        lib.smf.ols(f"y ~ x + {theirs} + a", trial).fit(),
+        bp.lm("y ~ x + factor(k) + a", trial, contrasts=own and {"k": own}),
+    )
+    assert len({str(bp.model_table(fit, reference_rows=True)) for fit in fits}) == 1
+
+
+def test_what_follows_from_a_fit_can_be_pickled(trial):
+    means = bp.emmeans(lib.smf.ols("y ~ x + a", trial).fit(), "a")
+    assert_same(tidy(pickle.loads(pickle.dumps(means))), tidy(means))
+
+
 def test_negative_binomials_are_compared_by_their_likelihoods(trial):
     formulas = "count ~ x", "count ~ x + a"
     theirs = [lib.smf.negativebinomial(f, trial).fit(disp=0, gtol=1e-7) for f in formulas]
@@ -153,6 +170,8 @@ def test_new_rows_of_any_shape(trial, model):
             augment(fit, newdata=strange, new_levels="nan")[".fitted"], [expected, np.nan]
         )
     assert augment(fit, newdata=trial[:2].assign(x=np.nan))[".fitted"].isna().all()
+    with pytest.raises((TypeError, ValueError), match="`x`"):
+        augment(fit, newdata=trial.assign(x="many"))
 
 
 def test_a_fit_on_a_subset_augments_the_whole_frame(trial):
@@ -166,7 +185,8 @@ def test_two_classes_name_their_level_and_give_probabilities(trial, model, respo
     groups = {"groups": np.arange(len(trial))} if model == "gee" else {}
     family = lib.sm.families.Binomial()
     fit = getattr(lib.smf, model)(f"{response} ~ x", data=trial, family=family, **groups).fit()
-    for table in (tidy(fit), tidy(fit.get_margeff())):
+    margins = [fit.get_margeff()] if hasattr(fit, "get_margeff") else []  # Not all GLMs of 0.14
+    for table in map(tidy, [fit, *margins]):
         assert set(table.get("y.level", [None])) == {first}
     own = bp.glm(f"{response} ~ x", trial, family="binomial")
     found, expected = (augment(f, trial, type_predict="prob") for f in (fit, own))

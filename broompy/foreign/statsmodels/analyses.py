@@ -37,9 +37,9 @@ def tidy_wald_terms(x: Any) -> pd.DataFrame:
     """A row per term of `wald_test_terms`, in its order. Only F tests have `df.residual`."""
     names = {"df_constraint": "df", "df_denom": "df.residual"}
     names |= {"statistic": "statistic", "pvalue": "p.value"}
-    cells = x.table.reindex(columns=list(names))  # Before 0.15 they may hold arrays.
+    cells = x.table.reindex(columns=list(names))  # Without `scalar=True` they hold arrays.
     numbers = {
-        ours: np.hstack(cells[theirs].tolist()).astype(float) for theirs, ours in names.items()
+        ours: np.ravel(cells[theirs].tolist()).astype(float) for theirs, ours in names.items()
     }
     return table({"term": _term_labels(cells.index), **numbers})
 
@@ -90,7 +90,7 @@ def tidy_manova(x: Any, *, test: MultivariateTest = "Pillai") -> pd.DataFrame:
     columns = DesignColumns.of(x)
     width, terms = len(columns.members), [column.term for column in columns.members]
     # statsmodels refuses collinear predictors, so every column has its effects.
-    factor = np.linalg.qr(np.hstack([x.exog[:, columns.order], x.endog]), mode="r")
+    factor: Any = np.linalg.qr(np.hstack([x.exog[:, columns.order], x.endog]), mode="r")
     effects, residuals = np.split(factor[:, width:], [width])
     df_residual, rows = len(x.endog) - width, []
     for term in filter(None, dict.fromkeys(terms)):

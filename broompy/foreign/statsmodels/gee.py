@@ -33,6 +33,7 @@ def glance_gee(x: Any) -> pd.DataFrame:
     rows = AskedRows.of(regression.observations, None, None)
     residuals = _pearson(regression, rows.linear_predictor(regression.results.params))
     sizes = [len(members) for members in x.model.group_indices.values()]
+    mass = len(residuals) if regression.weights is None else regression.weights.sum()
     # The structure belongs to the model, and a later fit changes it. The history doesn't.
     correlation = x.fit_history["dep_params"][-1]
     return row(
@@ -41,7 +42,7 @@ def glance_gee(x: Any) -> pd.DataFrame:
             "n.clusters": len(sizes),
             "max.cluster.size": max(sizes),
             "alpha": np.asarray(correlation, float).item() if np.size(correlation) == 1 else np.nan,
-            "gamma": fixed_scale(regression.results) or np.mean(residuals**2),
+            "gamma": fixed_scale(regression.results) or residuals @ residuals / mass,
         }
     )
 

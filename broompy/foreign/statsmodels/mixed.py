@@ -90,7 +90,7 @@ def _values(results: Any, level: float | None) -> dict[str, Any]:
     group, names = _random_terms(model)
     estimate, errors = (values.ravel("F") for values in RandomEffects(results).by_group())
     levels = list(map(level_label, model.group_labels))
-    columns = {"group": [group] * len(estimate), "level": levels * len(names)}
+    columns: dict[str, Any] = {"group": [group] * len(estimate), "level": levels * len(names)}
     columns |= {"term": np.repeat(names, len(levels)), "estimate": estimate, "std.error": errors}
     if level:
         low, high = wald_limits(estimate, errors, level, np.array([np.inf]))

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import strict
+from broompy.arguments import check_level, strict
 from broompy.conditions import ConvergenceWarning, warn
 from broompy.foreign.columns import prediction_errors, wald_columns
 from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
@@ -165,6 +165,7 @@ def augment_regression(
     """As for `lm` and `glm`. `offset` is that of `newdata`: a column's name, or values."""
     regression = Regression(x)
     check_offset(newdata, offset)
+    check_level(conf_level)
     if type_predict != "prob":
         warn_of_first_level(regression.model)
         is_bare = not (se_fit or interval or type_residuals or covariance)

@@ -110,7 +110,7 @@ def one_step_ahead(model: Any, data: Any, fitted: Floats) -> pd.DataFrame:
     forecasts = np.full(observed.shape, np.nan)
     forecasts[:, len(model.endog) - len(fitted) :] = fitted.T
     names = [f"_{name}" for name in model.endog_names] if len(observed) > 1 else [""]
-    added = {}
+    added: dict[str, Floats] = {}
     for kind, lines in {".fitted": forecasts, ".resid": observed - forecasts}.items():
         added |= {kind + name: line for name, line in zip(names, lines, strict=True)}
     return rows.with_columns(added)

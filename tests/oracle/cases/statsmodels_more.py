@@ -134,6 +134,7 @@ CASES = [
             ("bp.augment({})", "with(list(m = {}), tibble(.fitted = c(predict(m)), .se.fit = c(predict(m, se.fit = TRUE)$se.fit), .resid = resid(m), .hat = m$hat, .cooksd = cooks.distance(m)))"),
         ], 1e-6, True)
     ),
+    Case("bp.glance(lib.smf.gee('count ~ x', 'id', visits, weights=visits.w, family=lib.sm.families.Poisson()).fit())", "with(geepack::geeglm(count ~ x, poisson, visits, weights = w, id = id), tibble(gamma = geese$gamma))", 1e-6, True),
     Case("bp.tidy(lib.sm.stats.AnovaRM(visits, 'y', 'id', ['a', 'b']).fit())", "tidy(aov(y ~ a * b + Error(factor(id) / (a * b)), visits)) |> mutate(num.df = df, den.df = lead(df)) |> filter(term != 'Residuals') |> select(term, num.df, den.df, statistic, p.value)"),
     *(
         Case(f"bp.tidy({MANOVA}, test={test!r})", f"tidy(manova(cbind(y, cost, z) ~ x * a + b, trial), test = {test!r})")

@@ -2,27 +2,27 @@
 
 import itertools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from broompy.conditions import FormulaError
 from broompy.foreign.statsmodels.adopted.columns import DesignColumn, DesignColumns
 from broompy.foreign.statsmodels.adopted.engines import names_read, plain_column
 from broompy.foreign.statsmodels.adopted.observations import Observations, response_levels
 from broompy.foreign.term_names import Part
-from broompy.formula.contrast_matrices import DUMMIES, TREATMENT
+from broompy.formula.contrast_matrices import DUMMIES, TREATMENT, read_contrast
 from broompy.formula.contrasts import Coding, Descriptions, FactorCoding, NumericCoding, Pieces
 from broompy.formula.design import Design
 from broompy.formula.level_tables import LevelTable
 from broompy.formula.recipe import OFFSET, Recipe
 from broompy.formula.syntax import Call, Name, Node, names_in, parse_expression
 from broompy.formula.terms import Term, Terms, Variable
-from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 
 
@@ -36,20 +36,18 @@ class AdoptedDesign(Design):
     def of(cls, observations: Observations) -> Self:
         columns, model = observations.columns, observations.model
         labels, response = columns.variables, observations.response_label
-        levels = {labels[code]: _table(own) for code, own in columns.levels.items()}
+        factors = columns.levels
+        levels = {labels[code]: _table(own) for code, own in factors.items()}
         if both := response_levels(model):  # Ours is the success that comes last.
             levels[response] = _table(both[::-1])
         numbers, terms, parts = {code: i for i, code in enumerate(labels, start=1)}, [], []
         for term, members in itertools.groupby(columns.members, lambda column: column.term):
             if term:
-                own, pieces = (
-                    [labels[code] for code in term],
-                    [p for c in members for p in c.pieces],
-                )
+                own, positions = list(members), tuple(numbers[code] for code in term)
                 terms.append(
-                    Term(":".join(own), tuple(map(numbers.__getitem__, term)), (True,) * len(own))
+                    Term(":".join(map(labels.__getitem__, term)), positions, (True,) * len(term))
                 )
-                parts.append(tuple((label, _coding(label, pieces, levels)) for label in own))
+                parts.append(tuple((labels[c], _coding(c, own, factors.get(c, ()))) for c in term))
         codes = {response: observations.responses} | {v: [code] for code, v in labels.items()}
         names = [code for own in codes.values() for code in own]
         known = observations.columns_read(names) if columns.engine else None
@@ -122,13 +120,29 @@ def _table(levels: tuple[Any, ...]) -> LevelTable:
     return LevelTable(levels, np.arange(len(levels)), 1)
 
 
-def _coding(label: str, pieces: list[tuple[str, str]], levels: dict[str, LevelTable]) -> Coding:
+def _coding(code: str, members: list[DesignColumn], levels: tuple[Any, ...]) -> Coding:
     """Any contrasts but dummies are known only by the names of their columns."""
-    suffixes = tuple(dict.fromkeys(suffix for name, suffix in pieces if name == label))
-    names = tuple(map(level_label, levels[label].levels)) if label in levels else ()
-    if names and suffixes in (names, names[1:]):
-        return FactorCoding(levels[label], DUMMIES if suffixes == names else TREATMENT)
-    return NumericCoding(suffixes)
+    pairs = (pair for own in members for pair in zip(own.parts, own.pieces, strict=True))
+    suffixes = {part: suffix for part, (_, suffix) in pairs if part.code == code}
+    marked = marked_levels(suffixes, levels)
+    if not marked or len(set(marked)) < len(marked):
+        return NumericCoding(tuple(suffixes.values()))
+    if marked == list(range(len(levels)))[-len(marked) :] and len(levels) - len(marked) < 2:
+        return FactorCoding(_table(levels), DUMMIES if len(marked) == len(levels) else TREATMENT)
+    dummies = pd.DataFrame(np.eye(len(levels))[:, marked], columns=list(suffixes.values()))
+    return FactorCoding(_table(levels), read_contrast(dummies, code))
+
+
+def marked_levels(parts: Iterable[Part], levels: tuple[Any, ...]) -> list[int]:
+    """Return the position of the level whose dummy each part is, or none if any is no dummy."""
+    names = {
+        mark + spell(level): i
+        for mark in ("T.", "")
+        for spell in (repr, str)
+        for i, level in enumerate(levels)
+    }
+    found = [names.get(str(part.level), -1) for part in parts]
+    return [] if -1 in found else found
 
 
 def _variable(label: str, codes: list[str], known: Collection[str] | None) -> Variable:

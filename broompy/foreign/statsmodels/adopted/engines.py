@@ -18,9 +18,14 @@ EngineTerm = tuple[tuple[str, ...], tuple[str, ...]]
 
 @dataclass(frozen=True)
 class Engine(ABC):
-    """`spec` describes the right side. A variable is known by its code, such as `np.log(x)`."""
+    """A variable is known by its code, such as `np.log(x)`."""
 
-    spec: Any
+    model: Any
+
+    @property
+    def spec(self) -> Any:
+        """It describes the right side. patsy's can be pickled only as part of its model."""
+        return _spec_of(self.model)
 
     @abstractmethod
     def terms(self) -> tuple[EngineTerm, ...]: ...
@@ -93,16 +98,18 @@ class Formulaic(Engine):
             raise ValueError(f"formulaic can't apply the formula again. {error}") from error
 
 
+def _spec_of(model: Any) -> Any:
+    """statsmodels 0.15 renamed `design_info`. A GAM's formula is of its linear terms alone."""
+    owner, suffix = (model, "_linear") if hasattr(model, "formula_linear") else (model.data, "")
+    specs = (getattr(owner, name + suffix, None) for name in ("model_spec", "design_info"))
+    return next((spec for spec in specs if spec is not None), None)
+
+
 def engine_of(model: Any) -> Engine | None:
-    """Return None for a model made from arrays. statsmodels 0.15 renamed `design_info`."""
-    names = "model_spec", "design_info"
-    specs = [getattr(model.data, name, None) for name in names]
-    if hasattr(model, "formula_linear"):  # A GAM's formula is of its linear terms alone.
-        specs = [getattr(model, f"{name}_linear", None) for name in names]
-    spec = next((spec for spec in specs if spec is not None), None)
-    if spec is None:
+    """Return None for a model made from arrays."""
+    if (spec := _spec_of(model)) is None:
         return None
-    return Patsy(spec) if hasattr(spec, "factor_infos") else Formulaic(spec)
+    return Patsy(model) if hasattr(spec, "factor_infos") else Formulaic(model)
 
 
 label_of = functools.lru_cache(maxsize=4096)(r_expression)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from broompy.foreign.statsmodels.adopted.sample import FREQUENCY, CountedSample
+from broompy.frames.levels import level_label
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Predict, Request
 from broompy.models.glm_batch import GeneralizedBatch
@@ -48,6 +49,12 @@ class AdoptedGeneralized(GeneralizedBatch):
 
     def take(self, item: int) -> Self:
         return replace(super().take(item), scale=self.scale)
+
+    @property
+    def modelled(self) -> str | None:
+        """The level whose chance is modelled, if the response has labels: it is not R's."""
+        levels = self.design.levels.get(self.design.recipe.response.label)
+        return None if levels is None else level_label(levels.levels[1])
 
     @property
     def df_test(self) -> Floats:
@@ -98,10 +105,7 @@ class AdoptedGeneralized(GeneralizedBatch):
 
     def predictor(self, request: Request) -> Predict:
         predict = super().predictor(request)
-        if (
-            request.type_predict != "prob"
-            or self.design.recipe.response.label not in self.design.levels
-        ):
+        if request.type_predict != "prob" or self.modelled is None:
             return predict
 
         def in_order(binding: Any) -> dict[str, Any]:

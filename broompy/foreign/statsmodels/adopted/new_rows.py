@@ -108,39 +108,42 @@ def array_rows(columns: DesignColumns, frame: pd.DataFrame, by_name: bool) -> Fl
     return matrix
 
 
+def _as_trained(
+    observations: Observations, engine: Engine, values: pd.Series, new_levels: NewLevels
+) -> Any:
+    """Return one column in the form in which the engine read it, with gaps for unseen levels."""
+    columns, declared, name = observations.columns, engine.levels(), values.name
+    readers = [code for code in columns.variables if name in names_read(code)]
+    factors = [code for code in readers if code in declared and factor_column(code) == name]
+    if factors:
+        # An engine may code a level without training rows as the baseline.
+        seen, levels = columns.levels[factors[0]], declared[factors[0]]
+        factor = unsorted_factor(values).with_levels(seen)
+        if new_levels == "error":
+            refuse_unseen(name, values[factor.codes < 0], seen)
+        if factors != readers:
+            return values.where(factor.codes >= 0).array
+        ordered = getattr(values.dtype, "ordered", False)
+        return pd.Categorical.from_codes(factor.with_levels(levels).codes, levels, ordered)
+    was_number = kind_of(pd.Series(observations.model.data.frame[name][:1])) == "number"
+    return as_numbers(values, name) if was_number and kind_of(values) != "number" else values.array
+
+
 @quietly
 def formula_rows(
     observations: Observations, engine: Engine, frame: pd.DataFrame, new_levels: NewLevels = "error"
 ) -> Floats:
     """Return a row for each of `frame`, with NaN in those that lack a value."""
-    columns, declared = observations.columns, engine.levels()
-    needed = observations.columns_read(columns.variables)
-    _check_has(frame, needed)
-    rows = table({name: column(frame, name).array for name in needed}, pd.RangeIndex(len(frame)))
-    for code, seen in columns.levels.items():
-        if code not in declared or (name := factor_column(code)) not in needed:
-            continue
-        # An engine may code a level without training rows as the baseline.
-        values = column(frame, name)
-        factor = unsorted_factor(values).with_levels(seen)
-        if new_levels == "error":
-            refuse_unseen(name, values[factor.codes < 0], seen)
-        if all(
-            factor_column(c) == name and c in declared
-            for c in columns.variables
-            if name in names_read(c)
-        ):
-            codes, ordered = (
-                factor.with_levels(declared[code]).codes,
-                getattr(values.dtype, "ordered", False),
-            )
-            rows[name] = pd.Categorical.from_codes(codes, declared[code], ordered)
-        else:
-            rows[name] = rows[name].where(factor.codes >= 0)
+    columns = observations.columns
+    _check_has(frame, needed := observations.columns_read(columns.variables))
+    read = {n: _as_trained(observations, engine, column(frame, n), new_levels) for n in needed}
+    rows = table(read, pd.RangeIndex(len(frame)))
     rows = rows.dropna() if rows.isna().any(axis=None) else rows
     for label, series in rows.items():  # patsy knows only NumPy's types and categories.
-        if not isinstance(series.dtype, np.dtype | pd.CategoricalDtype):
-            rows = rows.assign(**{str(label): series.to_numpy()})
+        if series.dtype == object or not isinstance(series.dtype, np.dtype | pd.CategoricalDtype):
+            rows = rows.assign(
+                **{str(label): pd.Series(series.to_numpy(), rows.index).infer_objects()}
+            )
     sources = list(observations.model.data.orig_exog.columns)[
         : getattr(observations.model, "k_exog_linear", None)
     ]

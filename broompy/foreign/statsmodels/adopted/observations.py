@@ -181,7 +181,8 @@ class Observations:
 
     def model_columns(self, weights: Floats | None = None) -> dict[str, Any]:
         """Return R's model frame. Without the data, the design's columns take its place."""
-        given, shown = {WEIGHTS: weights, OFFSET: self.offset}, {}
+        given = {WEIGHTS: weights, OFFSET: self.offset}
+        shown: dict[str, Any] = {}
         if self.frame is None:
             given = self.own_columns() | given
         else:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
+from broompy.foreign.statsmodels.adopted.design import AdoptedDesign, marked_levels
 from broompy.foreign.statsmodels.adopted.engines import factor_column
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, checked_inputs
 from broompy.foreign.statsmodels.adopted.observations import Observations
@@ -65,11 +65,9 @@ class Ranks:
         rows, columns = self.observations, self.observations.columns
         code = next(code for code, own in columns.variables.items() if own == label)
         levels, own = columns.levels[code], columns.of_term(code)
-        names = list(map(str, levels))
-        marked = [str(c.parts[0].level).removeprefix("T.") for c in own]
-        if own and set(marked) <= set(names):
-            baseline = next((i for i, name in enumerate(names) if name not in marked), 0)
-            shifts = np.array([names.index(name) - baseline for name in marked])
+        if marked := marked_levels((c.parts[0] for c in own), levels):
+            baseline = min(set(range(len(levels))) - set(marked), default=0)
+            shifts = np.array(marked) - baseline
             ranks = rows.model.exog[:, [c.position for c in own]] @ shifts + baseline
             return at_rows(ranks.astype(np.intp), frame_places(rows))
         if rows.frame is None or (name := factor_column(code)) not in rows.frame.columns:
@@ -160,7 +158,7 @@ class AdoptedSample(MemorySample):
         return replace(self, design=design, binding=replace(self.binding, tiles=tiles))
 
     def new_rows(self, **options: Any) -> Callable[[pd.DataFrame], Binding]:
-        return lambda frame: self._bind_new(frame, **options)
+        return partial(self._bind_new, **options)
 
     def _bind_new(
         self,
