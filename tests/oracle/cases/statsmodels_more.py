@@ -40,7 +40,9 @@ def waves():
 
 
 def visits():
-    cells = pd.MultiIndex.from_product([range(8), ["p", "q", "r"], ["m", "n"]], names=["id", "a", "b"])
+    cells = pd.MultiIndex.from_product(
+        [range(8), ["p", "q", "r"], ["m", "n"]], names=["id", "a", "b"]
+    )
     return trial(48)[["y", "x", "count", "won", "w"]].join(cells.to_frame(index=False))
 
 
@@ -87,6 +89,7 @@ SCALED = [
     ("bp.tidy(bp.drop1({}, test='Chisq')).iloc[:, [0, 1, 2, 3, 5]]", "tidy(drop1({}, scale = 2.5, test = 'Chisq'))[-5]"),
 ]  # fmt: skip
 ZIP = "lib.sm.ZeroInflatedPoisson.from_formula('count ~ x + a', zeros, exog_infl=lib.sm.add_constant(zeros[['z']]), inflation={!r}).fit(disp=0, maxiter=500, gtol=1e-8{})"
+ROBUST = ", cov_type='HC0'"
 BETA = "lib.betareg.BetaModel.from_formula('I(z / 5) ~ x + a', trial).fit(disp=0, gtol=1e-10)"
 GEE = "lib.smf.gee({!r}, 'id', visits, cov_struct=lib.sm.cov_struct.Exchangeable(), family=lib.sm.families.{}()).fit(ddof_scale=0, ctol=1e-10)"
 GEEGLM = "geepack::geeglm({}, {}, visits, id = id, corstr = 'exchangeable', control = geepack::geese.control(1e-12, 100))"
@@ -113,7 +116,7 @@ CASES = [
             ("bp.augment({}).iloc[:, -2:]", "with(list(m = {}), tibble(.fitted = fitted(m), .resid = resid(m, 'response')))"),
         ], 1e-4)
     ),
-    Case(f"bp.tidy({ZIP.format('logit', ', cov_type=%r' % 'HC0')}).iloc[:, 2:]", "tests(lmtest::coeftest(inflated(), sandwich::sandwich, df = Inf))", 1e-4),
+    Case(f"bp.tidy({ZIP.format('logit', ROBUST)}).iloc[:, 2:]", "tests(lmtest::coeftest(inflated(), sandwich::sandwich, df = Inf))", 1e-4),
     # betareg's errors come from the expected information, and statsmodels' from the observed.
     *pairs(BETA, "betareg::betareg(I(z/5) ~ x + a | 1, trial)", [
         ("bp.tidy({})", "tidy({})[1:3]"), GLANCE, ("bp.augment({})", "added(augment({}))"),

@@ -82,7 +82,8 @@ class AdoptedDesign(Design):
         terms = (column for column in self.members if len(column.term) >= least_degree)
         return any(_is_treatment(part) for column in terms for part in column.parts)
 
-    def with_contrast(self, contrast: Literal["sum"]) -> "SumCodedDesign":
+    def with_contrast(self, contrast: Literal["sum", "treatment"]) -> "SumCodedDesign":
+        assert contrast == "sum", "Only mixed models ask for the other."
         return SumCodedDesign(self.recipe, {}, self.levels, self.parts, columns=self.columns)
 
     def matrix_from(self, exog: Floats) -> tuple[Floats, Any]:
