@@ -78,7 +78,8 @@ class AverageSlopes(Result):
         if conf_int:
             columns |= {"conf.low": values - margins, "conf.high": values + margins}
         check_key_names(self._cells, columns)
-        return table({name: v.array.copy() for name, v in self._cells.items()} | columns)
+        cells = {name: values.array.copy() for name, values in self._cells.items()}
+        return table(self._estimates.level_column | cells | columns)
 
     def _display(self) -> Display:
         model = self._estimates.model

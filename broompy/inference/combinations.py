@@ -44,6 +44,12 @@ class Combinations:
         sums[(np.abs(sums) <= 1e-10 * (abs(weights) @ np.abs(lines))).all(axis=1)] = 0
         return sums
 
+    @property
+    def level_column(self) -> dict[str, Any]:
+        """What leads their table, if the model is of another level than R's would be."""
+        level = self.model.modelled
+        return {} if level is None else {"y.level": np.array([level] * len(self.values), object)}
+
     @cached_property
     def is_estimable(self) -> Booleans:
         """A value that moves with a coefficient which the data doesn't settle is arbitrary."""

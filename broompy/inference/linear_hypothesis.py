@@ -30,7 +30,7 @@ _NUMBER = r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HypothesisTest(ResultTable):
+class LinearHypothesis(ResultTable):
     """What `linear_hypothesis` returns."""
 
     # A row for each equation, and the degrees of freedom of its limits.
@@ -59,11 +59,11 @@ class HypothesisOptions(CovarianceOptions, total=False):
 @overload
 def linear_hypothesis(  # type: ignore[overload-overlap]
     fit: Collection[Any], hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]
-) -> Looped[HypothesisTest]: ...
+) -> Looped[LinearHypothesis]: ...
 @overload
 def linear_hypothesis(
     fit: object, hypotheses: Hypotheses, **options: Unpack[HypothesisOptions]
-) -> HypothesisTest: ...
+) -> LinearHypothesis: ...
 @strict
 @quietly
 def linear_hypothesis(
@@ -73,7 +73,7 @@ def linear_hypothesis(
     rhs: float | Sequence[float] | None = None,
     test: Literal["F", "Chisq"] | None = None,
     **covariance: Unpack[CovarianceOptions],
-) -> HypothesisTest | Looped[HypothesisTest]:
+) -> LinearHypothesis | Looped[LinearHypothesis]:
     """Test several equations in the coefficients at once, as `car::linearHypothesis`.
 
     Parameters
@@ -93,7 +93,7 @@ def linear_hypothesis(
 
     Returns
     -------
-    HypothesisTest
+    LinearHypothesis
         `tidy` has a row per equation, whose `estimate` is its left side less its right. The joint
         `statistic` and `p.value` are repeated on every row. A mixed model gets car's rows for the
         restricted and the full model.
@@ -130,8 +130,8 @@ def linear_hypothesis(
         df = joint
     tests = {"statistic": wald / count if is_f else wald}
     tests["p.value"] = f_p(wald / count, count, df) if is_f else chi_squared_p(wald, count)
-    equations = {"term": labels(*terms), "null.value": constants, "estimate": found.values}
-    equations |= {"std.error": found.errors, **tests}
+    equations = found.level_column | {"term": labels(*terms), "null.value": constants}
+    equations |= {"estimate": found.values, "std.error": found.errors, **tests}
     notes = ["The statistic and the p-value are those of all equations together."] * (count > 1)
     if isinstance(model, MixedModel):
         spelt = (f"{term} = {number_label(c)}" for term, c in zip(terms, constants, strict=True))
@@ -144,7 +144,7 @@ def linear_hypothesis(
     notes += [f"With the {model.stated.name} covariance."] if model.stated else []
     title, shown = f"Linear hypothesis: {model.formula}", np.ones((1, len(columns["term"])), bool)
     df_each = model.degrees_of_freedom(matrix)
-    return HypothesisTest(title, None, columns, shown, notes, _equations=equations, _df=df_each)
+    return LinearHypothesis(title, None, columns, shown, notes, _equations=equations, _df=df_each)
 
 
 def _counts(model: Any, count: int, wald: Floats, has_squares: bool) -> Cells:

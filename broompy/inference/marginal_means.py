@@ -87,7 +87,7 @@ class MarginalMeans(Result):
             "statistic": statistics,
             "adj.p.value" if self._is_adjusted else "p.value": p_values,
         }
-        return table(self._labels(columns) | columns)
+        return table(found.level_column | self._labels(columns) | columns)
 
     @strict
     def pairs(self, *, adjust: Simultaneous = "tukey", reverse: bool = False) -> "MarginalMeans":

@@ -177,6 +177,15 @@ def test_clusters_that_differ_only_by_case_are_reported(trial):
         bp.lm("y ~ x", trial).tidy(cluster=trial.a.where(trial.v, trial.a.str.upper()))
 
 
+@pytest.mark.parametrize("name", ["means", "pairs", "trends", "slopes", "hypothesis"])
+def test_tables_lead_with_the_level_if_the_model_names_one(name, long, monkeypatch):
+    plain = QUESTIONS[name](poisson(long)).tidy()
+    monkeypatch.setattr("broompy.models.base.Model.modelled", "no")
+    table = QUESTIONS[name](poisson(long)).tidy()
+    assert table.columns[0] == "y.level" and set(table.pop("y.level")) == {"no"}
+    assert_frame_equal(table, plain)
+
+
 def test_a_date_is_a_covariate_in_days(trial):
     dated = trial.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(trial.x.round(1), "D"))
     by_date, by_number = bp.lm("y ~ a + day", dated), bp.lm("y ~ a + x", trial.round({"x": 1}))
