@@ -8,6 +8,7 @@ import scipy
 
 from broompy.formula.contrasts import DUMMIES, FactorCoding
 from broompy.formula.design import Design
+from broompy.formula.values import Numbers
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.inference.results import Anova, Cells, fall, labels
 from broompy.inference.submodels import containing
@@ -40,6 +41,10 @@ def of_mixed_terms(model: MixedModel, type: int | None, test: str | None) -> Ano
         columns = {"statistic": wald, "df": df, "p.value": chi_squared_p(wald, df)}
         notes.append("The statistics are Wald's chi-squared.")
     columns = {"term": labels(*tested)} | columns
+    if "DenDF" in columns and (lost := [t for t in model.design.term_labels if t not in tested]):
+        # lmerTest ends with an empty row for each term that is wholly aliased.
+        columns = {n: np.append(v, [np.nan] * len(lost)) for n, v in columns.items()}
+        columns["term"] = labels(*tested, *lost)
     return Anova.of(model, f"Analysis of variance: {model.formula}", columns, True, notes)
 
 
@@ -110,11 +115,17 @@ def _second_type(model: MixedModel) -> list[Floats]:
 
 
 def _containing(model: MixedModel) -> Booleans:
-    """As in SAS, a term contains another only if it adds factors, and nothing numeric, to it."""
-    numeric = [
-        {name for name, coding in parts if not isinstance(coding, FactorCoding)}
-        for parts in ((), *model.design.parts)
-    ]
+    """As in SAS, a term contains another only if it adds nothing numeric to it.
+
+    lmerTest doesn't count what R holds as a matrix, such as `poly(x, 2)` or `scale(x)`.
+    """
+    values = model.binding.model_frame.values
+    vectors = {
+        name
+        for name in values.keys() - model.design.levels
+        if isinstance(values[name], Numbers) and not name.startswith("scale(")
+    }
+    numeric = [{name for name, _ in parts} & vectors for parts in ((), *model.design.parts)]
     return containing(model) & np.array([[a == b for b in numeric] for a in numeric])
 
 

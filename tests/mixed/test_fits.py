@@ -104,6 +104,18 @@ def test_a_pickled_fit_predicts(fit):
     assert pickle.loads(pickle.dumps(fit)).predict(school()).equals(fit.predict(school()))
 
 
+def test_editing_a_table_leaves_the_fit_alone(fit):
+    before, edited = fit.augment().copy(), fit.augment()
+    edited.loc[0, edited.select_dtypes(float).columns] = -7.0
+    assert_frame_equal(fit.augment(), before)
+
+
+def test_re_form_may_spell_a_term_in_another_way():
+    fit = bp.lmer("y ~ x + (1 | school) + (x - 1 | school)", school())
+    same = fit.predict(re_form="~ (0 + x | school)"), fit.predict(re_form="~ (x - 1 | school)")
+    np.testing.assert_array_equal(*same)
+
+
 def test_simulated_noise_shrinks_with_the_weights():
     data = school().assign(w=np.tile([1.0, 100.0], 120))
     with pytest.warns(bp.SingularFitWarning):
@@ -167,6 +179,7 @@ def test_a_fit_that_runs_out_of_steps_is_not_returned(monkeypatch):
         (lambda d: bp.lmer("y ~ x", d), "no random effect"),
         (lambda d: bp.lmer("y ~ (1 | id)", d), "a level for every row"),
         (lambda d: bp.lmer("y ~ (1 | sex)", d, subset="sex == 'f'"), "only the level `f`"),
+        (lambda d: bp.lmer("y ~ (1 | sex)", d, weights=1.0 * (d.sex == "m")), "the level `m`"),
         (lambda d: bp.lmer("y ~ (x | pair)", d.assign(pair=d.id // 2)), "240 random effects"),
         (lambda d: bp.lmer("y ~ (x + I(2 * x) | school)", d), "combination of the effects"),
         (lambda d: bp.lmer("y ~ (0 | school)", d), "needs effects"),

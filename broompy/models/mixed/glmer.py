@@ -120,8 +120,8 @@ def _problem(rows: MixedRows, family: Family, nodes: int) -> GeneralizedProblem:
     if (np.abs(counts - np.rint(counts)) > 1e-3).any():
         raise ValueError(
             f"The response `{label}` gives counts that aren't whole, so it has no {family.name} "
-            "likelihood. A proportion needs its trials as `weights=`, and a rate its exposure as "
-            "an `offset`."
+            "likelihood. A binomial's `weights` are its trials, so a proportion needs them and "
+            "they must be whole. A rate needs its exposure as an `offset`."
         )
     if not np.ptp(y[weights > 0]):
         raise ValueError(

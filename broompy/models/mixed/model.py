@@ -68,9 +68,8 @@ def read_rows(
     binding = sample.in_memory("A mixed model")
     weights = binding.vector("weights")
     terms, columns = learn_terms(simple, binding.model_frame)
-    count = len(binding.model_frame) if weights is None else int(np.count_nonzero(weights))
-    for term in terms:
-        _check_size(term, count, has_residual)
+    for term, own in zip(terms, columns, strict=True):
+        _check_size(term, own.codes if weights is None else own.codes[weights > 0], has_residual)
     if not has_residual and weights is not None:
         weights = np.sign(weights)
     try:
@@ -84,19 +83,22 @@ def read_rows(
     return MixedRows(sample, spell_formula(*parse_formula(formula)), terms, standard)
 
 
-def _check_size(term: RandomTerm, count: int, has_residual: bool) -> None:
-    name, levels = term.grouping.name, term.grouping.size
+def _check_size(term: RandomTerm, codes: Integers, has_residual: bool) -> None:
+    """`codes` are the groups of the rows that have weight."""
+    grouping, count, levels = term.grouping, len(codes), np.count_nonzero(np.bincount(codes))
     if not count:
         raise ValueError("No complete rows with a positive weight are left.")
     if levels == 1:
+        level = grouping.labels[np.argmax(grouping.order == codes[0])]
         raise ValueError(
-            f"The grouping factor `{name}` has only the level {listing(term.grouping.labels)} in "
-            f"the complete rows, and a variance needs two. Leave `{term.bar}` out."
+            f"The grouping factor `{grouping.name}` has only the level `{level}` in the rows that "
+            f"are used, and a variance needs two. Leave `{term.bar}` out."
         )
     if has_residual and levels >= count:
         raise ValueError(
-            f"The grouping factor `{name}` has a level for every row, so its variance can't be "
-            f"told from the residual's. Leave `{term.bar}` out, or group by something that repeats."
+            f"The grouping factor `{grouping.name}` has a level for every row, so its variance "
+            f"can't be told from the residual's. Leave `{term.bar}` out, or group by something "
+            "that repeats."
         )
     if levels * term.design.width > count - has_residual:
         raise ValueError(
@@ -330,7 +332,7 @@ class MixedModel(Model):
         is_mean = request.type_predict == "response"
         return {
             ".resid": residuals[request.type_residuals or usual],
-            ".hat": hat,
+            ".hat": hat.copy(),
             ".cooksd": np.where(np.isinf(cooks), np.nan, cooks),
             ".fixed": self.link.inverse(self.fixed_part)[0] if is_mean else self.fixed_part.copy(),
         }

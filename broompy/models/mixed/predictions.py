@@ -9,6 +9,7 @@ import numpy as np
 from broompy.arguments import listing
 from broompy.conditions import AliasedTermWarning, warn
 from broompy.formula.model_frame import ModelFrame, evaluate_frame
+from broompy.formula.terms import read_terms
 from broompy.formula.update import split_bars
 from broompy.formula.values import to_labels
 from broompy.frames.sources import no_such_column
@@ -52,8 +53,10 @@ class Conditioning(NamedTuple):
         return [pair for pair, key in zip(pairs, known, strict=True) if key in wanted]
 
 
-def _key(bar: SimpleBar) -> tuple[str, frozenset[str]]:
-    return bar.effects.removeprefix("1 + "), frozenset(bar.variables)
+def _key(bar: SimpleBar) -> tuple[bool, frozenset[str], frozenset[str]]:
+    """What a bar means, however it is written."""
+    left = read_terms(f"~ {bar.effects}", [])
+    return left.has_intercept, frozenset(t.label for t in left.terms), frozenset(bar.variables)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ As in lme4, the determinant uses the expected weights. The modes and their deriv
 observed ones, which are the same under a canonical link.
 """
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,7 @@ from broompy.numerics.mixed.newton import (
     NoOptimumError,
     Position,
     differentiate,
+    minimise,
     positive_inverse,
 )
 from broompy.numerics.mixed.rows import StandardRows
@@ -79,9 +81,9 @@ class Response:
         family = problem.family
         self.mu, self._slope = family.link.inverse(eta)
         self.deviances = problem.weights * family.unit_deviance(problem.y, self.mu)
-        for valid in family.is_valid(self.mu), family.link.is_valid and family.link.is_valid(eta):
-            if valid is not None:
-                self.deviances[~valid] = np.inf
+        # As in lme4, only the mean is bounded: a square root's predictor may be negative.
+        if (valid := family.is_valid(self.mu)) is not None:
+            self.deviances[~valid] = np.inf
 
     @cached_property
     def _ratio(self) -> Floats | float:
@@ -291,6 +293,10 @@ def _precision(
 
 
 def fit_generalized(problem: GeneralizedProblem) -> LaplaceDeviance:
+    return lowest_minimum(minimise(_first_deviance(problem)))
+
+
+def _first_deviance(problem: GeneralizedProblem) -> LaplaceDeviance:
     """Start from the linear mixed model of the working response."""
     start, kind = problem.start, LaplaceDeviance if problem.nodes == 1 else QuadratureDeviance
     axes = [np.eye(term.width) for term in problem.rows.structure.terms]
@@ -300,11 +306,7 @@ def fit_generalized(problem: GeneralizedProblem) -> LaplaceDeviance:
         elimination = Elimination(start.products, axes, spreads)
         working = start.eta - problem.offset
         precision, side = _precision(problem, start.weights, elimination, working)
-        try:
-            first = kind(
-                problem, Position(np.linalg.solve(precision, side)[:, 0], axes, spreads), start
-            )
-        except np.linalg.LinAlgError:
-            continue
-        return lowest_minimum(first)
+        with contextlib.suppress(np.linalg.LinAlgError):
+            coefficients = np.linalg.solve(precision, side)[:, 0]
+            return kind(problem, Position(coefficients, axes, spreads), start)
     raise NoOptimumError

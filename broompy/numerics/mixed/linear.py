@@ -12,6 +12,7 @@ from broompy.numerics.mixed.newton import (
     Position,
     attempt,
     differentiate,
+    minimise,
     positive_inverse,
     triangle,
 )
@@ -191,7 +192,7 @@ class LinearDeviance(Deviance):
 def fit_linear(problem: LinearProblem, *, reml: bool) -> LinearDeviance:
     identities = [np.eye(term.width) for term in problem.rows.structure.terms]
     point = Position(np.empty(0), identities, [np.full(len(i), 0.7) for i in identities])
-    return lowest_minimum(_rescaled(LinearDeviance(problem, point, reml=reml)))
+    return lowest_minimum(minimise(_rescaled(LinearDeviance(problem, point, reml=reml))))
 
 
 def _rescaled(current: LinearDeviance) -> LinearDeviance:

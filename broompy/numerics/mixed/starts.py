@@ -14,8 +14,8 @@ _WELL_INFORMED = 6
 _WITHIN_REACH = 60
 
 
-def lowest_minimum(start: D) -> D:
-    best = minimise(start)
+def lowest_minimum(best: D) -> D:
+    """Return the minimum `best`, or a lower one."""
     for term, point in _other_starts(best):
         other = attempt(best, point)
         if other and other.value < best.value + _WITHIN_REACH and not _falls_back(other, term):

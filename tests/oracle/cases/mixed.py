@@ -107,6 +107,8 @@ SUMMED = linear(
     ", contrasts={'arm': 'sum'}",
     ", contrasts = list(arm = 'contr.sum')",
 )
+CURVED = linear("y ~ arm * sex * poly(x, 2) + sex * scale(z) + (1 | school)")
+ALIASED = linear("y ~ x + I(2 * x) + arm + (1 | school)")
 SINGULAR = linear("y ~ x + (1 | school) + (1 | noise)")
 BINARY = generalized("factor(passed) ~ x + arm + (1 | school) + (1 | rater)", "binomial")
 WINS = generalized("cbind(wins, trials - wins) ~ x + arm * sex + (x | school)", "binomial")
@@ -127,6 +129,7 @@ QUADRATURE = [
     generalized(
         "factor(passed) ~ x + (1 | school:room)", "binomial", "probit", ", n_agq=4", ", nAGQ = 4"
     ),
+    generalized("count ~ x + (1 | school:room)", "poisson", "sqrt", ", n_agq=15", ", nAGQ = 15"),
 ]
 TIDY = "FIT.tidy(conf_int=True)", "tidy(FIT, conf.int = TRUE)"
 GLANCE = "FIT.glance()", "glance(FIT)"
@@ -201,7 +204,7 @@ CASES = [
     ),
     *(
         case(fit, f"bp.anova(FIT, type={kind}).tidy()", f"tidy(anova(FIT, type = {kind}))")
-        for fit in (FACTORIAL, SUMMED, WEIGHTED)
+        for fit in (FACTORIAL, SUMMED, WEIGHTED, CURVED, ALIASED)
         for kind in (1, 2, 3)
     ),
     case(linear("y ~ arm + (sex | school)"), "bp.anova(FIT).tidy()", "tidy(anova(FIT))"),
