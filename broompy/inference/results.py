@@ -59,7 +59,7 @@ class ResultTable(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Anova(ResultTable):
-    """What `anova`, `drop1`, `add1` and `linear_hypothesis` return."""
+    """What `anova`, `drop1` and `add1` return."""
 
     _models: ResultTable | None = None
     _adds_up: bool = False

@@ -218,11 +218,12 @@ class MeanBatch(Batch):
         readers = Counter(
             name for own in [*uses, recipe.offsets] for name in recipe.columns_of(own)
         )
-        nodes = {i: recipe.variables[own[0]].node for i, own in enumerate(uses, 1) if len(own) == 1}
+        alone = {term: own[0] for term, own in enumerate(uses, 1) if len(own) == 1}
         return {
-            node.name: int(np.argmax(self.assign == term))
-            for term, node in nodes.items()
-            if isinstance(node, Name) and readers[node.name] == 1
+            read[0]: int(np.argmax(self.assign == term))
+            for term, label in alone.items()
+            if isinstance(recipe.variables[label].node, Name) or label in self.design.levels
+            if len(read := recipe.columns_of([label])) == 1 and readers[read[0]] == 1
         }
 
     def scores(self, power: float) -> Scores:
