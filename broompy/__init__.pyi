@@ -47,6 +47,7 @@ from broompy.inference.drop1 import drop1 as drop1
 from broompy.inference.emmeans import emmeans as emmeans
 from broompy.inference.emmeans import emtrends as emtrends
 from broompy.inference.empirical_logits import empirical_logits as empirical_logits
+from broompy.inference.linear_hypothesis import LinearHypothesis as LinearHypothesis
 from broompy.inference.linear_hypothesis import linear_hypothesis as linear_hypothesis
 from broompy.inference.marginal_means import GroupedMeans as GroupedMeans
 from broompy.inference.marginal_means import MarginalMeans as MarginalMeans

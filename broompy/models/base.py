@@ -189,7 +189,7 @@ class Model(ABC):
 
     @property
     def plain_columns(self) -> dict[str, int]:
-        """The inputs that are each just one coefficient's column, with its position."""
+        """The inputs that are alone in one term and in no other, with their first column."""
         return {}
 
     def scores(self, power: float) -> Scores:

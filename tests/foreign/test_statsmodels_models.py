@@ -196,6 +196,14 @@ def test_two_classes_name_their_level_and_give_probabilities(trial, model, respo
             augment(fit)
 
 
+def test_margins_and_contrasts_name_the_modelled_level(trial):
+    fit = lib.smf.glm("b ~ x + a", trial, family=lib.sm.families.Binomial()).fit()
+    with pytest.warns(bp.DataWarning, match="the first level"):
+        means, slopes = bp.emmeans(fit, "a"), bp.avg_slopes(fit)
+    for table in (tidy(means), tidy(means.pairs()), tidy(slopes), tidy(fit, vcov="HC0")):
+        assert set(table["y.level"]) == {"n"}
+
+
 def test_huge_or_fractional_counts_need_no_rows_of_their_own(trial):
     for counts in (trial["k"] * 10**9, trial["w"] / 7):
         fit = lib.smf.glm("y ~ x + a", trial, freq_weights=counts).fit()
