@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from broompy.arguments import listing
 from broompy.frames.arrow import from_arrow
-from broompy.frames.levels import Factor, code_type, level_label, sort_key, spelt_alike
+from broompy.frames.levels import Factor, code_type, is_long_id, level_label, sort_key, spelt_alike
 from broompy.frames.text_checks import not_numbers
 
 Kind = Literal["number", "logical", "date", "duration", "text", "factor"]
@@ -152,7 +152,7 @@ def sorted_factor(codes: NDArray[np.integer], distinct: list[Any]) -> Factor:
     """Put values in order of appearance into R's order, uniting those that R spells alike."""
     types = set(map(type, distinct))
     if types == {float}:
-        distinct = [float(f"{value:.15g}") for value in distinct]
+        distinct = [value if is_long_id(value) else float(f"{value:.15g}") for value in distinct]
     elif len(types) > 1 and not types <= {int, float}:
         distinct = [level_label(value) for value in distinct]
     levels = sorted(set(distinct), key=sort_key)

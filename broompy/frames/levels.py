@@ -139,10 +139,15 @@ def level_label(level: Any) -> str:
     if isinstance(level, bool | np.bool_):
         return "TRUE" if level else "FALSE"
     if isinstance(level, float | np.floating):
-        return number_label(float(level))
+        return f"{level:.0f}" if is_long_id(float(level)) else number_label(float(level))
     if isinstance(level, datetime) and level.time() == time():
         return level.date().isoformat()
     return str(level)
+
+
+def is_long_id(number: float) -> bool:
+    """Whether it is an exact whole number of 16 digits, which R's 15 would merge with others."""
+    return 1e15 < abs(number) <= 2**53 and number.is_integer() and number % 10 != 0
 
 
 def number_label(number: float) -> str:

@@ -116,6 +116,14 @@ def test_re_form_may_spell_a_term_in_another_way():
     np.testing.assert_array_equal(*same)
 
 
+def test_long_ids_held_as_floats_stay_apart(fit):
+    data = school().assign(school=lambda d: d.school + 1e15)
+    long = bp.lmer(SLOPES, data)
+    np.testing.assert_allclose(long.predict(data), fit.predict())
+    assert long.tidy(effects="ran_vals").level.nunique() == 12
+    assert bp.lm("y ~ factor(school)", data).params.index.nunique() == 12
+
+
 def test_simulated_noise_shrinks_with_the_weights():
     data = school().assign(w=np.tile([1.0, 100.0], 120))
     with pytest.warns(bp.SingularFitWarning):
