@@ -112,7 +112,10 @@ class StatisticBootstrap(Bootstrap):
 
         def compute(_: int) -> list[float]:
             rows = first.pop() if first else next(resamples)
-            found = _named_numbers(statistic(frame.take(rows)))
+            try:
+                found = _named_numbers(statistic(frame.take(rows)))
+            except (LookupError, ZeroDivisionError) as error:  # A resample may lack a level.
+                raise ValueError(f"`statistic` raised {error!r}.") from error
             values = [found.get(name, np.nan) for name in original]
             if not np.isfinite(values).all():
                 warn("Some values of the statistic are missing or infinite.", GroupFitWarning)
@@ -221,7 +224,14 @@ def bootstrap(
         return GroupedBootstrap.of(
             fits._keys, lambda i: bootstrap(fits._member(i), times, seed=stream)
         )
-    fit, rows, is_batched = read_fit(fit, times, "bootstrap")
+    try:
+        fit, rows, is_batched = read_fit(fit, times, "bootstrap")
+    except TypeError as error:
+        error.add_note(
+            "Any model can be refitted by a function that returns its coefficients, as in "
+            '`bootstrap(data, statistic=lambda d: smf.rlm("y ~ x", d).fit().params)`.'
+        )
+        raise
     if has_random_effects(fit._model):
         return LoopedBootstrap.of(fit, WholeGroups(fit, rows, times, stream), times)
     draws = Resampling(stream, rows, times, replace=True)
@@ -266,6 +276,7 @@ def _named_numbers(value: Any) -> dict[str, float]:
     if not 0 < len(numbers) == len(pairs):
         raise TypeError(
             "`statistic` must return a number, or numbers with distinct names: a dict, a Series "
-            f"such as `fit.params`, or a table with `term` and `estimate`. It gave {value!r:.60}."
+            f"such as `fit.params`, or a table with `term` and `estimate`, and not this "
+            f"{type(value).__name__}."
         )
     return numbers

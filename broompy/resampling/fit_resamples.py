@@ -10,6 +10,7 @@ import pandas as pd
 from broompy.arguments import listing, strict
 from broompy.conditions import GroupFitWarning, warn
 from broompy.display import Display
+from broompy.frames.levels import Factor
 from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.generics import stack
@@ -18,8 +19,9 @@ from broompy.metrics.engine.metric import Scorer
 from broompy.models.fit import Fit
 from broompy.models.responses import PREDICTED
 from broompy.resampling.held_out import HeldOut, hold_out
-from broompy.resampling.learners import PREDICTION, learner_for
+from broompy.resampling.learners import PREDICTION
 from broompy.resampling.splits import Folds
+from broompy.resampling.trainers import learner_for
 from broompy.results import Result
 
 POOLED = "Pooled"
@@ -145,7 +147,13 @@ def fit_resamples(
     if response is not None:
         column(resamples._data, response)
     learners = [learner_for(own, resamples._data, response) for own in models.values()]
-    held = [hold_out(learner, resamples) for learner in learners]
+    held = []
+    for name, learner in zip(models, learners, strict=True):
+        try:
+            held.append(hold_out(learner, resamples))
+        except Exception as error:
+            error.add_note(f"Every fold failed{f' for model `{name}`' * (name is not None)}.")
+            raise
     complaints = [
         " ".join([f"Model `{name}`:"] * (name is not None) + list(own.complaints))
         for name, own in zip(models, held, strict=True)
@@ -153,6 +161,14 @@ def fit_resamples(
     ]
     if blank := [own for own in held if not own.is_scored.any()]:
         raise ValueError(" ".join(["There is no prediction to score.", *blank[0].complaints]))
+    for own in held:
+        _check_scale(own)
+    if not all(np.array_equal(own.rows, held[0].rows) for own in held[1:]):
+        raise ValueError(
+            "The models have different `subset`s, so they would be scored on different rows. Make "
+            "the folds from the rows to compare on. To leave rows out of the training alone, pass "
+            'a function, such as `lambda rows: lm("y ~ x", rows.query("x < 9"))`.'
+        )
     held = _on_one_scale(held, resamples._data, response)
     event = held[0].truth.usual_event if event is None else event
     scores = tuple(_score(own, resamples, scorer, event) for own in held)
@@ -162,10 +178,25 @@ def fit_resamples(
     return ResampleResults(resamples, keys, tuple(held), scores)
 
 
+def _check_scale(held: HeldOut) -> None:
+    """Only a fit of ours says what it predicts. Another shows a wrong scale by missing it."""
+    values = held.truth.values
+    if held.truth.model is not None or isinstance(values, Factor):
+        return
+    (low, high), (least, most) = (
+        (np.nanmin(own), np.nanmax(own)) for own in (values, held.columns[PREDICTION])
+    )
+    if low < high and (most < low or least > high):
+        raise ValueError(
+            f"The predictions run from {least:.4g} to {most:.4g}, and `{held.truth.name}` from "
+            f"{low:.4g} to {high:.4g}, so they are on another scale. Return a function that turns "
+            "them back, or use scikit-learn's `TransformedTargetRegressor`."
+        )
+
+
 def _on_one_scale(held: list[HeldOut], data: pd.DataFrame, response: str | None) -> list[HeldOut]:
     def agree(compared: list[HeldOut]) -> bool:
-        named = {own.truth.name for own in compared if not own.truth.has_classes}
-        is_asked = response is None or response in named or not named
+        is_asked = response is None or any(own.truth.is_of(response) for own in compared)
         return is_asked and all(own.truth.equals(compared[0].truth) for own in compared[1:])
 
     if agree(held):

@@ -82,7 +82,8 @@ def hold_out(learner: Learner, folds: Folds) -> HeldOut:
                 own = _coded(learner.predict(*folds._positions(fold)), learner.truth)
             except Exception as error:  # Another library, or a user's function, may raise anything.
                 own, errors[fold] = {}, error
-                messages = [f"No fit. {str(error) or type(error).__name__}"]
+                kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+                messages = [f"No fit. {kind}{error}"]
         for name in own | columns:
             if name not in columns:
                 columns[name] = np.full(len(rows), np.nan)
@@ -149,7 +150,7 @@ def _about_lost(lost: HeldOut, learner: Learner, folds: Folds) -> list[str]:
 
 
 def _reasons(lost: HeldOut, learner: Learner, folds: Folds) -> Iterator[str]:
-    read = [name for name in learner.predictors if name in learner.frame]
+    read = [name for name in learner.predictors if name in {*learner.frame} - learner.harmless]
     gaps = learner.frame[read].take(lost.rows).isna()
     rest = lost.only(~gaps.any(axis=1).to_numpy())
     for name in [name for name in read if name in learner.labels]:

@@ -1,8 +1,6 @@
-"""Fit any kind of model to a fold's training rows, and predict its test rows."""
+"""Fit a model to a fold's training rows, and predict its test rows."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,17 +9,15 @@ import pandas as pd
 from broompy.arguments import listing
 from broompy.dispatch import takes_option
 from broompy.formula.recipe import OFFSET, SUBSET, WEIGHTS
-from broompy.frames.columns import kind_of
 from broompy.frames.snapshots import same_values
 from broompy.frames.sources import column
-from broompy.frames.tables import spread_rows, table
+from broompy.frames.tables import table
 from broompy.frames.typing import Integers
 from broompy.generics import augment
+from broompy.models.base import Model
 from broompy.models.fit import Fit
-from broompy.models.responses import PREDICTED, probability_names
 from broompy.models.sample import MemorySample
 from broompy.resampling.truth import Truth
-from broompy.results import Collection
 
 # The prediction of a number. Classes have `PREDICTED`, and a probability each.
 PREDICTION = ".pred"
@@ -38,6 +34,8 @@ class Learner(ABC):
     truth: Truth | None = None
     predictors: list[str]
     labels: list[str]
+    # Columns in which a gap or an unseen level has not stopped a prediction.
+    harmless: frozenset[str] = frozenset()
 
     @abstractmethod
     def predict(self, train: Integers, test: Integers) -> Predictions: ...
@@ -48,9 +46,7 @@ class Learner(ABC):
             self.truth, self.predictors, self.labels = Truth.of_model(model, self.frame), [], []
         elif self.truth.name != recipe.response.column_name:
             raise ValueError(f"Its response isn't `{self.truth.name}`, as in the first fold.")
-        groups = recipe.columns_of(recipe.extras)
-        read = [*model.inputs, *recipe.columns_of(recipe.offsets), *groups]
-        self.predictors = list(dict.fromkeys([*self.predictors, *read]))
+        self.predictors = list(dict.fromkeys([*self.predictors, *predictors_of(model)]))
         self.labels = [
             *{*self.labels, *(name for name, is_level in model.inputs.items() if is_level)}
         ]
@@ -65,6 +61,12 @@ class Learner(ABC):
         if not self.truth.has_classes:
             return {PREDICTION: added[".fitted"].to_numpy()}
         return {name: added[name].array for name in added.columns.difference(read, sort=False)}
+
+
+def predictors_of(model: Model) -> list[str]:
+    """The columns that a prediction reads."""
+    recipe = model.design.recipe
+    return [*model.inputs, *recipe.columns_of(recipe.offsets), *recipe.columns_of(recipe.extras)]
 
 
 class Updater(Learner):
@@ -134,125 +136,3 @@ def _values_for(fit: Fit[Any], data: pd.DataFrame) -> dict[str, Any]:
             "data, and fit with that column's name."
         )
     return {name: own[name].array.take(rows) for name in recipe.supplied}
-
-
-class Trainer(Learner):
-    """A function from training rows to a fit: ours, another library's, or a function to predict."""
-
-    def __init__(
-        self, train: Callable[[pd.DataFrame], Any], data: pd.DataFrame, response: str | None
-    ) -> None:
-        self._train, self.frame, self._response = train, data, response
-
-    def predict(self, train: Integers, test: Integers) -> Predictions:
-        fit = self._train(self.frame.take(train))
-        if isinstance(fit, Fit):
-            self._learn_of(fit)
-            recipe, seen = fit._model.design.recipe, fit._model.sample.in_memory("This").frame
-            for name in recipe.columns_of([recipe.response.label]):
-                self._check_unchanged(name, seen[name], train)
-            return self._predict_with(fit, test)
-        if isinstance(fit, Collection) or not (hasattr(fit, "predict") or callable(fit)):
-            raise TypeError(
-                "The function must return one fit with `.predict`, or a function from rows to "
-                f"predictions, not {type(fit).__name__}."
-            )
-        name = self._response_of(fit)
-        if hasattr(model := getattr(fit, "model", fit), "endog_names"):
-            self._check_unchanged(name, pd.Series(np.ravel(model.endog)), train)
-            if any(np.any(getattr(model, n, None)) for n in ("offset", "exposure")):
-                raise ValueError(
-                    "statsmodels would predict the test rows without the offset or exposure. "
-                    "Return a function that passes it, as in `lambda test: fit.predict(test, "
-                    'exposure=test["years"])`, and name the `response=`.'
-                )
-        rows = self.frame.take(test).drop(columns=name)
-        rows = rows[list(fit.feature_names_in_)] if hasattr(fit, "feature_names_in_") else rows
-        if self.truth is None:
-            self.truth = Truth.of_column(self.frame, name, hasattr(fit, "classes_"))
-            self.predictors = list(rows.columns)
-            self.labels = [n for n, values in rows.items() if kind_of(values) in ("text", "factor")]
-        try:
-            return self._foreign_predictions(fit, rows)
-        except Exception:  # Libraries refuse a gap or an unseen level with errors of their own.
-            usable = rows.notna().all(axis=1).to_numpy()
-            for label in self.labels:
-                usable = usable & rows[label].isin(self.frame[label].take(train)).to_numpy()
-            if usable.all() or not usable.any():
-                raise
-        kept = np.flatnonzero(usable)
-        return spread_rows(self._foreign_predictions(fit, rows.take(kept)), kept, len(rows))
-
-    def _check_unchanged(self, name: str, fitted: pd.Series, train: Integers) -> None:
-        own = self.frame[name].take(train)
-        if kind_of(fitted) == kind_of(own) == "number" and not fitted.dropna().isin(own).all():
-            raise ValueError(
-                f"The function changed `{name}` before fitting, so its predictions would be on "
-                "another scale than the test rows. Transform it in the formula or before making "
-                f"the folds, or return a function that predicts `response={name!r}` as it is."
-            )
-
-    def _response_of(self, fit: Any) -> str:
-        """statsmodels says what it predicts, and that may be a transformation of the column."""
-        modelled = getattr(getattr(fit, "model", None), "endog_names", None)
-        if modelled is not None and modelled != (self._response or modelled):
-            raise ValueError(
-                f"The fit predicts `{modelled}`, not `response={self._response!r}`. Make what it "
-                "predicts a column of the data, and name that."
-            )
-        if not isinstance(name := self._response or modelled, str) or name not in self.frame:
-            raise ValueError(
-                'Name the column that the model predicts, as in `response="y"`. If it predicts a '
-                "transformed one, make that a column of the data first."
-            )
-        return name
-
-    def _foreign_predictions(self, fit: Any, rows: pd.DataFrame) -> Predictions:
-        assert self.truth is not None
-        predicted = getattr(fit, "predict", fit)(rows)
-        if isinstance(predicted, pd.Series) and rows.index.is_unique:
-            is_reordered = predicted.index.is_unique and predicted.index.isin(rows.index).all()
-            predicted = predicted.reindex(rows.index) if is_reordered else predicted
-        if np.shape(predicted) not in ((len(rows),), (len(rows), 1)):
-            raise ValueError(
-                f"The predictions for {len(rows):,} rows have the shape {np.shape(predicted)}. "
-                "There must be one for each row."
-            )
-        if not self.truth.has_classes:
-            return {PREDICTION: np.asarray(predicted, float).ravel()}
-        columns = {PREDICTED: np.asarray(predicted, object).ravel()}
-        if hasattr(fit, "predict_proba"):
-            names = probability_names(np.asarray(fit.classes_).tolist())
-            columns |= dict(zip(names, np.asarray(fit.predict_proba(rows)).T, strict=True))
-        return columns
-
-
-def learner_for(model: Any, data: pd.DataFrame, response: str | None) -> Learner:
-    if isinstance(model, Fit) and model._fitter is not None:
-        return Updater(model, data)
-    if isinstance(model, Collection):
-        raise TypeError(
-            "`fit_resamples` takes one fit, or a dict of fits, not a collection. Call it for each "
-            "group or response, or put the groups in the formula."
-        )
-    is_estimator = hasattr(model, "get_params") and "sklearn.base" in sys.modules
-    if is_estimator and not isinstance(model, type):
-        if response is None:
-            raise TypeError(
-                'An estimator needs `response="y"`, the column to predict from all the others.'
-            )
-        known = column(data, response).notna()
-
-        def train(rows: pd.DataFrame) -> Any:
-            rows = rows if known.all() else rows[rows[response].notna().to_numpy()]
-            fresh = sys.modules["sklearn.base"].clone(model)
-            return fresh.fit(rows.drop(columns=response), rows[response])
-
-        return Trainer(train, data, response)
-    if callable(model) and not isinstance(model, type):
-        return Trainer(model, data, response)
-    raise TypeError(
-        "`fit_resamples` takes a fit from broompy, a scikit-learn estimator, a function of a frame "
-        f"or a dict of these, not {type(model).__name__}. For another library's model, pass a "
-        'function that fits it, such as `lambda d: smf.ols("y ~ x", d).fit()`.'
-    )

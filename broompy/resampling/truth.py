@@ -79,6 +79,13 @@ class Truth:
             return self.values.codes[rows] >= 0
         return ~np.isnan(self.values)[rows]
 
+    def is_of(self, name: str) -> bool:
+        """Whether these are the values of the column `name`, or classes made from it."""
+        if self.model is None or not self.has_classes:
+            return name == self.name
+        recipe = self.model.design.recipe
+        return name in recipe.columns_of([recipe.response.label])
+
     def equals(self, other: "Truth") -> bool:
         ours, theirs = self.values, other.values
         if isinstance(ours, Factor) and isinstance(theirs, Factor):

@@ -191,3 +191,11 @@ def test_a_statistic_that_fails_is_counted_out(trial):
 def test_bad_calls(trial, call, message):
     with pytest.raises(TypeError, match=message):
         call(trial)
+
+
+def test_a_statistic_survives_resamples_without_a_level_that_it_looks_up():
+    frame = pd.DataFrame({"g": ["rare", *["usual"] * 9], "y": np.arange(10.0)})
+    with pytest.warns(bp.GroupFitWarning, match="KeyError"):
+        found = bp.bootstrap(frame, 30, statistic=lambda d: d.groupby("g").y.sum()["rare"], seed=1)
+    counts = bp.bootstrap(frame, 30, statistic=lambda d: (d.g == "rare").sum(), seed=1).tidy()
+    assert found.conf_int().times.item() == (counts.estimate > 0).sum() < 30
