@@ -180,6 +180,8 @@ def no_such_attribute(owner: str, name: str) -> str:
     """Say that `owner` lacks `name`, with our spelling of it or what serves instead."""
     advice = [(p, f" Write `{p.ours}`.") for phrases in FUNCTIONS.values() for p in phrases]
     advice += [(p, f" Use {p.ours}.") for p in LACKING]
+    if owner != "broompy":  # A result that lacks `nobs` isn't helped by `fit.nobs`.
+        advice = [(p, text) for p, text in advice if p.ours.partition("(")[0] != f"fit.{name}"]
     ours = (text for phrase, text in advice if name in phrase.names.split())
     return f"{owner} has no attribute `{name}`.{next(ours, '')}"
 

@@ -13,6 +13,8 @@ from tests.docs import phrase_book
         (lambda f, d: f.coef, "fit.params"),
         (lambda f, d: bp.confint(f), r"fit.conf_int\(\)"),
         (lambda f, d: bp.AIC(f), "fit.aic"),
+        (lambda f, d: bp.nobs, "fit.nobs"),
+        (lambda f, d: bp.anova(f).nobs, "`nobs`.$"),
         (lambda f, d: bp.loess, "Use a spline term"),
         (lambda f, d: bp.nls("y ~ x^p", d, control={}), "maxiter="),
         (lambda f, d: bp.rmse, "metrics.rmse"),

@@ -130,6 +130,8 @@ def test_augment_has_the_columns_of_a_transformed_response(doses):
 
 def test_a_table_of_models_names_the_parameters(doses):
     fit = bp.nls(CURVE, doses, start=START)
+    with pytest.raises(TypeError, match="no design matrix"):
+        fit.model_matrix()
     shown = str(bp.model_table([fit, bp.lm("y ~ z", doses)]))
     assert "half" in shown and f"{fit.params['top']:.2f}"[:-1] in shown
     with pytest.raises(ValueError, match="crude"):
