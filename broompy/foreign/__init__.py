@@ -3,6 +3,6 @@
 import pkgutil
 
 from broompy.dispatch import PLUGINS
-from broompy.foreign import anova_frames, shapes  # noqa: F401
+from broompy.foreign import shapes  # noqa: F401
 
 PLUGINS.update({m.name: f"{__name__}.{m.name}" for m in pkgutil.iter_modules(__path__) if m.ispkg})

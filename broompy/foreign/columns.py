@@ -11,6 +11,7 @@ from broompy.arguments import check_level, plural
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 from broompy.models.coefficients import coefficient_columns
+from broompy.models.responses import PREDICTED, probability_names
 from broompy.numerics.distributions import two_sided_p, wald_limits
 
 
@@ -46,6 +47,18 @@ def likelihood_columns(log_likelihood: float, parameters: float, nobs: float) ->
     }
 
 
+def normal_log_likelihood(squares: Any, nobs: Any) -> Any:
+    """Return it at its maximum, from the sum of squared residuals."""
+    return -nobs / 2 * (np.log(2 * np.pi * squares / nobs) + 1)
+
+
+def one_test(tests: pd.DataFrame) -> pd.DataFrame:
+    """Return a result's tidy table as its `glance`, if that has one row."""
+    if len(tests) != 1:
+        raise ValueError(f"This result holds {plural(len(tests), 'test')}. Use `tidy` for them.")
+    return tests
+
+
 def given_terms(terms: Iterable[object] | None, default: list[str]) -> list[str]:
     """Return the caller's names for the rows of a result that has none of its own."""
     if isinstance(terms, str):
@@ -79,8 +92,8 @@ def binary_columns(chance: Floats, frame: pd.DataFrame, response: object) -> dic
     levels = _binary_levels(frame, response)
     predicted = pd.array(np.where(chance > 0.5, levels[1], levels[0]))
     predicted[np.isnan(chance)] = pd.NA
-    names = [f".pred_{level_label(level)}" for level in levels]
-    return {".pred_class": predicted, names[0]: 1 - chance, names[1]: chance}
+    first, second = probability_names(levels)
+    return {PREDICTED: predicted, first: 1 - chance, second: chance}
 
 
 def modelled_level(frame: pd.DataFrame, response: object) -> dict[str, str]:
@@ -114,4 +127,25 @@ def comparison_columns(
         "conf.low": np.array(limits[0]),
         "conf.high": np.array(limits[1]),
         "adj.p.value": np.array(p_value),
+    }
+
+
+def nls_summary(
+    residuals: Floats, parameters: int, converged: bool, weights: Floats | None = None
+) -> dict[str, Any]:
+    """Return `glance` for R's `nls`, from residuals that `weights` have already multiplied."""
+    nobs = len(residuals) if weights is None else int(np.count_nonzero(weights))
+    deviance, df = float(residuals @ residuals), nobs - parameters
+    with np.errstate(divide="ignore"):
+        log_likelihood = normal_log_likelihood(deviance, nobs)
+    if weights is not None:
+        log_likelihood += np.log(np.abs(weights[weights != 0])).sum()
+    return {
+        "sigma": np.sqrt(deviance / df) if df > 0 else np.nan,
+        "isConv": converged,
+        "finTol": np.nan,
+        **likelihood_columns(log_likelihood, parameters + 1, nobs),
+        "deviance": deviance,
+        "df.residual": df,
+        "nobs": nobs,
     }

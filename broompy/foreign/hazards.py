@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from broompy.foreign.columns import likelihood_columns, prediction_errors
 from broompy.frames.typing import Floats
@@ -31,6 +32,13 @@ def cox_summary(
         **likelihood_columns(log_likelihood, df, events),
         "nobs": events,
     }
+
+
+def with_naive_errors(coefficients: pd.DataFrame, naive: Floats) -> pd.DataFrame:
+    """A robust fit shows both kinds of error. Its tests and intervals use `robust.se`."""
+    result = coefficients.rename(columns={"std.error": "robust.se"})
+    result.insert(2, "std.error", naive)
+    return result
 
 
 def cox_centre(matrix: Floats, weight: Floats, is_stratum: bool) -> Floats:

@@ -104,7 +104,7 @@ def r_expression(code: str) -> str:
     if "::" in code:  # pyfixest already names the columns of `i()` as fixest does
         return code
     try:
-        node = ast.parse(re.sub("`([^`]*)`", lambda m: f"Q({m[1]!r})", code), mode="eval").body
+        node = parse_code(code)
     except (SyntaxError, ValueError):
         return _name(code)
     if isinstance(node, ast.Call):
@@ -112,6 +112,16 @@ def r_expression(code: str) -> str:
     # formulaic drops the braces of `{x * 2}` and the backticks of `x-2`, but tidies only the first.
     is_arithmetic = isinstance(node, ast.BinOp | ast.Compare) and ast.unparse(node) == code
     return f"I({_deparse(node)})" if is_arithmetic else _name(code.strip("`"))
+
+
+def parse_code(code: str) -> ast.expr:
+    """Parse a variable as Python, with formulaic's backticks as patsy's `Q`."""
+    return ast.parse(re.sub("`([^`]*)`", lambda m: f"Q({m[1]!r})", code), mode="eval").body
+
+
+def unfactored(label: str) -> str:
+    """Return the `a` of `factor(a)`, and any other label as it is."""
+    return re.sub(r"^factor\((.*)\)$", r"\1", label)
 
 
 def split_name(label: str) -> list[Part]:
@@ -162,7 +172,7 @@ def _level(code: str, level: str, numbers: dict[str, int], text: set[str]) -> st
 
 def _variable(label: str, data: pd.DataFrame | None) -> pd.Series:
     """Return the column that a label shows as it stands or as a factor, or else an empty one."""
-    name = re.sub(r"^factor\((.*)\)$", r"\1", label).strip("`")
+    name = unfactored(label).strip("`")
     if not isinstance(data, pd.DataFrame) or list(data.columns).count(name) != 1:
         return _NO_COLUMN
     return data[name]

@@ -6,12 +6,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.dispatch import Library
-from broompy.foreign.columns import (
-    binary_columns,
-    modelled_level,
-    penalty_columns,
-    wald_columns,
-)
+from broompy.foreign.columns import binary_columns, modelled_level, penalty_columns, wald_columns
 from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.sklearn.features import (
     gaps_in,

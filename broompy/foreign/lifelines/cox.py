@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.foreign.columns import wald_columns
-from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scale
+from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scale, with_naive_errors
 from broompy.foreign.levels import with_known_levels
 from broompy.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.foreign.lifelines.library import LIFELINES
@@ -28,8 +28,7 @@ def tidy_cox(
         wald_columns(names, x.params_, x.standard_errors_, None, conf_int, conf_level, exponentiate)
     )
     if _is_robust(x):
-        result = result.rename(columns={"std.error": "robust.se"})
-        result.insert(2, "std.error", np.sqrt(np.diag(x.variance_matrix_)))
+        return with_naive_errors(result, np.sqrt(np.diag(x.variance_matrix_)))
     return result
 
 

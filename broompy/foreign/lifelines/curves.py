@@ -5,7 +5,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_level, plural
+from broompy.arguments import check_level
+from broompy.foreign.columns import one_test
 from broompy.foreign.lifelines.library import LIFELINES
 from broompy.foreign.term_names import r_terms
 from broompy.frames.tables import row, table
@@ -112,10 +113,7 @@ def tidy_test(x: Any) -> pd.DataFrame:
 @LIFELINES.register("glance", "StatisticalResult")
 def glance_test(x: Any) -> pd.DataFrame:
     """The row that broom gives R's `survdiff`."""
-    tests = tidy_test(x)
-    if len(tests) != 1:
-        raise ValueError(f"This result holds {plural(len(tests), 'test')}. Use `tidy` for them.")
-    return tests[["statistic", "df", "p.value"]].copy()
+    return one_test(tidy_test(x))[["statistic", "df", "p.value"]].copy()
 
 
 def _counts(x: Any) -> dict[str, Floats]:

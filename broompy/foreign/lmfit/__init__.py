@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.dispatch import Library
-from broompy.foreign.columns import wald_columns
-from broompy.foreign.nls import nls_summary
+from broompy.foreign.columns import nls_summary, wald_columns
 from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame, rows_holding
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_count
-from broompy.foreign.columns import given_terms, wald_columns
-from broompy.foreign.nls import nls_summary
+from broompy.foreign.columns import given_terms, nls_summary, wald_columns
 from broompy.foreign.scipy.library import SCIPY
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats

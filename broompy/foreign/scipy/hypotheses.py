@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_level, plural
-from broompy.foreign.columns import comparison_columns
+from broompy.foreign.columns import comparison_columns, one_test
 from broompy.foreign.scipy.library import SCIPY
 from broompy.frames.tables import table
 from broompy.generics import tidy
@@ -78,10 +78,7 @@ def tidy_odds_ratio(x: Any, *, conf_int: bool = True, conf_level: float = 0.95) 
 @SCIPY.register("glance", *_PLAIN, *_WITH_INTERVAL)
 def glance_test(x: Any, **options: Any) -> pd.DataFrame:
     """The same row as `tidy`."""
-    result = tidy(x, **options)
-    if len(result) != 1:
-        raise ValueError(f"This result holds {plural(len(result), 'test')}. Use `tidy` for them.")
-    return result
+    return one_test(tidy(x, **options))
 
 
 @SCIPY.register("tidy", "TukeyHSDResult")

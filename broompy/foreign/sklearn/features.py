@@ -29,6 +29,11 @@ def earlier_steps(x: Any) -> list[Any]:
     return getattr(x, "_broompy_earlier_steps", [])
 
 
+def first_step(x: Any) -> Any:
+    """Return the estimator that reads the caller's frame."""
+    return [*earlier_steps(x), x][0]
+
+
 def flattened(steps: list[Any]) -> list[Any]:
     """Return the steps that do something, with those of any pipeline among them in its place."""
     flat = []
@@ -74,7 +79,7 @@ def columns_for(x: Any, frame: pd.DataFrame) -> Any:
 
 def has_inputs(x: Any, frame: pd.DataFrame) -> bool:
     """Whether the frame has what `columns_for` would look for."""
-    first = [*earlier_steps(x), x][0]
+    first = first_step(x)
     if hasattr(first, "feature_names_in_"):
         return set(first.feature_names_in_) <= set(frame.columns)
     is_numeric = all(dtype.kind in "fiub" for dtype in frame.dtypes)
@@ -120,6 +125,11 @@ def take(inputs: Any, rows: Integers | slice | None) -> Any:
     if rows is None:
         return inputs
     return inputs.iloc[rows] if isinstance(inputs, pd.DataFrame) else inputs[rows]
+
+
+def dense(matrix: Any) -> NDArray[Any]:
+    """Return a frame, an array or a sparse matrix as an array."""
+    return matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
 
 
 def gaps_in(inputs: Any) -> Booleans:

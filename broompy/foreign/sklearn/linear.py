@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.foreign.columns import penalty_columns
+from broompy.foreign.sklearn.features import dense
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
 from broompy.foreign.term_names import INTERCEPT
@@ -130,4 +131,4 @@ def _l1_share(x: Any) -> float | None:
 
 def _slopes(x: Any) -> np.ndarray:
     """Return a row of coefficients per outcome, also after `sparsify()`."""
-    return np.atleast_2d(x.coef_.toarray() if hasattr(x.coef_, "toarray") else x.coef_)
+    return np.atleast_2d(dense(x.coef_))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.foreign.sklearn.features import earlier_steps, flattened
+from broompy.foreign.sklearn.features import dense, earlier_steps, flattened
 
 
 def feature_names(x: Any) -> list[str]:
@@ -57,8 +57,7 @@ def _keeps_columns(step: Any, names: list[str]) -> bool:
     trial = np.where(changed, 0.75, 0.25)
     for inputs in (pd.DataFrame(trial, columns=names), trial, scipy.sparse.csr_matrix(trial)):
         with suppress(Exception):  # The step is the user's own code, and may take only one form.
-            found = step.transform(inputs.copy())
-            found = found.toarray() if hasattr(found, "toarray") else np.asarray(found)
+            found = dense(step.transform(inputs.copy()))
             return np.array_equal(found != found[0], changed)
     return False
 

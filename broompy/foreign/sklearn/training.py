@@ -8,7 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.sklearn.features import earlier_steps, gaps_in, inputs_for, take, within
+from broompy.foreign.sklearn.features import (
+    dense,
+    earlier_steps,
+    first_step,
+    gaps_in,
+    inputs_for,
+    take,
+    within,
+)
 from broompy.frames.align import TrainingRows
 from broompy.frames.typing import Floats, Integers
 
@@ -20,7 +28,7 @@ _QUARTILES = np.linspace(0, 1, 5)
 
 def spare_numbers(x: Any, frame: pd.DataFrame) -> pd.DataFrame | None:
     """Return the numeric columns, if a model without names could have had some of them."""
-    first = [*earlier_steps(x), x][0]
+    first = first_step(x)
     count = getattr(first, "n_features_in_", frame.shape[1])
     if hasattr(first, "feature_names_in_") or count == frame.shape[1]:
         return None
@@ -34,7 +42,7 @@ def in_some_columns(x: Any, frame: pd.DataFrame, find: Callable[[pd.DataFrame], 
     A scaler hands on an array, so the model often knows no names to pick its columns by.
     """
     if (numbers := spare_numbers(x, frame)) is not None:
-        sets = combinations(range(numbers.shape[1]), [*earlier_steps(x), x][0].n_features_in_)
+        sets = combinations(range(numbers.shape[1]), first_step(x).n_features_in_)
         is_gappy = gaps_in(frame).any(axis=1)
         for chosen in islice(sets, min(_MOST_SETS, _MOST_ROWS // (len(frame) + 1) + 1)):
             columns = numbers.iloc[:, list(chosen)].astype(float)
@@ -109,8 +117,7 @@ def sample_with_moments(
 
 def total_variance(inputs: Any) -> float:
     """Sum the columns' variances, with n for a divisor."""
-    matrix = inputs.toarray() if hasattr(inputs, "toarray") else inputs
-    return float(np.asarray(matrix, dtype=float).var(axis=0).sum())
+    return float(np.asarray(dense(inputs), dtype=float).var(axis=0).sum())
 
 
 def _has_means(inputs: Any, means: Floats) -> bool:

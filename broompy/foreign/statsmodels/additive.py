@@ -13,25 +13,22 @@ from broompy.foreign.statsmodels.adopted.new_rows import NewRows
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
 from broompy.foreign.statsmodels.adopted.regression import covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
-from broompy.foreign.statsmodels.means import marked, mean_columns
-from broompy.foreign.statsmodels.shared import AskedRows, reported_columns, with_level
-from broompy.frames.align import at_rows
+from broompy.foreign.statsmodels.shared import (
+    AskedRows,
+    marked,
+    mean_columns,
+    reported_columns,
+    with_level,
+)
+from broompy.frames.align import RowsToPredict, at_rows
 from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 from broompy.models.base import Request
 from broompy.models.binding import NewLevels
 from broompy.numerics.distributions import f_p, wald_statistic
 from broompy.numerics.tiles import Tile
-
-
-def _linear_columns(model: Any) -> DesignColumns:
-    return DesignColumns.of(model, model.k_exog_linear)
-
-
-def _rows(x: Any, *asked: Any) -> AskedRows:
-    return AskedRows.of(Observations(x.model, _linear_columns(x.model)), *asked)
 
 
 def _at_estimate(results: Any) -> tuple[Floats, Floats, Floats]:
@@ -40,15 +37,11 @@ def _at_estimate(results: Any) -> tuple[Floats, Floats, Floats]:
     statsmodels' own use the observed information, and a scale that may not be the covariance's.
     """
     model, family = results.model, family_of(results, "GLM")
-    mean, slope = family.link.inverse(model.exog @ results.params + _offset(results))
+    rows = AskedRows.of(Observations.of(model, model.k_exog_linear))
+    mean, slope = family.link.inverse(rows.linear_predictor(results.params))
     weighted = model.exog * (slope**2 / family.variance(mean))[:, None]
     shares = weighted @ results.normalized_cov_params * model.exog
     return mean, shares.sum(axis=1), shares.sum(axis=0)
-
-
-def _offset(results: Any) -> Any:
-    offset = _rows(results, None, None).observations.offset
-    return 0 if offset is None else offset
 
 
 def _check_plain(model: Any) -> None:
@@ -82,7 +75,8 @@ def tidy_additive(
     """
     results, model = unwrapped(x), x.model
     if parametric:
-        columns, options = _linear_columns(model), (conf_int, conf_level, exponentiate)
+        columns = DesignColumns.of(model, model.k_exog_linear)
+        options = conf_int, conf_level, exponentiate
         tests = reported_columns(results, columns.names, columns.order, *options)
         return with_level(model, table(tests))
     if conf_int or exponentiate:
@@ -125,19 +119,20 @@ def glance_additive(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "GLMGamResults")
 def augment_additive(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     interval: Literal["none", "confidence"] | None = None,
     conf_level: float = 0.95,
     type_predict: Literal["link", "response", "prob"] = "link",
     new_levels: NewLevels = "error",
-    offset: Any = None,
+    offset: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
     """`.fitted` on the link scale with its error, deviance residuals, leverage and `.cooksd`."""
     results, model = unwrapped(x), x.model
     _check_plain(model)
-    rows = _rows(x, data, newdata, offset, new_levels)
+    observations = Observations.of(model, model.k_exog_linear)
+    rows = AskedRows.of(observations, data, newdata, offset, new_levels)
     names, is_prob = list(map(str, model.smoother.variable_names)), type_predict == "prob"
     if rows.new is not None:
         rows = rows._replace(new=_with_smooths(rows.new, model.smoother))

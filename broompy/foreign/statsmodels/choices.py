@@ -13,14 +13,11 @@ from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
 from broompy.foreign.statsmodels.adopted.regression import covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
-from broompy.foreign.statsmodels.shared import (
-    AskedRows,
-    reported_columns,
-    standard_errors,
-)
+from broompy.foreign.statsmodels.shared import AskedRows, reported_columns, standard_errors
+from broompy.frames.align import RowsToPredict
 from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 from broompy.models.binding import NewLevels
 from broompy.models.responses import PREDICTED, probability_names
 
@@ -57,15 +54,15 @@ def glance_multinomial(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "MultinomialResults")
 def augment_multinomial(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["prob"] = "prob",
     new_levels: NewLevels = "error",
 ) -> pd.DataFrame:
     """Add the likeliest level, and the probability of each."""
     estimate, levels = unwrapped(x).params, outcomes(x.model)
-    observations = Observations(x.model, DesignColumns.of(x.model, len(estimate)))
+    observations = Observations.of(x.model, len(estimate))
     rows = AskedRows.of(observations, data, newdata, None, new_levels)
     scores = rows.linear_predictor(np.pad(estimate, [(0, 0), (1, 0)]))
     return rows.with_columns(
@@ -130,16 +127,16 @@ def glance_ordered(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "OrderedResults")
 def augment_ordered(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["class", "prob"] = "class",
     new_levels: NewLevels = "error",
-    offset: Any = None,
+    offset: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
     """Add the likeliest level, as `.fitted` or for "prob" `.pred_class`, and the chance of each."""
     results, model = unwrapped(x), x.model
-    observations = Observations(model, DesignColumns.of(model, model.k_vars))
+    observations = Observations.of(model, model.k_vars)
     rows = AskedRows.of(observations, data, newdata, offset, new_levels)
     latent = rows.linear_predictor(results.params[: model.k_vars])
     below = model.cdf(_cut_points(results) - latent[:, None])

@@ -98,14 +98,6 @@ def tidy_pairwise(x: Any, *, conf_int: bool = False) -> pd.DataFrame:
         "contrast": [re.sub(r"(?<=\d)\.0(?=-|$)", "", label) for label in x.contrast_labels],
         "null.value": np.zeros(size),
     }
-    names = [
-        "estimate",
-        "std.error",
-        "statistic",
-        "p.value",
-        "conf.low",
-        "conf.high",
-        "adj.p.value",
-    ]
-    columns |= dict(zip(names, numbers, strict=True))
+    names = ["estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high"]
+    columns |= dict(zip([*names, "adj.p.value"], numbers, strict=True))
     return table({n: v for n, v in columns.items() if conf_int or not n.startswith("conf.")})

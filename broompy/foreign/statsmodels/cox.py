@@ -5,19 +5,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.hazards import cox_centre, cox_summary, on_scale
+from broompy.foreign.hazards import cox_centre, cox_summary, on_scale, with_naive_errors
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.adopted.regression import check_unrestricted, covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, is_restricted
 from broompy.foreign.statsmodels.risk_sets import RiskSets
-from broompy.foreign.statsmodels.shared import (
-    AskedRows,
-    reported_columns,
-    standard_errors,
-)
+from broompy.foreign.statsmodels.shared import AskedRows, reported_columns, standard_errors
+from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 from broompy.models.binding import NewLevels
 
 
@@ -30,10 +27,8 @@ def tidy_cox(
     result = table(
         reported_columns(x, columns.names, columns.order, conf_int, conf_level, exponentiate)
     )
-    if (naive := _naive_errors(x)) is not None:
-        result = result.rename(columns={"std.error": "robust.se"})
-        result.insert(2, "std.error", naive[columns.order])
-    return result
+    naive = _naive_errors(x)
+    return result if naive is None else with_naive_errors(result, naive[columns.order])
 
 
 def _naive_errors(x: Any) -> Floats | None:
@@ -64,16 +59,16 @@ def _quadratic(vector: Floats, matrix: Floats) -> float:
 @STATSMODELS.register("augment", "PHRegResults")
 def augment_cox(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["lp", "risk"] = "lp",
     new_levels: NewLevels = "error",
-    offset: Any = None,
+    offset: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
     """Add the linear predictor (or "risk"), centred as in R, and the martingale residual."""
     model, estimate, covariance = x.model, x.params, covariance_of(x)
-    observations = Observations(model, DesignColumns.of(model, len(estimate)))
+    observations = Observations.of(model, len(estimate))
     if newdata is not None and model.strata is not None:
         raise ValueError(
             "R centres each row on its stratum, and statsmodels doesn't keep which column named "

@@ -8,10 +8,10 @@ import pandas as pd
 from broompy.foreign.statsmodels.adopted.families import family_of, fixed_scale
 from broompy.foreign.statsmodels.adopted.regression import Regression
 from broompy.foreign.statsmodels.library import STATSMODELS
-from broompy.foreign.statsmodels.means import marked, mean_columns
-from broompy.foreign.statsmodels.shared import AskedRows
+from broompy.foreign.statsmodels.shared import AskedRows, marked, mean_columns
+from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import row
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 from broompy.models.base import Request
 from broompy.models.binding import NewLevels
 
@@ -30,7 +30,7 @@ def glance_gee(x: Any) -> pd.DataFrame:
     `gamma` is geepack's scale, the mean squared Pearson residual, unless `scale=` fixed it.
     """
     regression = Regression(x)
-    rows = AskedRows.of(regression.observations, None, None)
+    rows = AskedRows.of(regression.observations)
     residuals = _pearson(regression, rows.linear_predictor(regression.results.params))
     sizes = [len(members) for members in x.model.group_indices.values()]
     mass = len(residuals) if regression.weights is None else regression.weights.sum()
@@ -38,7 +38,7 @@ def glance_gee(x: Any) -> pd.DataFrame:
     correlation = x.fit_history["dep_params"][-1]
     return row(
         {
-            "df.residual": sum(sizes) - int(regression.aliasing.kept.sum()),
+            "df.residual": sum(sizes) - regression.rank,
             "n.clusters": len(sizes),
             "max.cluster.size": max(sizes),
             "alpha": np.asarray(correlation, float).item() if np.size(correlation) == 1 else np.nan,
@@ -50,15 +50,15 @@ def glance_gee(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "GEEResults")
 def augment_gee(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     se_fit: bool = False,
     interval: Literal["none", "confidence"] | None = None,
     conf_level: float = 0.95,
     type_predict: Literal["link", "response", "prob"] = "link",
     new_levels: NewLevels = "error",
-    offset: Any = None,
+    offset: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
     """`.fitted` on the link scale, and Pearson residuals. A GLM's influence would not hold."""
     regression = Regression(x)

@@ -17,10 +17,11 @@ from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
 from broompy.foreign.statsmodels.random_effects import RandomEffects
 from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
 from broompy.foreign.term_names import INTERCEPT, r_terms
-from broompy.frames.align import at_rows
+from broompy.frames.align import RowsToPredict, at_rows
 from broompy.frames.levels import level_label
 from broompy.frames.snapshots import same_values
 from broompy.frames.tables import row
+from broompy.frames.typing import FrameLike
 from broompy.models.binding import NewLevels
 from broompy.models.mixed.tidiers import stacked
 from broompy.numerics.distributions import wald_limits
@@ -119,10 +120,7 @@ def _group_column(model: Any) -> str | None:
     """Find the one column of a formula's data that holds the groups."""
     if model.endog is None:
         return None
-    observations, groups = (
-        Observations(model, DesignColumns.of(model, model.k_fe)),
-        pd.Series(model.groups),
-    )
+    observations, groups = Observations.of(model, model.k_fe), pd.Series(model.groups)
     found = [
         str(name)
         for name, values in (() if observations.frame is None else observations.frame.items())
@@ -156,11 +154,15 @@ def glance_mixed(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "MixedLMResults")
 @quietly
 def augment_mixed(
-    x: Any, data: Any = None, newdata: Any = None, *, new_levels: NewLevels = "error"
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
+    *,
+    new_levels: NewLevels = "error",
 ) -> pd.DataFrame:
     """`.fitted` includes the random effects, and `.fixed` doesn't. New rows get only `.fixed`."""
     results, model = unwrapped(x), x.model
-    observations = Observations(model, DesignColumns.of(model, model.k_fe))
+    observations = Observations.of(model, model.k_fe)
     rows = AskedRows.of(observations, data, newdata, None, new_levels)
     fixed = rows.linear_predictor(np.asarray(results.fe_params))
     if rows.new is not None:

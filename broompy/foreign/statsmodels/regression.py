@@ -10,8 +10,9 @@ from broompy.arguments import check_level, strict
 from broompy.conditions import ConvergenceWarning, warn
 from broompy.foreign.columns import prediction_errors, wald_columns
 from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
+from broompy.foreign.statsmodels.adopted.engines import factor_column, plain_column
 from broompy.foreign.statsmodels.adopted.families import family_of
-from broompy.foreign.statsmodels.adopted.new_rows import new_frame
+from broompy.foreign.statsmodels.adopted.new_rows import checked_inputs, new_frame
 from broompy.foreign.statsmodels.adopted.observations import warn_of_first_level
 from broompy.foreign.statsmodels.adopted.regression import (
     GENERALIZED,
@@ -21,18 +22,26 @@ from broompy.foreign.statsmodels.adopted.regression import (
 )
 from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
 from broompy.foreign.statsmodels.shared import AskedRows, check_offset, standard_errors, with_level
+from broompy.foreign.statsmodels.two_part import ZERO_INFLATED
+from broompy.formula.recipe import OFFSET
+from broompy.frames.align import RowsToPredict
 from broompy.frames.modelled import with_modelled
 from broompy.frames.tables import table
+from broompy.frames.typing import ColumnLike, FrameLike
 from broompy.models.base import ConfMethod, Interval
 from broompy.models.binding import NewLevels
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.glm import GeneralizedFit
 from broompy.models.lm import LinearFit
+from broompy.models.observed import ObservedRows
 from broompy.models.responses import success_labels
 from broompy.numerics.families import Binomial
+from broompy.numerics.tiles import multiply
+
+_PLOTTED = ("RLMResults", "QuantRegResults", "GEEResults", "MixedLMResults", "BetaResults")
 
 
-def for_regressions(verb: str) -> Any:
+def _for_regressions(verb: str) -> Any:
     """Register a method for every model that is an `lm` or a `glm`."""
 
     def register(method: Any) -> Any:
@@ -50,7 +59,7 @@ def _as_ours(regression: Regression, **sample: Any) -> LinearFit | GeneralizedFi
     return LinearFit(batch) if regression.kind in LINEAR else GeneralizedFit(batch)
 
 
-@for_regressions("as_fit")
+@_for_regressions("as_fit")
 def adopt(x: Any) -> LinearFit | GeneralizedFit:
     """The fit as `lm` or `glm` would have made it, with any robust covariance of its own."""
     regression = Regression(x)
@@ -75,7 +84,7 @@ def own_table(
     return with_level(regression.model, table(tests))
 
 
-@for_regressions("tidy")
+@_for_regressions("tidy")
 @strict
 def tidy_regression(
     x: Any,
@@ -109,7 +118,7 @@ def tidy_regression(
     return result
 
 
-@for_regressions("glance")
+@_for_regressions("glance")
 @strict
 def glance_regression(x: Any, **covariance: Unpack[CovarianceOptions]) -> pd.DataFrame:
     """R's values, so a linear model's `AIC` is statsmodels' plus 2."""
@@ -146,12 +155,12 @@ def _predicted(regression: Regression, rows: AskedRows, on_response: bool) -> pd
     return with_modelled(rows.with_columns({".fitted": fitted}), successes)
 
 
-@for_regressions("augment")
+@_for_regressions("augment")
 @strict
 def augment_regression(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     se_fit: bool = False,
     interval: Interval | None = None,
@@ -159,7 +168,7 @@ def augment_regression(
     type_predict: Literal["link", "response", "prob"] | None = None,
     type_residuals: Literal["deviance", "pearson"] | None = None,
     new_levels: NewLevels = "error",
-    offset: Any = None,
+    offset: str | ColumnLike | None = None,
     **covariance: Unpack[CovarianceOptions],
 ) -> pd.DataFrame:
     """As for `lm` and `glm`. `offset` is that of `newdata`: a column's name, or values."""
@@ -183,3 +192,27 @@ def augment_regression(
         new_levels=new_levels,
         **covariance,
     )
+
+
+@_for_regressions("observed_rows")
+@STATSMODELS.register("observed_rows", *ZERO_INFLATED, *_PLOTTED)
+@STATSMODELS.register("observed_rows", "RegressionResults", model=["GLS", "GLSAR"])
+def rows_of_regression(x: Any) -> ObservedRows:
+    """The rows that the plots draw."""
+    regression = Regression(x)
+    model, rows, factors = regression.model, regression.observations, []
+    if rows.columns.engine is None:
+        frame = table({c.source: model.exog[:, c.position] for c in rows.columns.members if c.term})
+    else:
+        frame = checked_inputs(rows)
+        made = (code for code in rows.columns.levels if not plain_column(code))
+        factors = [name for code in made if (name := factor_column(code))]
+    predictors = frame.columns.tolist()
+    if rows.offset is not None:
+        frame = frame.assign(**{OFFSET: rows.offset})
+    name, weights = rows.response_label, multiply(regression.weights, regression.counts)
+    if isinstance(model.endog_names, list):  # Two columns of counts, or the dummies of two levels.
+        name = f"Proportion of {model.endog_names[0]}"
+        weights = multiply(weights, getattr(model, "n_trials", None))
+    response = np.asarray(model.endog, float)
+    return ObservedRows(frame, predictors, factors, response, name, weights)

@@ -1,21 +1,22 @@
-"""Time series: ARIMA as R's `arima`, exponential smoothing, and seasonal decompositions."""
+"""Time series: ARIMA, exponential smoothing, decompositions, autoregressions and forecasts."""
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from broompy.arguments import check_level
 from broompy.foreign.columns import likelihood_columns, wald_columns
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
-from broompy.foreign.statsmodels.shared import AskedRows
+from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
 from broompy.frames.align import TrainingRows
 from broompy.frames.sources import as_frame
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats
+from broompy.frames.typing import Floats, FrameLike
 
 ARIMA = ("ARIMAResults", "SARIMAXResults")
 _LAG = re.compile(r"(ar|ma)\.(S\.)?L(\d+)")
@@ -91,7 +92,7 @@ def glance_smoothing(x: Any) -> pd.DataFrame:
 
 
 @STATSMODELS.register("augment", *ARIMA, "ETSResults", "HoltWintersResults")
-def augment_series(x: Any, data: Any = None) -> pd.DataFrame:
+def augment_series(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
     """Add the forecast one step ahead and its error. Rows lost to differencing have neither."""
     if len(x.model.endog) != len(x.model.data.orig_endog):
         raise ValueError(
@@ -100,10 +101,10 @@ def augment_series(x: Any, data: Any = None) -> pd.DataFrame:
         )
     fitted = np.array(unwrapped(x).fittedvalues, float)
     fitted[: _rows_lost(x)] = np.nan
-    return one_step_ahead(x.model, data, fitted)
+    return _one_step_ahead(x.model, data, fitted)
 
 
-def one_step_ahead(model: Any, data: Any, fitted: Floats) -> pd.DataFrame:
+def _one_step_ahead(model: Any, data: Any, fitted: Floats) -> pd.DataFrame:
     """Add the forecasts of the last rows of one or several series, and their errors."""
     rows = AskedRows(Observations(model, DesignColumns.named([], None), False), data, None)
     observed = np.asarray(model.endog, float).reshape(len(model.endog), -1).T
@@ -134,7 +135,7 @@ def glance_holt_winters(x: Any) -> pd.DataFrame:
 
 
 @STATSMODELS.register("augment", "DecomposeResult")
-def augment_decomposition(x: Any, data: Any = None) -> pd.DataFrame:
+def augment_decomposition(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
     """As for `stl` and `decompose`. With several periods, `.seasonal` is the sum of them all."""
     observed, trend, remainder = (_series(part) for part in (x.observed, x.trend, x.resid))
     seasonal = np.asarray(x.seasonal, float).reshape(len(observed), -1).sum(axis=1)
@@ -160,3 +161,88 @@ def _series(values: Any) -> Floats:
     if array.size != len(array):
         raise ValueError("This decomposition has several series. Decompose each column in turn.")
     return array.ravel()
+
+
+@STATSMODELS.register("tidy", "AutoRegResults")
+def tidy_autoregression(
+    x: Any, *, conf_int: bool = False, conf_level: float = 0.95
+) -> pd.DataFrame:
+    """`ar1`, `ar2` and so on, then the `constant` of the regression and any other terms."""
+    model = x.model
+    lags = {f"{model.endog_names}.L{lag}": f"ar{lag}" for lag in model.ar_lags or ()}
+    names = list(map(str, model.exog_names))
+    order = sorted(range(len(names)), key=lambda position: names[position] not in lags)
+    terms = [(lags | {"const": "constant"}).get(names[i], names[i]) for i in order]
+    return table(reported_columns(unwrapped(x), terms, order, conf_int, conf_level))
+
+
+@STATSMODELS.register("glance", "AutoRegResults")
+def glance_autoregression(x: Any) -> pd.DataFrame:
+    """As for ARIMA, but conditional on the first rows, which `nobs` leaves out."""
+    likelihood = likelihood_columns(x.llf, len(x.params) + 1, x.nobs)
+    return row({"sigma": np.sqrt(x.sigma2), **likelihood, "nobs": int(x.nobs)})
+
+
+@STATSMODELS.register("tidy", "VARResults")
+def tidy_vector_autoregression(
+    x: Any, *, conf_int: bool = False, conf_level: float = 0.95
+) -> pd.DataFrame:
+    """A row per coefficient of each series, its `group`, with the t tests of its own regression."""
+    results = unwrapped(x)
+    names = [re.sub(r"^L(\d+)\.(.*)", r"\2.l\1", str(name)) for name in results.exog_names]
+    order = np.roll(np.arange(len(names)), -results.k_exog)
+    terms = [names[position] for position in order] * results.neqs
+    estimate, errors = (values[order].ravel("F") for values in (results.params, results.stderr))
+    tests = wald_columns(terms, estimate, errors, results.df_resid, conf_int, conf_level)
+    return table({"group": np.repeat(list(map(str, results.names)), len(order)).tolist(), **tests})
+
+
+@STATSMODELS.register("glance", "VARResults")
+def glance_vector_autoregression(x: Any) -> pd.DataFrame:
+    """Of the `n` rows, the first `lag.order` are not among the `nobs` that are predicted."""
+    return row({"lag.order": x.k_ar, "logLik": x.llf, "nobs": x.nobs, "n": x.n_totobs})
+
+
+@STATSMODELS.register("augment", "AutoRegResults", "VARResults")
+def augment_autoregression(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
+    """Add the forecast one step ahead and its error, for each series. The first rows have none."""
+    return _one_step_ahead(x.model, data, np.asarray(unwrapped(x).fittedvalues))
+
+
+# What `get_forecast` and `get_prediction` return. Five classes share one name.
+@STATSMODELS.register("tidy", "PredictionResults", "PredictionResultsMean")
+@STATSMODELS.register("tidy", "PredictionResultsMonotonic", "PredictionResultsDelta")
+def tidy_predictions(
+    x: Any,
+    *,
+    conf_int: bool = True,
+    conf_level: float = 0.95,
+    interval: Literal["confidence", "prediction"] | None = None,
+) -> pd.DataFrame:
+    """A row per `time` that is forecast, or per `row` of a regression, with statsmodels' limits.
+
+    A forecast's error and limits are those of a future value, and a regression's those of the
+    mean. Least squares also has `interval="prediction"`.
+    """
+    results, alpha = unwrapped(x), 1 - check_level(conf_level)
+    is_forecast = ".tsa." in type(results).__module__
+    own = "prediction" if is_forecast else "confidence"
+    if interval not in (None, own) and not hasattr(results, "se_obs"):
+        raise ValueError(f"These results have only a {own} interval. Leave `interval` out.")
+    mean = results.predicted_mean if hasattr(results, "predicted_mean") else results.predicted
+    if hasattr(results, "pred_int"):  # Exponential smoothing
+        errors, limits = np.sqrt(results.var_pred_mean), results.pred_int(alpha=alpha)
+    elif interval not in (None, own):
+        errors, limits = results.se_obs, results.conf_int(obs=True, alpha=alpha)
+    else:
+        errors = results.se_mean if hasattr(results, "se_mean") else results.se
+        limits = results.conf_int(alpha=alpha)
+    size, labels = len(np.atleast_1d(mean)), results.row_labels
+    low, high = np.split(np.asarray(limits), 2, axis=1)
+    numbers = {"estimate": mean, "std.error": errors}
+    numbers |= {"conf.low": low, "conf.high": high} if conf_int else {}
+    labels = pd.RangeIndex(size) if labels is None else pd.Index(labels).to_flat_index()
+    keys = {"time" if is_forecast else "row": labels.take(np.tile(np.arange(size), low.shape[1]))}
+    if low.shape[1] > 1:
+        keys = {"group": np.repeat(results.model.data.ynames, size).tolist()} | keys
+    return table(keys | {name: np.array(v, float).ravel("F") for name, v in numbers.items()})

@@ -7,15 +7,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from broompy.foreign.columns import wald_columns
+from broompy.foreign.columns import binary_columns, prediction_errors, wald_columns
+from broompy.foreign.statsmodels.adopted.families import link_of
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, new_frame
-from broompy.foreign.statsmodels.adopted.observations import Observations, modelled_level
+from broompy.foreign.statsmodels.adopted.observations import (
+    Observations,
+    modelled_level,
+    response_levels,
+    warn_of_first_level,
+)
 from broompy.foreign.statsmodels.adopted.regression import covariance_of, df_of
+from broompy.foreign.statsmodels.library import class_name
 from broompy.frames.align import augmented
+from broompy.frames.modelled import with_modelled
 from broompy.frames.sources import as_frame
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
+from broompy.models.base import Request
 from broompy.models.binding import NewLevels
+from broompy.models.responses import PREDICTED, probability_names
+from broompy.numerics.distributions import wald_limits
 
 
 def reported_columns(
@@ -63,8 +74,8 @@ class AskedRows(NamedTuple):
     def of(
         cls,
         observations: Observations,
-        data: Any,
-        newdata: Any,
+        data: Any = None,
+        newdata: Any = None,
         offset: Any = None,
         new_levels: NewLevels = "error",
     ) -> "AskedRows":
@@ -106,3 +117,44 @@ class AskedRows(NamedTuple):
         shown = self.observations.model_columns(weights)
         shown = {name: values for name, values in shown.items() if name not in added}
         return table({**shown, **added}, self.observations.index)
+
+
+def mean_columns(
+    rows: AskedRows, linear: Floats, matrix: Floats, covariance: Floats, request: Request
+) -> dict[str, Any]:
+    """Return `.fitted` with its limits and error, or the classes, by a GLM's family."""
+    model = rows.observations.model
+    link, on_link = link_of(model.family.link), request.type_predict == "link"
+    mean, slope = (linear, 1) if on_link else link.inverse(linear)
+    if request.type_predict == "prob":
+        return _classes(model, mean, request)
+    warn_of_first_level(model)
+    columns: dict[str, Any] = {".fitted": mean}
+    if request.se_fit or request.has_interval:
+        errors = prediction_errors(matrix, covariance)
+    if request.has_interval:
+        low, high = (
+            v[0] for v in wald_limits(linear, errors, request.conf_level, np.array([np.inf]))
+        )
+        ends = (low, high) if on_link else link.mean_interval(linear, low, high)
+        columns[".lower"], columns[".upper"] = ends
+    return columns | {".se.fit": errors * np.abs(slope)} if request.se_fit else columns
+
+
+def _classes(model: Any, chance: Floats, request: Request) -> dict[str, Any]:
+    if class_name(model.family) != "Binomial" or request.se_fit or request.has_interval:
+        raise ValueError(
+            '`type_predict="prob"` gives the classes of a binomial model, without `se_fit` or '
+            '`interval`. Use `type_predict="response"`.'
+        )
+    if not (levels := response_levels(model)):
+        return binary_columns(chance, pd.DataFrame(), None)
+    first, second = probability_names(levels)
+    predicted = pd.Categorical.from_codes((chance < 0.5).astype(np.int8), levels)
+    return {PREDICTED: predicted, first: chance, second: 1 - chance}
+
+
+def marked(frame: pd.DataFrame, rows: AskedRows) -> pd.DataFrame:
+    """Note the level that `.fitted` rises with, for the metrics."""
+    level, response = modelled_level(rows.observations.model), rows.observations.response_label
+    return with_modelled(frame, {} if level is None else {response.strip("`"): level})

@@ -13,14 +13,11 @@ from broompy.foreign.statsmodels.adopted.new_rows import NewRows, array_rows
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data, is_named
 from broompy.foreign.statsmodels.adopted.regression import covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, class_name, unwrapped
-from broompy.foreign.statsmodels.shared import (
-    AskedRows,
-    reported_columns,
-)
+from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
 from broompy.foreign.term_names import INTERCEPT, r_terms
-from broompy.frames.align import at_rows
+from broompy.frames.align import RowsToPredict, at_rows
 from broompy.frames.tables import row, table
-from broompy.frames.typing import Floats
+from broompy.frames.typing import ColumnLike, Floats, FrameLike
 from broompy.models.binding import NewLevels
 
 ZERO_INFLATED = [
@@ -70,7 +67,7 @@ def _whole_covariance(results: Any) -> Floats:
     model = results.model
     check_has_data(model)
     inflating, counting = np.split(results.params, [model.k_inflate])
-    rows = AskedRows.of(Observations(model, DesignColumns.of(model, len(counting))), None, None)
+    rows = AskedRows.of(Observations.of(model, len(counting)))
     mean, latent = np.exp(rows.linear_predictor(counting)), model.exog_infl @ inflating
     # The chance of an excess zero and its two derivatives, and the chance of an ordinary one.
     excess, slope, ordinary = (
@@ -107,16 +104,16 @@ def glance_zero_inflated(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", *ZERO_INFLATED)
 def augment_zero_inflated(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     new_levels: NewLevels = "error",
-    offset: Any = None,
+    offset: str | ColumnLike | None = None,
 ) -> pd.DataFrame:
     """Add the expected count, excess zeros included, and the observed less the expected."""
     model, width = x.model, _count_width(x)
     inflating, counting = np.split(unwrapped(x).params, [model.k_inflate])
-    observations = Observations(model, DesignColumns.of(model, width))
+    observations = Observations.of(model, width)
     rows = AskedRows.of(observations, data, newdata, offset, new_levels)
     matrix = model.exog_infl if rows.new is None else _inflation_rows(model, rows.new)
     mean = np.exp(rows.linear_predictor(counting[:width]))
@@ -170,8 +167,8 @@ def glance_beta(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "BetaResults")
 def augment_beta(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     type_predict: Literal["response", "link"] = "response",
     type_residuals: Literal["quantile", "pearson", "response"] = "quantile",

@@ -6,25 +6,21 @@ import numpy as np
 import pandas as pd
 
 from broompy.conditions import quietly
-from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.statsmodels.adopted.regression import (
-    LM_TOLERANCE,
-    Regression,
-)
+from broompy.foreign.columns import likelihood_columns, normal_log_likelihood
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
+from broompy.foreign.statsmodels.adopted.regression import LM_TOLERANCE, Regression
 from broompy.foreign.statsmodels.adopted.sample import AdoptedSample
-from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
+from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged, unwrapped
 from broompy.foreign.statsmodels.regression import fitted_columns, own_table
-from broompy.foreign.statsmodels.shared import AskedRows
-from broompy.frames.tables import row
-from broompy.frames.typing import Floats
+from broompy.foreign.statsmodels.shared import AskedRows, reported_columns, with_level
+from broompy.frames.align import RowsToPredict
+from broompy.frames.tables import row, table
+from broompy.frames.typing import Floats, FrameLike
 from broompy.models.base import Request
 from broompy.models.binding import NewLevels
+from broompy.models.coefficients import coefficient_columns
 from broompy.models.lm import LinearBatch
 from broompy.numerics.influence import diagnostics
-
-
-def _rank(regression: Regression) -> int:
-    return int(regression.aliasing.kept.sum())
 
 
 def _residuals(regression: Regression) -> Floats:
@@ -62,7 +58,7 @@ def glance_gls(x: Any) -> pd.DataFrame:
     """
     regression = _current(x)
     lost = getattr(regression.model, "order", 0)
-    rank, nobs = _rank(regression), len(regression.observations.index) - lost
+    rank, nobs = regression.rank, len(regression.observations.index) - lost
     count = rank + 1 + lost * (getattr(x, "iter", 1) > 1)
     return row(
         {
@@ -78,8 +74,8 @@ def glance_gls(x: Any) -> pd.DataFrame:
 @STATSMODELS.register("augment", "RegressionResults", model=["GLS", "GLSAR"])
 def augment_gls(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     se_fit: bool = False,
     new_levels: NewLevels = "error",
@@ -97,12 +93,12 @@ def glance_robust(x: Any) -> pd.DataFrame:
     regression = Regression(x)
     residuals = _residuals(regression)
     deviance, nobs = residuals @ residuals, len(residuals)
-    log_likelihood = -nobs * (np.log(2 * np.pi * deviance / nobs) + 1) / 2
+    log_likelihood = normal_log_likelihood(deviance, nobs)
     return row(
         {
             "sigma": x.scale,
             "converged": not is_unconverged(x),
-            **likelihood_columns(log_likelihood, _rank(regression) + 1, nobs),
+            **likelihood_columns(log_likelihood, regression.rank + 1, nobs),
             "deviance": deviance,
             "nobs": nobs,
         }
@@ -113,8 +109,8 @@ def glance_robust(x: Any) -> pd.DataFrame:
 @quietly
 def augment_robust(
     x: Any,
-    data: Any = None,
-    newdata: Any = None,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
     *,
     se_fit: bool = False,
     new_levels: NewLevels = "error",
@@ -127,7 +123,7 @@ def augment_robust(
     rows = AskedRows.of(regression.observations, data, newdata, None, new_levels)
     added = fitted_columns(regression, rows, se_fit)
     if rows.new is None:
-        residual, rank = added[".resid"], _rank(regression)
+        residual, rank = added[".resid"], regression.rank
         weights = regression.model.M.weights(np.nan_to_num(residual / x.scale))
         sample = AdoptedSample.of(rows.observations, {"y": residual, "weights": weights})
         hat = LinearBatch.fit(sample, LM_TOLERANCE).predictor(Request(True))(sample.binding)[".hat"]
@@ -148,7 +144,7 @@ def tidy_quantile(x: Any, *, conf_int: bool = False, conf_level: float = 0.95) -
 def glance_quantile(x: Any) -> pd.DataFrame:
     """As for `quantreg::rq`, the likelihood is that of the asymmetric Laplace distribution."""
     regression = Regression(x)
-    residual, rank = _residuals(regression), _rank(regression)
+    residual, rank = _residuals(regression), regression.rank
     loss, nobs = np.mean(residual * (x.q - (residual < 0))), len(residual)
     log_likelihood = nobs * (np.log(x.q * (1 - x.q) / loss) - 1)
     likelihood = likelihood_columns(log_likelihood, rank, nobs)
@@ -157,7 +153,11 @@ def glance_quantile(x: Any) -> pd.DataFrame:
 
 @STATSMODELS.register("augment", "QuantRegResults")
 def augment_quantile(
-    x: Any, data: Any = None, newdata: Any = None, *, new_levels: NewLevels = "error"
+    x: Any,
+    data: FrameLike | None = None,
+    newdata: RowsToPredict | None = None,
+    *,
+    new_levels: NewLevels = "error",
 ) -> pd.DataFrame:
     """The fitted quantile, in broom's order of columns. New rows get no residual."""
     regression = Regression(x)
@@ -165,3 +165,25 @@ def augment_quantile(
     fitted = fitted_columns(regression, rows)
     added = {name: fitted[name] for name in (".resid", ".fitted")[rows.new is not None :]}
     return rows.with_columns(added | {".tau": np.full(len(rows.matrix), x.q)})
+
+
+# Under the penalty of `fit_regularized`, collinear columns are not aliased.
+@STATSMODELS.register("tidy", "RegularizedResults")
+def tidy_elastic_net(x: Any, *, exponentiate: bool = False) -> pd.DataFrame:
+    """A row per coefficient. The fit has no standard errors, and so no tests or intervals."""
+    estimate = np.asarray(x.params)
+    columns = DesignColumns.of(x.model, len(estimate))
+    shown = coefficient_columns(
+        columns.names, estimate[columns.order], None, None, None, None, exponentiate
+    )
+    return with_level(x.model, table(shown))
+
+
+@STATSMODELS.register("tidy", "L1BinaryResults", "L1PoissonResults", "L1NegativeBinomialResults")
+def tidy_lasso(
+    x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+) -> pd.DataFrame:
+    """statsmodels' own tests, which are NaN for a coefficient that the penalty set to zero."""
+    columns = DesignColumns.of(x.model, Regression(x).width)
+    options = conf_int, conf_level, exponentiate
+    return table(reported_columns(unwrapped(x), columns.names, columns.order, *options))

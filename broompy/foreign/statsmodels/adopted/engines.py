@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from broompy.foreign.term_names import r_expression
+from broompy.foreign.term_names import parse_code, r_expression, unfactored
 
 # The code of each variable in a term, and the names of the term's columns.
 EngineTerm = tuple[tuple[str, ...], tuple[str, ...]]
@@ -124,7 +124,7 @@ def plain_column(code: str) -> str | None:
 
 def factor_column(code: str) -> str | None:
     """Name the column that a factor takes its levels from, as in `a` and `C(a, Sum)`."""
-    return plain_column(re.sub(r"^factor\((.*)\)$", r"\1", label_of(code)))
+    return plain_column(unfactored(label_of(code)))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -132,7 +132,7 @@ def names_read(code: str) -> tuple[str, ...]:
     """Return the names in a variable's code that may be columns."""
     if name := plain_column(code):
         return (name,)
-    tree = ast.parse(re.sub("`([^`]*)`", lambda quoted: f"Q({quoted[1]!r})", code), mode="eval")
+    tree = parse_code(code)
     functions = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
     names = {}
     for node in ast.walk(tree):

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from broompy.foreign.columns import normal_log_likelihood
 from broompy.foreign.statsmodels.adopted.sample import FREQUENCY, CountedSample
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Booleans, Floats, Integers
@@ -86,9 +87,9 @@ class AdoptedGeneralized(GeneralizedBatch):
         sample = self.sample
         if not (isinstance(sample, CountedSample) and isinstance(self.family, Gaussian)):
             return super().log_likelihood
-        weights, n = sample.binding.vector("weights"), self.nobs
+        weights = sample.binding.vector("weights")
         logs = 0 if weights is None else sample.total(np.log(np.where(weights > 0, weights, 1)))
-        return (logs - n * (np.log(2 * np.pi * self.deviance / n) + 1)) / 2
+        return logs / 2 + normal_log_likelihood(self.deviance, self.nobs)
 
     def scores(self, power: float) -> Scores:
         scores = super().scores(power)

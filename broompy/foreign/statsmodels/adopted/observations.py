@@ -78,6 +78,11 @@ class Observations:
         if hasattr(model, "cov_struct") and columns.engine and isinstance(given, pd.DataFrame):
             self._recover_gee_rows(given)
 
+    @classmethod
+    def of(cls, model: Any, width: int) -> "Observations":
+        """`width` counts the model's predictors."""
+        return cls(model, DesignColumns.of(model, width))
+
     def _recover_gee_rows(self, given: pd.DataFrame) -> None:
         """A GEE forgets which rows its formula dropped."""
         if len(given) <= self.size:

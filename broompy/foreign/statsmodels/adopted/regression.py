@@ -96,6 +96,10 @@ class Regression:
             change[np.ix_(kept, others)] = shares / lengths.T
         return Aliasing(columns, kept, change, check)
 
+    @property
+    def rank(self) -> int:
+        return int(self.aliasing.kept.sum())
+
     @cached_property
     def _is_well_conditioned(self) -> bool:
         spread = self.results.normalized_cov_params
