@@ -8,10 +8,7 @@ import scipy
 
 from broompy.arguments import check_level
 from broompy.classical import tails
-from broompy.classical.counts import (
-    CountsInput,
-    whole_counts,
-)
+from broompy.classical.counts import CountsInput, whole_counts
 from broompy.classical.grouped import groupable
 from broompy.classical.prop_test import successes_and_trials
 from broompy.classical.result import HypothesisTest

@@ -10,12 +10,7 @@ import pandas as pd
 import scipy
 
 from broompy.arguments import listing, plural
-from broompy.classical.counts import (
-    Counts,
-    CountsInput,
-    read_counts,
-    simulated_p,
-)
+from broompy.classical.counts import Counts, CountsInput, read_counts, simulated_p
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
 from broompy.classical.variables import variable

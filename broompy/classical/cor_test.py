@@ -11,12 +11,7 @@ from broompy.classical import exact as exact_distribution
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import (
-    centred,
-    check_size,
-    rankable,
-    tie_sizes,
-)
+from broompy.classical.samples import centred, check_size, rankable, tie_sizes
 from broompy.classical.tails import Alternative
 from broompy.classical.variables import TestInput, formula_call, matched
 from broompy.conditions import ApproximationWarning, DataWarning, warn

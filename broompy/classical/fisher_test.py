@@ -9,12 +9,7 @@ import scipy
 
 from broompy.arguments import check_level
 from broompy.classical import tails
-from broompy.classical.counts import (
-    CountsInput,
-    read_counts,
-    simulated_p,
-    whole_counts,
-)
+from broompy.classical.counts import CountsInput, read_counts, simulated_p, whole_counts
 from broompy.classical.grouped import groupable
 from broompy.classical.network import table_p_value
 from broompy.classical.result import HypothesisTest

@@ -5,15 +5,10 @@ import math
 import numpy as np
 import scipy
 
-from broompy.classical.counts import (
-    CountsInput,
-)
+from broompy.classical.counts import CountsInput
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import (
-    rankable,
-    read_groups,
-)
+from broompy.classical.samples import rankable, read_groups
 from broompy.conditions import DataWarning, warn
 from broompy.frames.typing import ColumnLike, FrameLike
 

@@ -10,10 +10,7 @@ from broompy.arguments import check_level
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import (
-    Samples,
-    read_samples,
-)
+from broompy.classical.samples import Samples, read_samples
 from broompy.classical.tails import Alternative
 from broompy.classical.variables import TestInput
 from broompy.conditions import DataWarning, quietly, warn

@@ -13,11 +13,7 @@ from broompy.classical import exact as exact_distribution
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
-from broompy.classical.samples import (
-    check_finite,
-    read_samples,
-    tie_sizes,
-)
+from broompy.classical.samples import check_finite, read_samples, tie_sizes
 from broompy.classical.tails import Alternative, Point, find_root
 from broompy.classical.variables import TestInput
 from broompy.conditions import ApproximationWarning, DataWarning, warn

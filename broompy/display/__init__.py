@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.display.cells import columns_of, label_of
-from broompy.display.grid import Grid, as_text
+from broompy.display.grid import CellGrid, as_text
 from broompy.display.markup import as_html, as_markdown
 
 __all__ = ["Display", "Displayable", "label_of"]
@@ -24,19 +24,21 @@ class Display:
     table: pd.DataFrame | None = None
     notes: Sequence[str] = ()
 
-    def grid(self) -> Grid:
+    def grid(self) -> CellGrid:
         """Format the table, keeping only the ends of a long one."""
         table = self.table
         if table is None:
-            return Grid([], self.title, self.notes)
+            return CellGrid([], self.title, self.notes)
         if len(table) <= MOST_ROWS:
-            return Grid(columns_of(table), self.title, self.notes)
+            return CellGrid(columns_of(table), self.title, self.notes)
         end = ROWS_AT_EACH_END
         columns = [
             replace(column, cells=[*column.cells[:end], "...", *column.cells[end:]])
             for column in columns_of(table.iloc[np.r_[:end, -end:0]])
         ]
-        return Grid(columns, self.title, [f"{2 * end} of {len(table):,} rows shown.", *self.notes])
+        return CellGrid(
+            columns, self.title, [f"{2 * end} of {len(table):,} rows shown.", *self.notes]
+        )
 
 
 class Displayable:

@@ -44,7 +44,7 @@ class GridColumn:
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """Columns with a title and notes. `rules` and `highlighted` hold the positions of rows."""
 
     columns: Sequence[GridColumn]
@@ -53,7 +53,9 @@ class Grid:
     rules: Collection[int] = ()
     highlighted: Collection[int] = ()
 
-    def escaped(self, escape: Callable[[str], str], indent: str = "  ", bold: str = "{}") -> "Grid":
+    def escaped(
+        self, escape: Callable[[str], str], indent: str = "  ", bold: str = "{}"
+    ) -> "CellGrid":
         """Put all text into one format, given how that escapes, indents and highlights."""
         texts = [self.title, *self.notes]
         for column in self.columns:
@@ -92,7 +94,7 @@ class Grid:
         yield [(column.header[-1], 1, column.align, False) for column in self.columns]
 
 
-def as_text(grid: Grid) -> str:
+def as_text(grid: CellGrid) -> str:
     """Draw for a terminal. Each row takes one line, and a highlighted one ends in `<`."""
     body = []
     if grid.columns:
@@ -107,7 +109,7 @@ def as_text(grid: Grid) -> str:
         body = lines[:depth]
         for section in grid.sections(lines[depth:]):
             body += [rule, *section]
-    around = Grid([], grid.title, grid.notes).escaped(str)
+    around = CellGrid([], grid.title, grid.notes).escaped(str)
     return "\n\n".join(filter(None, [around.title, "\n".join(body), "\n".join(around.notes)]))
 
 

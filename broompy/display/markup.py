@@ -5,7 +5,7 @@ import itertools
 import re
 from dataclasses import replace
 
-from broompy.display.grid import SIDES, Grid, GridColumn
+from broompy.display.grid import SIDES, CellGrid, GridColumn
 
 MOST_ROWS_ON_A_PAGE = 40
 
@@ -53,7 +53,7 @@ _LATEX_FORMS = {
 }
 
 
-def as_html(grid: Grid) -> str:
+def as_html(grid: CellGrid) -> str:
     """Draw for a notebook or a web page."""
     grid = grid.escaped(html_text, "&emsp;", "<strong>{}</strong>")
     # The further classes keep MathJax from reading the text between two dollar signs.
@@ -69,7 +69,7 @@ def html_text(text: str) -> str:
     return html.escape(text).replace("\n", "<br>")
 
 
-def _html_table(grid: Grid) -> list[str]:
+def _html_table(grid: CellGrid) -> list[str]:
     kind = ' class="tails"' if any(column.tails for column in grid.columns) else ""
     lines = [f'<table{kind} data-quarto-disable-processing="true">']
     lines += [f"<caption>{grid.title}</caption>", "<thead>"] if grid.title else ["<thead>"]
@@ -92,7 +92,7 @@ def _html_heading(label: str, span: int, align: str, spanner: bool) -> str:
     return f'<th {scope} style="text-align:{SIDES[align]}">{label}</th>'
 
 
-def as_markdown(grid: Grid, *, captioned: bool = True) -> str:
+def as_markdown(grid: CellGrid, *, captioned: bool = True) -> str:
     """Draw a pipe table. The title is a caption in Pandoc's form, or else a line in bold."""
     if grid.highlighted:  # Two bold spans can't touch.
         grid = replace(grid, columns=[replace(c, cells=c.joined(), tails=()) for c in grid.columns])
@@ -129,7 +129,7 @@ def _markdown_text(text: str) -> str:
     return text.replace("\n", " <br>")
 
 
-def as_latex(grid: Grid, label: str | None = None) -> str:
+def as_latex(grid: CellGrid, label: str | None = None) -> str:
     """Draw with `booktabs`, and with `longtable` if the rows won't fit on a page."""
     grid = grid.escaped(_latex_text, r"\quad{}", r"\textbf{{{}}}")
     title, *notes = (" ".join(text.split()) for text in (grid.title, *grid.notes))
@@ -161,7 +161,7 @@ def _latex_text(text: str) -> str:
     return _LATEX_MARKS.sub(lambda mark: _LATEX_FORMS[mark[0]], text)
 
 
-def _latex_header(grid: Grid) -> list[str]:
+def _latex_header(grid: CellGrid) -> list[str]:
     lines: list[str] = []
     for header in grid.header_rows():
         cells, underlines, start = [], "", 1

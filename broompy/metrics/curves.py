@@ -11,7 +11,7 @@ from broompy.arguments import strict
 from broompy.frames.groups import keyed_table
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.metrics.areas import for_each_class, steps_for
-from broompy.metrics.engine.accumulation import open_source
+from broompy.metrics.engine.accumulation import RowSource, open_source
 from broompy.metrics.engine.arithmetic import NEVER_TRUE, ONE_SIDED
 from broompy.metrics.engine.classes import EventLevel
 from broompy.metrics.engine.mergeable import Statistic
@@ -94,11 +94,12 @@ def curve_function(
     return define
 
 
-def _curve_table(curves: list[Curve], source: Any) -> pd.DataFrame:
+def _curve_table(curves: list[Curve], source: RowSource) -> pd.DataFrame:
     """Stack the curves by group, and within each group by class."""
     sizes = np.array([curve.sizes for curve in curves])
     columns: dict[str, Any] = curves[0].columns
     if len(curves) > 1:
+        assert source.classes
         columns = {name: np.concatenate([c.columns[name] for c in curves]) for name in columns}
         if source.keys is not None:
             by_class, by_group = Runs.of(sizes.ravel()), Runs.of(sizes.T.ravel())

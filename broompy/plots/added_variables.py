@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from broompy.arguments import check_count, strict
+from broompy.formula.contrasts import INTERCEPT
 from broompy.inference.added_variables import AddedVariable, added_variable
 from broompy.models.fit import model_of
 from broompy.models.observed import observed_rows
 from broompy.plots.canvas import GUIDE, MOST_PANELS, label_axes, panels, shortened
 from broompy.plots.fits import one_response, unresampled
 from broompy.plots.labels import name_largest
-from broompy.plots.marks import draw_lines, draw_points, with_legend
+from broompy.plots.marks import draw_each_line, draw_points, with_legend
 from broompy.plots.series import COLOURS, SeriesSplit, as_names, named_models
 from broompy.tables.options import check_known
 
@@ -51,14 +52,14 @@ def added_variables(
     columns: dict[str, dict[int, int]] = {}
     known: dict[str, dict[str, None]] = {}
     for at, model in enumerate(models):
-        labels = ["(Intercept)", *model.design.term_labels]
+        labels = [INTERCEPT, *model.design.term_labels]
         for column in np.flatnonzero(np.isfinite(model.estimates[0])):
             columns.setdefault(name := model.names[0][column], {})[at] = int(column)
             for given in (name, labels[model.assign[column]]):
                 known.setdefault(given, {})[name] = None
     check_known("terms", as_names(terms), known, "not estimated in the model")
     names = [*dict.fromkeys(name for term in as_names(terms) for name in known[str(term)])]
-    names = names or [name for name in columns if name != "(Intercept)"]
+    names = names or [name for name in columns if name != INTERCEPT]
     if not 0 < len(names) <= MOST_PANELS:
         raise ValueError(
             f"The model has {len(names):,} coefficients to draw, and a figure can show from 1 to "
@@ -77,10 +78,9 @@ def _draw(ax: "Axes", parts: dict[int, AddedVariable], fits: SeriesSplit, id_n: 
     x, y, sway = (np.hstack([getattr(p, n) for p in parts.values()]) for n in ("x", "y", "sway"))
     ax.axhline(0, **GUIDE)
     draw_points(ax, x, y, fits.take(np.repeat([*parts], [len(p.x) for p in parts.values()])))
-    ends = np.hstack([part.line for part in parts.values()])
     if len(fits) == 1:
-        ax.plot(*ends, color=COLOURS[1], linewidth=1.5, zorder=3)
+        ax.plot(*first.line, color=COLOURS[1], linewidth=1.5, zorder=3)
     else:
-        draw_lines(ax, ends[0], ends[1], fits.take(np.repeat([*parts], 2)), outlined=True)
+        draw_each_line(ax, {at: part.line for at, part in parts.items()}, fits, outlined=True)
     ax.margins(y=0.08)
     name_largest(ax, x, y, first.index.append([part.index for part in others]), sway, id_n)

@@ -130,6 +130,12 @@ def set_note(ax: "Axes", text: str) -> None:
     ax.set_title("\n".join(lines), loc="left", fontsize="small", **AS_TEXT)
 
 
+def name_levels(ax: "Axes", names: Sequence[str]) -> None:
+    """Make the horizontal axis one of levels, at 0, 1, 2 and so on."""
+    ax.set_xlim(-0.5, len(names) - 0.5)
+    name_ticks(ax.xaxis, names)
+
+
 def name_ticks(axis: Any, names: Iterable[str], most: int = 30) -> None:
     """Name the positions 0, 1, 2 and so on, or evenly spaced ones if there are over `most`."""
     names = list(names)

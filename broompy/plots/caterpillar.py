@@ -10,8 +10,7 @@ from broompy.arguments import check_level, strict
 from broompy.dispatch import method_for, takes_option
 from broompy.frames.sources import as_frame
 from broompy.generics import tidy
-from broompy.plots.canvas import label_axes
-from broompy.plots.dots import dot_panels, draw_dots, spread
+from broompy.plots.dots import dot_panels, draw_dots, label_dots, spread
 from broompy.plots.estimates import LIMITS
 from broompy.plots.fits import unresampled
 from broompy.plots.marks import with_legend
@@ -81,9 +80,8 @@ def caterpillar(
     for each, part, members, own in zip(axes, parts, facets.members, levels, strict=True):
         values = part[[*LIMITS]].to_numpy(float).T
         draw_dots(each, spread(own.get_indexer(part["level"])), values, split.take(members), 0)
-        is_named = each.yaxis.majorTicks[0].label1.get_visible()
         quantity = "Random effect" + interval * bool(np.isfinite(values[0]).any())
-        label_axes(each, quantity, part["group"].iloc[0] * is_named)
+        label_dots(each, quantity, part["group"].iloc[0])
     return with_legend(axes, split, None if ax is None else "best")
 
 

@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
-from broompy.plots.canvas import label_axes
-from broompy.plots.dots import dot_panels, draw_dots, spread
+from broompy.plots.dots import dot_panels, draw_dots, label_dots, spread
 from broompy.plots.estimates import (
     LIMITS,
     MOST_ROWS,
     EstimateOptions,
-    Terms,
     check_row_count,
     estimates_of,
     interval_of,
@@ -25,7 +23,7 @@ from broompy.plots.estimates import (
 from broompy.plots.marks import with_legend
 from broompy.plots.series import MARKERS, SeriesRows, SeriesSplit, joined
 from broompy.tables.estimates import ModelEstimates
-from broompy.tables.options import OneOrEach
+from broompy.tables.options import ChosenNames, OneOrEach
 from broompy.tables.term_rows import TermRow, context_names
 
 if TYPE_CHECKING:
@@ -39,7 +37,7 @@ _MOST_TERM_PANELS = 6
 def coefficients(
     x: object,
     *,
-    terms: Terms = None,
+    terms: ChosenNames = None,
     intercept: bool = False,
     labels: Mapping[str, str] | None = None,
     conf_int: OneOrEach[bool] = True,
@@ -89,8 +87,7 @@ def coefficients(
         is_log, values = own[0].is_ratio, part[[*LIMITS]].to_numpy().T
         draw_dots(each, spread(codes), values, split.take(members), null_of(own), is_log)
         quantity = " and ".join(filter(None, [quantity_of(own), interval_of(own)]))
-        is_named = each.yaxis.majorTicks[0].label1.get_visible()
-        label_axes(each, quantity + " (log scale)" * (is_log and len(axes) == 1), title * is_named)
+        label_dots(each, quantity + " (log scale)" * (is_log and len(axes) == 1), title)
     return with_legend(axes, split, None if ax is None else "best")
 
 

@@ -63,9 +63,8 @@ def cross_validation(results: object, *, ax: "Axes | None" = None) -> "Axes | Fi
 def _read(results: Any) -> SeriesRows:
     if isinstance(results, ResampleResults):
         results = results.collect_metrics(summarize=False)
-    if not is_frame(results) or not {"id", ".metric", ".estimate"} <= {
-        *(frame := as_frame(results))
-    }:
+    frame = as_frame(results) if is_frame(results) else pd.DataFrame()
+    if not {"id", ".metric", ".estimate"} <= {*frame}:
         raise TypeError(
             "`cross_validation` draws what `fit_resamples` returns, or its "
             "`collect_metrics(summarize=False)`."
@@ -78,7 +77,6 @@ def _read(results: Any) -> SeriesRows:
     columns = {
         "metric": metrics.apply(lambda row: ", ".join(row.dropna()), axis=1),
         "fold": folds.codes,
+        "score": frame[".estimate"],
     }
-    return pd.DataFrame(columns | {"score": frame[".estimate"]}), SeriesSplit.by(
-        frame, keys, sort=False
-    )
+    return pd.DataFrame(columns), SeriesSplit.by(frame, keys, sort=False)

@@ -15,14 +15,7 @@ from broompy.frames.typing import Floats
 from broompy.metrics.engine.classes import EventLevel
 from broompy.metrics.engine.request import NameOrValues
 from broompy.models.observed import observed_rows
-from broompy.plots.canvas import (
-    GUIDE,
-    frame_square,
-    label_axes,
-    panels,
-    set_heading,
-    shortened,
-)
+from broompy.plots.canvas import GUIDE, frame_square, label_axes, panels, set_heading, shortened
 from broompy.plots.fits import key_names, predicted_means, unresampled
 from broompy.plots.marks import draw_lines, with_legend
 from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, is_frame, stack_models
@@ -31,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_TESTED = ".n", ".percent_tested"
 _CALL = """
 
     Call it as the function of this name in `metrics`, or pass the frame that it returns, or a
@@ -55,7 +49,7 @@ class CurveKind(NamedTuple):
     x_label: str
     y_label: str
     legend_place: str
-    has_area: bool = False
+    has_area: bool = True
 
 
 class CurvePlot(Protocol):
@@ -218,13 +212,7 @@ def _with_areas(x: Floats, y: Floats, split: SeriesSplit) -> list[str]:
 
 @_curve_plot(
     CurveKind(
-        ".threshold",
-        "specificity",
-        "sensitivity",
-        "1 - specificity",
-        "Sensitivity",
-        "lower right",
-        True,
+        ".threshold", "specificity", "sensitivity", "1 - specificity", "Sensitivity", "lower right"
     )
 )
 def roc_curve(ax: "Axes", last: float | None) -> None:
@@ -232,9 +220,7 @@ def roc_curve(ax: "Axes", last: float | None) -> None:
     frame_square(ax, 0, 1)
 
 
-@_curve_plot(
-    CurveKind(".threshold", "recall", "precision", "Recall", "Precision", "lower left", True)
-)
+@_curve_plot(CurveKind(".threshold", "recall", "precision", "Recall", "Precision", "lower left"))
 def pr_curve(ax: "Axes", last: float | None) -> None:
     """Draw precision against recall, with each curve's area in the legend."""
     # Chance is the share of events, which is the precision at the end, and differs by curve.
@@ -245,7 +231,7 @@ def pr_curve(ax: "Axes", last: float | None) -> None:
 
 @_curve_plot(
     CurveKind(
-        ".n", ".percent_tested", ".percent_found", "% tested", "% of events found", "lower right"
+        *_TESTED, ".percent_found", "% tested", "% of events found", "lower right", has_area=False
     )
 )
 def gain_curve(ax: "Axes", last: float | None) -> None:
@@ -253,7 +239,7 @@ def gain_curve(ax: "Axes", last: float | None) -> None:
     frame_square(ax, 0, 100)
 
 
-@_curve_plot(CurveKind(".n", ".percent_tested", ".lift", "% tested", "Lift", "upper right"))
+@_curve_plot(CurveKind(*_TESTED, ".lift", "% tested", "Lift", "upper right", has_area=False))
 def lift_curve(ax: "Axes", last: float | None) -> None:
     """Draw how many times better than chance the highest scores are at finding events."""
     ax.axhline(1, **GUIDE)

@@ -10,7 +10,7 @@ import scipy
 from broompy.arguments import check_count, listing, plural, strict
 from broompy.conditions import quietly
 from broompy.display import label_of
-from broompy.frames.columns import as_numbers, kind_of
+from broompy.frames.columns import as_numbers
 from broompy.frames.sources import column
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
@@ -30,8 +30,9 @@ from broompy.plots.canvas import (
     shortened,
 )
 from broompy.plots.fits import check_rows, key_names, unresampled
+from broompy.plots.grids import has_levels
 from broompy.plots.labels import name_largest
-from broompy.plots.marks import draw_legend, draw_lines, draw_points
+from broompy.plots.marks import draw_each_line, draw_legend, draw_points
 from broompy.plots.series import (
     COLOURS,
     SeriesRows,
@@ -185,10 +186,7 @@ def _standardised(fit: object, **options: Any) -> pd.DataFrame:
 
 def _cells(model_frame: pd.DataFrame) -> dict[str, Any]:
     """In a balanced design leverage says nothing, so R shows the factors' levels instead."""
-    predictors = model_frame.iloc[:, 1:].items()
-    factors = [
-        name for name, values in predictors if kind_of(values) in ("text", "factor", "logical")
-    ]
+    factors = [name for name, values in model_frame.iloc[:, 1:].items() if has_levels(values)]
     cells = SeriesSplit.by(model_frame, factors)
     return {"cell": pd.Categorical.from_codes(cells.codes, cells.labels)} if factors else {}
 
@@ -210,9 +208,7 @@ def _draw_smooth(ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, iteration
         return
     most = _MOST_SMOOTHED // len(split)
     lines = {s: lowess(x[r], y[r], iterations, most) for s, r in enumerate(split.members) if len(r)}
-    codes = np.repeat(list(lines), [len(line[0]) for line in lines.values()])
-    across, heights = np.hstack(list(lines.values()))
-    draw_lines(ax, across, heights, SeriesSplit(codes, split.labels), outlined=True)
+    draw_each_line(ax, lines, split, outlined=True)
 
 
 def _half_normal(share: Floats) -> Floats:

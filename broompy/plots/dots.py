@@ -11,6 +11,7 @@ from broompy.plots.canvas import (
     GUIDE,
     NEUTRAL,
     Look,
+    label_axes,
     name_ticks,
     panels,
     set_heading,
@@ -51,6 +52,11 @@ def dot_panels(
         if heading:
             set_heading(each, heading)
     return axes
+
+
+def label_dots(ax: "Axes", quantity: str, rows: str) -> None:
+    """Say what the `rows` are only on a panel that shows their names."""
+    label_axes(ax, quantity, rows * ax.yaxis.majorTicks[0].label1.get_visible())
 
 
 def spread(rows: Integers) -> Floats:

@@ -10,9 +10,9 @@ from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.sources import as_frame
 from broompy.frames.typing import ColumnLike, FrameLike, Grouped
 from broompy.inference import empirical_logits as logits
-from broompy.plots.canvas import label_axes, name_ticks, panel
+from broompy.plots.canvas import label_axes, name_levels, panel
 from broompy.plots.estimates import LIMITS
-from broompy.plots.marks import draw_intervals, draw_legend, draw_lines, side_by_side
+from broompy.plots.marks import draw_each_line, draw_intervals, draw_legend, side_by_side
 from broompy.plots.series import SeriesSplit, columns_before, is_frame
 
 if TYPE_CHECKING:
@@ -53,19 +53,16 @@ def empirical_logits(
     if kind_of(frame[x]) == "number" and "x.min" in frame:
         places = as_numbers(frame[x], x)
         draw_intervals(axes, places, values, split, upright=True)
-        own = [
-            (s, places[r], values[1, r]) for s, r in enumerate(split.members) if np.ptp(places[r])
-        ]
-        ends = [np.polynomial.Polynomial.fit(x, y, 1).linspace(2) for _, x, y in own]
-        if ends:
-            codes = np.repeat([series for series, _, _ in own], 2)
-            across, up = np.hstack(ends)
-            draw_lines(axes, across, up, SeriesSplit(codes, split.labels))
+        ends = {
+            series: np.polynomial.Polynomial.fit(places[rows], values[1, rows], 1).linspace(2)
+            for series, rows in enumerate(split.members)
+            if np.ptp(places[rows])
+        }
+        draw_each_line(axes, ends, split)
     else:
         levels = SeriesSplit.by(frame, [x])
         draw_intervals(axes, levels.codes + side_by_side(split, 0.5), values, split, upright=True)
-        axes.set_xlim(-0.5, len(levels) - 0.5)
-        name_ticks(axes.xaxis, levels.labels)
+        name_levels(axes, levels.labels)
     label_axes(axes, str(x), "Empirical log odds")
     draw_legend(axes, split, place=None if ax is None else "best")
     return axes

@@ -19,13 +19,11 @@ from broompy.plots.series import is_frame, models_by_name, named_models
 from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 from broompy.tables.estimates import USUAL_LEVEL, ModelEstimates, read_estimates
-from broompy.tables.options import OneOrEach, for_each
+from broompy.tables.options import ChosenNames, OneOrEach, for_each
 from broompy.tables.term_rows import TermRow, context_names, term_rows
 
 MOST_ROWS = 150
 LIMITS = ("conf.low", "estimate", "conf.high")
-Terms = str | Sequence[str] | Mapping[str, str] | None
-
 _MEANS, _EQUATIONS = "Marginal mean", "Left side less right"
 _HEADINGS = {"prob": "Probability", "rate": "Rate", "response": _MEANS}
 
@@ -134,7 +132,7 @@ def interval_of(models: Sequence[ModelEstimates]) -> str:
 
 
 def shown_rows(
-    models: Sequence[ModelEstimates], terms: Terms, intercept: bool, **options: Any
+    models: Sequence[ModelEstimates], terms: ChosenNames, intercept: bool, **options: Any
 ) -> list[TermRow]:
     """Leave out the intercept and variance components, unless they are named or all there is."""
     if terms is not None:

@@ -17,7 +17,7 @@ from broompy.frames.tables import table
 from broompy.generics import augment
 from broompy.models.base import Interval
 from broompy.models.observed import ObservedRows, observed_rows
-from broompy.plots.canvas import NEUTRAL, label_axes, name_ticks, panel, set_note
+from broompy.plots.canvas import NEUTRAL, label_axes, name_levels, panel, set_note
 from broompy.plots.fits import (
     ResponseType,
     check_rows,
@@ -345,5 +345,4 @@ def _draw_levels(ax: "Axes", points: SeriesRows, lines: SeriesRows, grey: str | 
     draw_points(ax, places, points[0]["y"].to_numpy(), points[1], grey, fade=0.55)
     places = levels.codes[count:] + side_by_side(lines[1], 0.8)
     draw_intervals(ax, places, lines[0][list(_BAND)].to_numpy().T, lines[1], upright=True)
-    ax.set_xlim(-0.5, len(levels) - 0.5)
-    name_ticks(ax.xaxis, levels.labels)
+    name_levels(ax, levels.labels)

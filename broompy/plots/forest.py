@@ -15,7 +15,6 @@ from broompy.plots.dots import draw_dots
 from broompy.plots.estimates import (
     LIMITS,
     EstimateOptions,
-    Terms,
     check_row_count,
     estimates_of,
     interval_of,
@@ -27,7 +26,7 @@ from broompy.plots.estimates import (
 from broompy.plots.marks import draw_legend
 from broompy.plots.series import SeriesSplit, joined
 from broompy.tables.estimates import CrudeRows, ModelEstimates
-from broompy.tables.options import OneOrEach, number_formats
+from broompy.tables.options import ChosenNames, OneOrEach, number_formats
 from broompy.tables.term_rows import ABSENT, REFERENCE, TermRow, context_names
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ class ForestRow(NamedTuple):
 def forest(
     models: object,
     *,
-    terms: Terms = None,
+    terms: ChosenNames = None,
     intercept: bool = False,
     labels: Mapping[str, str] | None = None,
     reference_rows: bool = True,

@@ -1,7 +1,7 @@
 """Marginal means, as an interaction plot."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from broompy.arguments import check_level, strict
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.inference.marginal_means import MarginalMeans
 from broompy.models.responses import describe_success
-from broompy.plots.canvas import GUIDE, label_axes, name_ticks, panel, set_note
+from broompy.plots.canvas import GUIDE, label_axes, name_levels, panel, set_note
 from broompy.plots.fits import one_response
 from broompy.plots.marks import draw_joined, draw_legend, side_by_side
 from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, named_models, stack
@@ -56,8 +56,7 @@ def marginal_means(
         places = places + side_by_side(split, 0.2 * min(steps, default=0))
     else:
         places = levels.codes + side_by_side(split, min(0.15 * len(split), 0.7))
-        axes.set_xlim(-0.5, len(levels) - 0.5)
-        name_ticks(axes.xaxis, levels.labels)
+        name_levels(axes, levels.labels)
     draw_joined(axes, places, rows.iloc[:, 1:].to_numpy().T, split)
     if first._heading.endswith(".trend"):
         axes.axhline(0, **GUIDE)
@@ -76,7 +75,7 @@ def _read(means: MarginalMeans, x: Hashable, level: float) -> SeriesRows:
     return rows, SeriesSplit.by(frame, [name for name in variables if name != x], sort=False)
 
 
-def _quantity(means: Any) -> str:
+def _quantity(means: MarginalMeans) -> str:
     model = means._estimates.model
     name = (chance := describe_success(model.design)) or model.design.recipe.response.column_name
     if means._heading.endswith(".trend"):

@@ -1,6 +1,6 @@
 """Points, lines and legends, at a cost that barely grows with the number of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,6 +79,16 @@ def draw_lines(
     for series, rows in enumerate(split.members):
         look: Look = {"color": split.colour(series), "linestyle": split.dashes(series)}
         ax.plot(x[rows], y[rows], linewidth=1.8, zorder=3, path_effects=effects, **look)
+
+
+def draw_each_line(
+    ax: "Axes", lines: Mapping[int, Any], split: SeriesSplit, outlined: bool = False
+) -> None:
+    """Draw lines that are given apart, as the x and the y of each series that has one."""
+    if lines:
+        x, y = np.hstack([*lines.values()])
+        codes = np.repeat([*lines], [len(line[0]) for line in lines.values()])
+        draw_lines(ax, x, y, SeriesSplit(codes, split.labels), outlined)
 
 
 def draw_intervals(

@@ -130,6 +130,5 @@ def _observed_in(frame: pd.DataFrame, truth: Hashable) -> Floats:
     if (event := modelled_levels(frame).get(str(truth))) is None:
         return as_numbers(values, truth)
     classes = unsorted_factor(values)
-    return np.array([*(level_label(level) == event for level in classes.levels), np.nan])[
-        classes.codes
-    ]
+    is_event = [level_label(level) == event for level in classes.levels]
+    return np.array([*is_event, np.nan])[classes.codes]

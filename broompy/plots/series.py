@@ -110,11 +110,11 @@ def as_names(by: Any) -> list[Hashable]:
     return [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
 
 
-def split_frame(data: Any, by: Any, sort: bool = True) -> SeriesRows:
+def split_frame(data: Any, by: ColumnNames) -> SeriesRows:
     """Read a frame and the columns that divide it, or a groupby."""
     if not isinstance(data, DataFrameGroupBy):
         frame = as_frame(data)
-        return frame, SeriesSplit.by(frame, as_names(by), sort)
+        return frame, SeriesSplit.by(frame, as_names(by))
     if as_names(by):
         raise TypeError("Pass a groupby or `by`, not both.")
     frame, groups = split_groupby(data)

@@ -332,10 +332,8 @@ def _heading(table: pd.DataFrame) -> Hashable | None:
     if "estimate" in names:
         return "estimate"
     name = names[names.index("std.error") - 1] if "std.error" in names else None
-    is_known = name in (*_RATIO_HEADINGS, "response", "prob", "rate") or str(name).endswith(
-        ".trend"
-    )
-    return name if is_known else None
+    is_known = name in (*_RATIO_HEADINGS, "response", "prob", "rate")
+    return name if is_known or str(name).endswith(".trend") else None
 
 
 def _design_of(model: object) -> Design | None:

@@ -10,8 +10,8 @@ import pandas as pd
 from broompy.arguments import check_choice, strict
 from broompy.dispatch import library_of, method_for
 from broompy.display.cells import columns_of, label_of
-from broompy.display.grid import Grid, GridColumn
-from broompy.frames.sources import as_frame, as_series, column_or_values, is_table
+from broompy.display.grid import CellGrid, GridColumn
+from broompy.frames.sources import as_frame, as_series, is_table
 from broompy.frames.typing import ColumnLike
 from broompy.generics import tidy
 from broompy.metrics.confusion import ConfusionMatrix
@@ -21,6 +21,7 @@ from broompy.tables.options import (
     OneOrEach,
     check_known,
     for_each,
+    highlight_mask,
     lines_of,
     number_formats,
 )
@@ -114,7 +115,7 @@ def kable(
     if "std.error" in names and scale_of_errors(frame) == "log":
         below.insert(0, "Estimates are ratios. Their standard errors are on the log scale.")
     bold = [] if highlight is None else _chosen_rows(highlight, frame, columns)
-    return Table(Grid(columns, label_of(caption), below, highlighted=bold), format, label)
+    return Table(CellGrid(columns, label_of(caption), below, highlighted=bold), format, label)
 
 
 def _frame_of(x: Any) -> pd.DataFrame:
@@ -138,8 +139,7 @@ def _chosen_rows(choice: RowChoice, frame: pd.DataFrame, columns: list[GridColum
     values = as_series(given if pd.api.types.is_list_like(given) else [given], "highlight")
     kind = pd.api.types.infer_dtype(values)
     if kind == "boolean":
-        mask = column_or_values(frame, given, "highlight").astype("boolean")
-        return np.flatnonzero(mask.fillna(False)).tolist()
+        return np.flatnonzero(highlight_mask(frame, given)).tolist()
     if kind == "integer":
         if outside := [row for row in values if not -len(frame) <= row < len(frame)]:
             raise ValueError(

@@ -10,8 +10,7 @@ import pandas as pd
 
 from broompy.arguments import listing, strict
 from broompy.display.cells import NumberFormat, label_of
-from broompy.display.grid import Grid, GridColumn
-from broompy.frames.sources import column_or_values
+from broompy.display.grid import CellGrid, GridColumn
 from broompy.frames.typing import ColumnLike, Floats
 from broompy.tables.estimates import (
     USUAL_LEVEL,
@@ -31,9 +30,11 @@ from broompy.tables.model_cells import (
 )
 from broompy.tables.options import (
     CellFormatter,
+    ChosenNames,
     OneOrEach,
     check_known,
     for_each,
+    highlight_mask,
     lines_of,
     renaming,
 )
@@ -71,11 +72,11 @@ def model_table(
     cell: OneOrEach[str | None] = None,
     p_value: bool = False,
     stars: bool | Mapping[str, float] = False,
-    terms: str | Sequence[str] | Mapping[str, str] | None = None,
+    terms: ChosenNames = None,
     intercept: bool | None = None,
     labels: Mapping[str, str] | None = None,
     reference_rows: bool | None = None,
-    glance: str | Sequence[str] | Mapping[str, str] | None = None,
+    glance: ChosenNames = None,
     digits: int | Mapping[str, int] | None = None,
     signif: int | Mapping[str, int] | None = None,
     big_mark: str | Mapping[str, str] = "",
@@ -197,15 +198,12 @@ def model_table(
         starred = marks and "stars" not in templates[position].names
         tails = spread([cells[position](Placeholder("stars", ""))] if starred else [])
         body = spread(filled[position], "Ref.")
-        if not chosen[
-            model.position
-        ]:  # Closing brackets hang beside the stars, which keeps the digits in line.
+        if not chosen[model.position]:
+            # Closing brackets hang beside the stars, which keeps the digits in line.
             for at in (at for at, (_, line) in enumerate(lines) if line):
                 body[at], tails[at] = body[at][:-1], body[at][-1:]
-        blank, heading = (
-            [""] * len(footers),
-            _heading(model, templates[position] if given else None, words.get("estimate")),
-        )
+        blank = [""] * len(footers)
+        heading = _heading(model, templates[position] if given else None, words.get("estimate"))
         body += [footer.cells[position] for footer in footers]
         columns.append(GridColumn((name, heading), body, "r", tails + blank if any(tails) else ()))
         if p_value:
@@ -216,7 +214,7 @@ def model_table(
     said = _explanation(read, templates, bool(given), any(n for _, n in lines), marks)
     bold = _highlighted(highlight, read, lines, footers)
     return Table(
-        Grid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
+        CellGrid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
     )
 
 
@@ -395,13 +393,7 @@ def _highlighted(
     footers: list[_Footer],
 ) -> list[int]:
     if callable(wanted):
-        masks = [
-            column_or_values(m.table, wanted(m.table.copy()), "highlight")
-            .astype("boolean")
-            .fillna(False)
-            .tolist()
-            for m in models
-        ]
+        masks = [highlight_mask(m.table, wanted(m.table.copy())) for m in models]
         return [
             line
             for line, (row, _) in enumerate(lines)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from broompy.arguments import check_count, listing, plural, suggest
 from broompy.display.cells import P_VALUE_DECIMALS, NumberFormat, is_p_value, label_of
+from broompy.frames.sources import column_or_values
 
 DEFAULT_DIGITS = 3
 MOST_DIGITS = 22
@@ -15,6 +16,8 @@ MOST_DIGITS = 22
 T = TypeVar("T")
 # One value for all, a list with one for each, or a dict with some by name.
 OneOrEach: TypeAlias = T | Sequence[T] | Mapping[Any, T]
+# One name or several. A dict also gives each its label.
+ChosenNames: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 # A format specification like ".1%", a template like "${:,.0f}", or a function.
 CellFormatter: TypeAlias = str | Callable[[Any], str]
 
@@ -122,3 +125,8 @@ def renaming(names: str | Iterable[str], option: str) -> dict[str, str]:
     if not isinstance(names, Iterable):
         raise TypeError(f"`{option}` must be a list or a dict of names, not {names!r}.")
     return {name: name for name in lines_of(names)}
+
+
+def highlight_mask(frame: pd.DataFrame, flags: object) -> list[bool]:
+    """Read a flag for each row. A missing one is False."""
+    return column_or_values(frame, flags, "highlight").astype("boolean").fillna(False).tolist()

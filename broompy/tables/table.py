@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, Self, TypeVar
 import pandas as pd
 
 from broompy.arguments import listing, strict
-from broompy.display.grid import SIDES, Grid, as_text
+from broompy.display.grid import SIDES, CellGrid, as_text
 from broompy.display.markup import as_html, as_latex, as_markdown, html_text
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Table:
     With a `format`, that form is the only one offered, and is what `str` gives.
     """
 
-    grid: Grid
+    grid: CellGrid
     format: TableFormat | None = None
     label: str | None = None
 

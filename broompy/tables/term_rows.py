@@ -11,7 +11,7 @@ import pandas as pd
 from broompy.display.cells import label_of, labels_of
 from broompy.formula.contrasts import INTERCEPT
 from broompy.tables.estimates import ModelEstimates
-from broompy.tables.options import check_known, renaming
+from broompy.tables.options import ChosenNames, check_known, renaming
 from broompy.tables.structure import (
     TermPart,
     TermParts,
@@ -79,7 +79,7 @@ def contexts_of(table: pd.DataFrame, names: Sequence[Hashable]) -> list[tuple[st
 def term_rows(
     models: Sequence[ModelEstimates],
     *,
-    terms: str | Sequence[str] | Mapping[str, str] | None = None,
+    terms: ChosenNames = None,
     labels: Mapping[str, str] | None = None,
     reference_rows: bool | None = None,
     intercept: bool | None = None,
