@@ -39,6 +39,7 @@ from broompy.generics import tidy as tidy
 from broompy.inference.add1 import add1 as add1
 from broompy.inference.anova import anova as anova
 from broompy.inference.aov import AovFit as AovFit
+from broompy.inference.aov import Strata as Strata
 from broompy.inference.aov import aov as aov
 from broompy.inference.avg_slopes import AverageSlopes as AverageSlopes
 from broompy.inference.avg_slopes import avg_slopes as avg_slopes

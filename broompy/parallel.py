@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Done = TypeVar("Done")
 
 # Past this many threads, Python's own share of each block is the bottleneck.
 MOST_THREADS = 8
@@ -31,14 +31,14 @@ def _pool(process_id: int, workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix=_THREAD_NAME)
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Done]:
     """Yield `work(item)` in order, with only a few results in memory at a time."""
     workers = 1 if isinstance(items, Sized) and len(items) < 2 else thread_count()
     if workers == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
         yield from map(work, items)
         return
     pool = _pool(os.getpid(), workers)
-    running: deque[Future[Result]] = deque()
+    running: deque[Future[Done]] = deque()
     for item in items:
         running.append(pool.submit(work, item))
         if len(running) > workers:
@@ -47,9 +47,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
         yield running.popleft().result()
 
 
-def over_columns(
-    work: Callable[[Item], Result], columns: Iterable[Item], rows: int
-) -> list[Result]:
+def over_columns(work: Callable[[Item], Done], columns: Iterable[Item], rows: int) -> list[Done]:
     """Return `work(column)` for each column, in threads if there are enough rows to gain."""
     return list(
         in_threads(work, list(columns)) if rows >= ROWS_WORTH_THREADS else map(work, columns)

@@ -1,42 +1,13 @@
-"""The notebooks run, and show what they give today.
+"""The notebooks run, and show what they give today."""
 
-`python -m tests.test_notebooks` runs them all and stores their outputs.
-"""
-
-import os
 import re
-from pathlib import Path
 
+import nbformat
 import pytest
 
-nbclient = pytest.importorskip("nbclient")
-nbformat = pytest.importorskip("nbformat")
+from tests.docs.notebooks import NOTEBOOKS, execute
 
-ROOT = Path(__file__).parents[1]
-NOTEBOOKS = sorted(ROOT.glob("vignettes/*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-
-
-def execute(notebook):
-    # The kernel must find this checkout, and draw inline whatever backend the tests have chosen.
-    env = os.environ | {
-        "PYTHONPATH": str(ROOT),
-        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-    }
-    client = nbclient.NotebookClient(notebook, record_timing=False, coalesce_streams=True)
-    return client.execute(env=env)
-
-
-def refresh(path):
-    notebook = execute(nbformat.read(path, 4))
-    for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            # Other libraries' fallback text holds memory addresses, which differ in every run.
-            if " at 0x" in output.get("data", {}).get("text/plain", ""):
-                del output.data["text/plain"]
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook.metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
-    nbformat.write(notebook, path)
 
 
 def shown(notebook):
@@ -81,8 +52,3 @@ def test_a_returned_figure_is_shown_once():
     code = "import broompy as bp; bp.plots.diagnostics(bp.lm('mpg ~ wt', bp.datasets.mtcars()))"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     assert shown(execute(notebook)) == [[True]]
-
-
-if __name__ == "__main__":
-    for each in NOTEBOOKS:
-        refresh(each)

@@ -34,7 +34,7 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
     kept.index, kept.columns = frame.index.copy(deep=True), frame.columns.copy()
     # pandas has no public way to set a column without copying it again, or to read its blocks.
     store, owned = kept._mgr, np.flatnonzero(~is_lent).tolist()
-    copies = over_columns(_copied, [store.iget_values(place) for place in owned], len(frame))
+    copies = _copies([store.iget_values(place) for place in owned], len(frame))
     for place, values in zip(owned, copies, strict=True):
         store.iset(place, values)
     if not is_lent.any():
@@ -54,6 +54,22 @@ def _is_lendable(dtype: Any) -> bool:
 
 def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
+
+
+def _copies(columns: list[Any], rows: int) -> list[Any]:
+    """Floats share one allocation, which the system hands over in half the time of many."""
+    is_float = [values.dtype == np.float64 for values in columns]
+    room = iter(np.empty((sum(is_float), rows)))
+    places = [next(room) if wanted else None for wanted in is_float]
+
+    def copy(pair: tuple[Any, Any]) -> Any:
+        values, place = pair
+        if place is None:
+            return _copied(values)
+        place[:] = values
+        return place
+
+    return over_columns(copy, zip(columns, places, strict=True), rows)
 
 
 def _copied(values: Any) -> Any:

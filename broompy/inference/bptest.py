@@ -20,9 +20,9 @@ from broompy.results import Collection, Looped
 
 
 @overload
-def bptest(
+def bptest(  # type: ignore[overload-overlap]
     fit: Collection[Any], varformula: str | None = None, *, studentize: bool = ...
-) -> Looped[HypothesisTest]: ...  # type: ignore[overload-overlap]
+) -> Looped[HypothesisTest]: ...
 @overload
 def bptest(
     fit: object, varformula: str | None = None, *, studentize: bool = ...

@@ -30,7 +30,7 @@ def report(job):
     if peers:
         peer = min(peers, key=peers.get)
         ratio = peers[peer] / ours
-        floor = f"{job.floor:g}x" + (" (missed)" if ratio < job.floor else "")
+        floor = f"{job.floor:.3g}x" + (" (missed)" if ratio < job.floor else "")
         cells[3:] = [peer, milliseconds(peers[peer]), f"{ratio:,.1f}x", floor]
     print("| " + " | ".join(cells) + " |", flush=True)
 

@@ -59,21 +59,6 @@ def jobs():
         30,
     )
 
-    formula = "body_mass_g ~ flipper_length_mm + species + bill_length_mm"
-    penguins = bp.datasets.penguins().dropna(subset="body_mass_g")
-    loop = Sampled(
-        lambda: [
-            smf.ols(formula, penguins.sample(frac=1, replace=True)).fit().params for _ in range(100)
-        ],
-        20,
-    )
-    yield Job(
-        "2,000 resamples of penguins",
-        lambda: bp.bootstrap(bp.lm(formula, penguins), times=2000).tidy(),
-        {"statsmodels loop": loop},
-        50,
-    )
-
 
 def wide_jobs():
     for rows, groups in [(300, 3), (30_000, 300), (3_000_000, 300), (3_000_000, 100_000)]:

@@ -23,25 +23,38 @@ def slopes(rows, levels=0, floor=5):
 
 def pairs(name, rows, sizes, specs, floor=5):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({f: [f"{f}{i}" for i in random.integers(0, n, rows)] for f, n in sizes.items()})
+    frame = pd.DataFrame(
+        {f: [f"{f}{i}" for i in random.integers(0, n, rows)] for f, n in sizes.items()}
+    )
     frame = frame.assign(x=random.normal(size=rows), y=random.normal(size=rows))
     formula = f"y ~ {' * '.join(sizes)} + x"
     fit = bp.lm(formula, frame)
     code = f"tidy(pairs(emmeans::emmeans(fit, {specs})))"
     peer = InR(code, frame, f"fit <- lm({formula}, d); loadNamespace('emmeans')")
-    return Job(f"emmeans and pairs, {name}", lambda: bp.emmeans(fit, specs).pairs().tidy(), {"R": peer}, floor)
+    return Job(
+        f"emmeans and pairs, {name}",
+        lambda: bp.emmeans(fit, specs).pairs().tidy(),
+        {"R": peer},
+        floor,
+    )
 
 
 def search(rows, terms, direction, floor=5):
     frame = regression_frame(rows, terms, levels=0)
     # Half of the candidates are noise.
-    frame["y"] = frame.iloc[:, : terms // 2].sum(axis=1) + np.random.default_rng(1).normal(0, 20, rows)
+    frame["y"] = frame.iloc[:, : terms // 2].sum(axis=1) + np.random.default_rng(1).normal(
+        0, 20, rows
+    )
     full = formula_for(frame)
     start = "y ~ 1" if direction == "forward" else full
     return Job(
         f"step, {direction}, {terms} terms, {rows:,} rows",
         lambda: bp.step(bp.lm(start, frame), full, direction=direction),
-        {"R": InR(f"stats::step(lm({start}, d), {full}, direction = '{direction}', trace = 0)", frame)},
+        {
+            "R": InR(
+                f"stats::step(lm({start}, d), {full}, direction = '{direction}', trace = 0)", frame
+            )
+        },
         floor,
     )
 
@@ -69,7 +82,9 @@ def wide_jobs():
             f"nls and tidy, {rows:,} rows",
             lambda d=frame, f=formula: bp.nls(f, d, start={"top": 1, "half": 2}).tidy(),
             {
-                "scipy": lambda d=frame: curve_fit(lambda x, a, b: a * x / (b + x), d.x, d.y, [1, 2]),
+                "scipy": lambda d=frame: curve_fit(
+                    lambda x, a, b: a * x / (b + x), d.x, d.y, [1, 2]
+                ),
                 "R": InR(f"tidy(nls({formula}, d, list(top = 1, half = 2)))", frame),
             },
         )

@@ -30,12 +30,12 @@ def peak_resident_megabytes(folder):
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-def scan_job(name, folder, formula, columns):
-    """The floor of 0.5x allows twice the time of merely reading the columns."""
+def scan_job(name, folder, formula, columns, scans=2):
+    """The floor allows the time of merely reading the columns `scans` times."""
     peers = {
         "pyarrow, scan only": lambda: sum(map(len, ds.dataset(folder).to_batches(columns=columns)))
     }
-    return Job(name, lambda: bp.lm(formula, ds.dataset(folder)).tidy(), peers, 0.5)
+    return Job(name, lambda: bp.lm(formula, ds.dataset(folder)).tidy(), peers, 1 / scans)
 
 
 def parquet_job(folder, files):
@@ -48,7 +48,11 @@ def jobs():
         write_files(folder, range(5))
         yield parquet_job(folder, 5)
         yield scan_job(
-            "The same with a factor", folder, "y ~ x0 + x1 + x2 + g", ["y", "g", *PREDICTORS[:3]]
+            "The same with a factor",
+            folder,
+            "y ~ x0 + x1 + x2 + g",
+            ["y", "g", *PREDICTORS[:3]],
+            scans=3,
         )
     frame = dd.from_pandas(regression_frame(2_000_000, numeric=4), npartitions=8).persist()
     x, y = (

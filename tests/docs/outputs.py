@@ -22,7 +22,9 @@ def output_of(code, names):
         exec(compile(ast.Module(statements, []), "manual", "exec"), names)
         if not isinstance(last, ast.Expr):
             exec(compile(ast.Module([last], []), "manual", "exec"), names)
-        elif (value := eval(compile(ast.Expression(last.value), "manual", "eval"), names)) is not None:
+        elif (
+            value := eval(compile(ast.Expression(last.value), "manual", "eval"), names)
+        ) is not None:
             return printed.getvalue() or value
     return printed.getvalue()
 

@@ -11,7 +11,7 @@ from broompy.glossary import GLOSSARY
 VIGNETTES = Path(__file__).parents[2] / "vignettes"
 SECTIONS = {
     "Verbs": "tidy glance augment",
-    "Models": "lm glm multinom nls aov lmer glmer fct_relevel fct_lump",
+    "Models": "lm glm multinom nls aov lmer glmer fct_relevel fct_lump empirical_logits",
     "Inference": "anova drop1 add1 step tukey_hsd vif bptest linear_hypothesis emmeans emtrends avg_slopes",
     "Resampling": "initial_split vfold_cv loo_cv fit_resamples bootstrap permute",
     "Classical tests": " ".join(name for name in broompy.__all__ if name.endswith("_test")),
@@ -44,10 +44,15 @@ def table(headings, rows):
 
 def parameters(function):
     """Read a numpydoc section into a row for each entry."""
-    section = re.search(r"^Parameters\n-+\n(.*?)(?=\n\n\S|\Z)", inspect.getdoc(function), re.S | re.M)
+    section = re.search(
+        r"^Parameters\n-+\n(.*?)(?=\n\n\S|\Z)", inspect.getdoc(function), re.S | re.M
+    )
     entries = re.findall(r"^(\S[^:\n]*).*\n((?: +.*\n?)+)", section[1] if section else "", re.M)
     rows = [
-        [", ".join(f"`{n}`" for n in names.strip().split(", ")), " ".join(text.split()).replace("|", r"\|")]
+        [
+            ", ".join(f"`{n}`" for n in names.strip().split(", ")),
+            " ".join(text.split()).replace("|", r"\|"),
+        ]
         for names, text in entries
     ]
     return f"\n{table(['Parameter', 'Meaning'], rows)}" if rows else ""
@@ -55,13 +60,17 @@ def parameters(function):
 
 def entry(name, function, level="###"):
     assert level != "###" or ">>>" in inspect.getdoc(function), f"{name} has no example"
-    return f"{level} {name}\n\n`{call(name, function)}`\n\n{summary(function)}\n{parameters(function)}"
+    return (
+        f"{level} {name}\n\n`{call(name, function)}`\n\n{summary(function)}\n{parameters(function)}"
+    )
 
 
 def class_entry(name, kind, public):
     """What a public base class has is listed once, under that class."""
     bases = [base for base in kind.__mro__[1:] if base in public]
-    nearest = [b for b in bases if not any(other is not b and issubclass(other, b) for other in bases)]
+    nearest = [
+        b for b in bases if not any(other is not b and issubclass(other, b) for other in bases)
+    ]
     rows, described = [], []
     for member in dir(kind):
         value = inspect.getattr_static(kind, member)
@@ -70,12 +79,18 @@ def class_entry(name, kind, public):
         if member[0] == "_" or is_inherited or not is_shown:
             continue
         assert inspect.getdoc(value), f"{name}.{member} has no docstring"
-        rows.append([f"`{member if isinstance(value, property) else call(member, value)}`", summary(value)])
+        rows.append(
+            [f"`{member if isinstance(value, property) else call(member, value)}`", summary(value)]
+        )
         if name != "FitCollection" and inspect.isfunction(value) and parameters(value):
             described.append(f"\nThe parameters of `{member}`:\n{parameters(value)}")
     also = " and ".join(f"[`{b.__name__}`](#{b.__name__.lower()})" for b in nearest)
     text = summary(kind) + (f" It has all that {also} has." if also else "")
-    return f"### {name}\n\n{text}\n" + (f"\n{table(['Member', 'Meaning'], rows)}" if rows else "") + "".join(described)
+    return (
+        f"### {name}\n\n{text}\n"
+        + (f"\n{table(['Member', 'Meaning'], rows)}" if rows else "")
+        + "".join(described)
+    )
 
 
 def metric_entries():
@@ -97,17 +112,27 @@ def metric_entries():
 
 def reference():
     public = {name: getattr(broompy, name) for name in broompy.__all__}
-    assert set(" ".join(SECTIONS.values()).split()) == {n for n, v in public.items() if is_function(v)}
+    assert set(" ".join(SECTIONS.values()).split()) == {
+        n for n, v in public.items() if is_function(v)
+    }
     parts = [INTRODUCTION]
     for title, names in SECTIONS.items():
         parts += [f"## {title}\n", *(entry(name, public[name]) for name in names.split())]
     parts += metric_entries()
     for module in (broompy.plots, broompy.datasets):
-        parts += [f"## {module.__name__}\n", *(entry(n, getattr(module, n)) for n in module.__all__)]
+        parts += [
+            f"## {module.__name__}\n",
+            *(entry(n, getattr(module, n)) for n in module.__all__),
+        ]
     classes = {name: value for name, value in public.items() if inspect.isclass(value)}
     errors = {name: kind for name, kind in classes.items() if issubclass(kind, Exception)}
-    results = {n: k for n, k in classes.items() if n not in errors} | {"ConfusionMatrix": metrics.ConfusionMatrix}
-    parts += ["## Fits and results\n", *(class_entry(n, k, results.values()) for n, k in results.items())]
+    results = {n: k for n, k in classes.items() if n not in errors} | {
+        "ConfusionMatrix": metrics.ConfusionMatrix
+    }
+    parts += [
+        "## Fits and results\n",
+        *(class_entry(n, k, results.values()) for n, k in results.items()),
+    ]
     rows = [[f"`{name}`", summary(kind)] for name, kind in errors.items()]
     return "\n".join([*parts, f"## Errors and warnings\n\n{table(['Class', 'Meaning'], rows)}"])
 

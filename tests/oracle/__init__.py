@@ -15,9 +15,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from broompy import BroompyWarning
 from tests.oracle import cases, data
 
 ANSWERS = Path(__file__).with_name("answers")
+WARNINGS = Path(__file__).with_name("warnings.json")
 AREAS = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 MODULES = {"bp": "broompy", "metrics": "broompy.metrics", "np": "numpy", "pd": "pandas"}
 
@@ -48,10 +50,13 @@ class Area(dict):
         return json.loads(self.path.read_text(encoding="utf-8"))["tables"]
 
     def run(self, case):
-        with warnings.catch_warnings():
+        """Return our table, and the kinds of warning that we gave."""
+        with warnings.catch_warnings(record=True) as given:
             warnings.simplefilter("ignore")
+            warnings.simplefilter("always", BroompyWarning)
             warnings.filterwarnings("error", category=RuntimeWarning, module="broompy")
-            return eval(case.python, {}, self)
+            table = eval(case.python, {}, self)
+        return table, {w.category.__name__ for w in given if issubclass(w.category, BroompyWarning)}
 
 
 def assert_equals_r(ours, theirs, rtol=1e-8, only_r_columns=False):

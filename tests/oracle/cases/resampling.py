@@ -72,7 +72,9 @@ TUNED = [
      "parsnip::set_engine(parsnip::multinom_reg(), 'nnet', reltol = 1e-15), g ~ x + z", "", ""),
 ]  # fmt: skip
 BOOT = "b <- boot::boot(visits, function(d, i) c(cor(d$x[i], d$y[i]), median(d$z[i])), R = 150)"
-STATISTIC = "bp.bootstrap(visits, 150, statistic=lambda d: [d.x.corr(d.y), d.z.median()], seed=SEED)"
+STATISTIC = (
+    "bp.bootstrap(visits, 150, statistic=lambda d: [d.x.corr(d.y), d.z.median()], seed=SEED)"
+)
 
 CASES = [
     *(
