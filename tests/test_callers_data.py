@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import broompy as bp
-from broompy.frames.modelled import modelled_levels, with_modelled
+from broompy.frames.tables import modelled_levels, with_modelled
 from broompy.frames.partitions import as_partitions
 from broompy.frames.snapshots import snapshot
 from broompy.frames.sources import as_frame, column
@@ -42,7 +42,7 @@ def test_edits_to_shared_arrays_never_change_a_fit(share, rows):
     arrays["x"][3] = 9
     assert_frame_equal(fit.tidy(cluster="firm"), expected)
     arrays["firm"][7] += 1
-    if share is SHARING["Arrow dtypes"]:
+    if share is SHARING["Arrow dtypes"] or rows < ROWS_WORTH_THREADS:  # These are copied.
         assert_frame_equal(fit.tidy(cluster="firm"), expected)
     else:
         with pytest.raises(ValueError, match="`firm` was changed"):

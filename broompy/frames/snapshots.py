@@ -12,6 +12,8 @@ from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
 from broompy.frames.typing import Integers
 from broompy.parallel import over_columns
 
+# A frame this small is copied whole, which costs less than watching it.
+FEW_CELLS = 2**13
 _PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3
 
 
@@ -26,24 +28,35 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
     The `needed` columns are copied. Other plain numbers stay shared, so that many fits to a wide
     frame don't each hold a copy of it, and `column` refuses one that has since been edited.
     """
-    is_needed = frame.columns.isin(set(needed))
-    is_lent = np.array(list(map(_is_lendable, frame.dtypes)), bool) & ~is_needed
-    for name in frame.columns[is_needed]:
+    names, dtypes, needed = frame.columns.tolist(), frame.dtypes.tolist(), set(needed)
+    is_needed = np.array([name in needed for name in names], bool)
+    is_lent = (
+        np.array(list(map(_is_lendable, dtypes)), bool) & ~is_needed & (frame.size > FEW_CELLS)
+    )
+    for name in needed.intersection(names):
         check_unchanged(frame, name)
     kept = frame.copy(deep=False)
     kept.index, kept.columns = frame.index.copy(deep=True), frame.columns.copy()
     # pandas has no public way to set a column without copying it again, or to read its blocks.
-    store, owned = kept._mgr, np.flatnonzero(~is_lent).tolist()
-    copies = _copies([store.iget_values(place) for place in owned], len(frame))
-    for place, values in zip(owned, copies, strict=True):
+    store = kept._mgr
+    is_float = np.array([_is_plain(dtype) and dtype == np.float64 for dtype in dtypes], bool)
+    floats, others = np.flatnonzero(is_float & ~is_lent), np.flatnonzero(~is_float & ~is_lent)
+    # One allocation for all floats takes half the time of one each.
+    room = np.empty((len(floats), len(frame)))
+    pairs = zip(room, map(store.iget_values, floats), strict=True)
+    over_columns(lambda pair: np.copyto(*pair), pairs, len(frame))
+    copies = over_columns(_copied, map(store.iget_values, others), len(frame))
+    if len(floats):
+        store.iset(floats, room.T)
+    for place, values in zip(others.tolist(), copies, strict=True):
         store.iset(place, values)
     if not is_lent.any():
         kept.attrs.pop(BORROWED, None)
     elif BORROWED not in kept.attrs:
         blocks = [block for block in store.blocks if is_lent[block.mgr_locs.indexer].any()]
-        names = [kept.columns[block.mgr_locs.indexer] for block in blocks]
+        labels = [kept.columns[block.mgr_locs.indexer] for block in blocks]
         sums = over_columns(checksums, [block.values for block in blocks], len(frame))
-        kept.attrs[BORROWED] = Loans(list(map(Loan, names, blocks, sums)))
+        kept.attrs[BORROWED] = Loans(list(map(Loan, labels, blocks, sums)))
     return kept
 
 

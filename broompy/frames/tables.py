@@ -11,6 +11,8 @@ from broompy.frames.typing import Integers
 
 # pandas calls a frame fragmented from 100 blocks, and the caller may add some.
 _MOST_LOOSE_COLUMNS = 50
+# The note in `attrs` of which outcome `.fitted` is about. Parquet stores it as JSON, so as labels.
+MODELLED = "broompy.modelled"
 
 
 def table(columns: Mapping[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
@@ -46,3 +48,16 @@ def spread_rows(columns: Mapping[str, Any], rows: Integers, length: int) -> dict
     source = np.full(length, -1)
     source[rows] = np.arange(len(rows))
     return {n: pd.api.extensions.take(v, source, allow_fill=True) for n, v in columns.items()}
+
+
+def with_modelled(frame: pd.DataFrame, levels: Mapping[str, str]) -> pd.DataFrame:
+    """Note, on a frame of our own making, the level of each column that `.fitted` rises with."""
+    frame.attrs.pop(MODELLED, None)
+    if levels:
+        frame.attrs[MODELLED] = dict(levels)
+    return frame
+
+
+def modelled_levels(frame: pd.DataFrame | pd.Series) -> Mapping[str, str]:
+    """Return what `with_modelled` noted, which a frame hands on to its columns."""
+    return frame.attrs.get(MODELLED, {})

@@ -7,10 +7,9 @@ from typing import Any
 import pandas as pd
 
 from broompy.frames.groups import check_key_names
-from broompy.frames.modelled import with_modelled
 from broompy.frames.partitions import as_partitions
 from broompy.frames.sources import as_frame
-from broompy.frames.tables import table, with_columns
+from broompy.frames.tables import table, with_columns, with_modelled
 from broompy.models.base import Model, Request
 from broompy.models.binding import Binding, NewLevels
 

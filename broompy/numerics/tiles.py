@@ -211,7 +211,7 @@ class Tiles(Rows):
             self._stored = [_read_only(quietly(self._tile)(self.blocks[0]))]
         parts: Sequence[Block | Tile] = self._stored or self.blocks
         # On wide tiles BLAS uses every core by itself.
-        return in_threads(visit, parts) if self.width < NARROW else map(visit, parts)
+        return (in_threads if self.width < NARROW and len(parts) > 1 else map)(visit, parts)
 
     def stored(self, recode: Callable[[Tile], Tile]) -> Self:
         """Return the same rows with their tiles recoded once, and held for every later pass.

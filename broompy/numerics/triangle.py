@@ -5,6 +5,7 @@ The factor is small, has everything that a fit needs, and merges with that of fu
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ class Triangle:
 
 def triangulate(rows: Rows, pose: Pose) -> Triangle:
     """Make one pass over `rows`."""
-    return rows.reduce(lambda tiles: _triangulate_tiles(tiles, pose), Triangle.merge)
+    return rows.reduce(partial(_triangulate_tiles, pose=pose), Triangle.merge)
 
 
 def upper_factor(stacked: Floats) -> Floats:
@@ -79,11 +80,12 @@ def _merged(first: Floats, second: Floats) -> Floats:
 
 
 def _triangulate_tiles(tiles: Tiles, pose: Pose) -> Triangle:
-    def reflected(tile: Tile) -> tuple[Floats, Floats]:
+    def reflected(tile: Tile) -> tuple[Integers, Triangle]:
         problem = pose(tile)
         matrix = problem.columns(tile.buffer)
         centre = _centre(matrix, problem, tiles.has_intercept)
-        return _uncentred(_factor(_weighted(matrix, problem, centre)), centre), problem.totals
+        r = _uncentred(_factor(_weighted(matrix, problem, centre)), centre)
+        return tile.items, Triangle(r, problem.totals)
 
     if tiles.cells < FEW_CELLS or tiles.layout.sizes.max() <= tiles.width:
         return _merge_factors(tiles, reflected)
@@ -112,10 +114,11 @@ def _factor(matrix: Floats) -> Floats:
     return upper_factor(matrix.swapaxes(1, 2))
 
 
-def _merge_factors(tiles: Tiles, factor: Callable[[Tile], tuple[Floats, Floats]]) -> Triangle:
+def _merge_factors(tiles: Tiles, factor: Callable[[Tile], tuple[Integers, Triangle]]) -> Triangle:
     """Combine each tile's factors and totals."""
     whole = None
-    for items, (r, totals) in tiles.map(lambda tile: (tile.items, factor(tile))):
+    for items, part in tiles.map(factor):
+        r, totals = part.r, part.totals
         whole = whole or Triangle(*(np.zeros((tiles.count, *a.shape[1:])) for a in (r, totals)))
         whole.totals[items] += totals
         whole.r[items] = _merged(whole.r[items], r) if whole.r[items].any() else r
@@ -201,12 +204,12 @@ def _by_levels(tiles: Tiles, pose: Pose, basis: _Basis, dummies: slice) -> Trian
     within, inflation = _factor_products(spread, np.einsum("gii->gi", products) * varies)
     within, between = basis.restore(within), basis.restore(between)
 
-    def reflected(tile: Tile) -> tuple[Floats, Floats]:
+    def reflected(tile: Tile) -> tuple[Integers, Triangle]:
         problem = pose(tile)
         means = (between[tile.items] / divisors[tile.items]).reshape(-1, size)[cells(tile)]
         matrix = _weighted(tile.dense, problem, basis.centre[tile.items])
         scale = 1 if problem.weights is None else np.sqrt(problem.weights)[:, None]
-        return _factor(matrix - means.swapaxes(1, 2) * scale), problem.totals
+        return tile.items, Triangle(_factor(matrix - means.swapaxes(1, 2) * scale), problem.totals)
 
     if (lossy := ~(inflation <= MOST_INFLATION)).any():
         within[lossy] = _merge_factors(tiles.only(lossy), reflected).r[lossy]

@@ -9,9 +9,8 @@ import pandas as pd
 from broompy.arguments import strict
 from broompy.frames.columns import as_numbers, unsorted_factor
 from broompy.frames.levels import level_label
-from broompy.frames.modelled import modelled_levels
 from broompy.frames.sources import column
-from broompy.frames.tables import table
+from broompy.frames.tables import modelled_levels, table
 from broompy.frames.typing import Floats
 from broompy.models.observed import observed_rows
 from broompy.plots.canvas import frame_square, ink, label_axes, panel

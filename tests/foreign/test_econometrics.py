@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from broompy import augment, glance, tidy
-from broompy.frames.modelled import modelled_levels
+from broompy.frames.tables import modelled_levels
 from tests.foreign import optional as lib
 from tests.foreign.examples import linearmodels, pyfixest
 

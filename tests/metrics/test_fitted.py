@@ -7,7 +7,7 @@ import pyarrow.dataset as ds
 import pytest
 
 from broompy import glm, metrics
-from broompy.frames.modelled import with_modelled
+from broompy.frames.tables import with_modelled
 
 
 def scored(labels, modelled, marks=None, slope=2.0):

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import broompy as bp
-from broompy.frames.modelled import modelled_levels
+from broompy.frames.tables import modelled_levels
 
 
 @pytest.fixture(params=["memory", "groups", "parquet", "dask"])

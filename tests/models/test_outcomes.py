@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import broompy as bp
 from broompy import metrics
-from broompy.frames.modelled import modelled_levels
+from broompy.frames.tables import modelled_levels
 from tests.models.test_dirty_data import heard, source  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("error::broompy.BroompyWarning")

@@ -20,8 +20,7 @@ from broompy.foreign.sklearn.names import names_from_steps, numbered_names
 from broompy.foreign.sklearn.predictors import numbers_at
 from broompy.foreign.term_names import INTERCEPT, r_terms
 from broompy.frames.align import RowsToPredict, augmented, given_frame
-from broompy.frames.modelled import with_modelled
-from broompy.frames.tables import row, table
+from broompy.frames.tables import row, table, with_modelled
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
 from broompy.models.coefficients import coefficient_columns
 

@@ -22,8 +22,7 @@ from broompy.foreign.columns import (
 from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.term_names import r_terms
 from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame
-from broompy.frames.modelled import with_modelled
-from broompy.frames.tables import row, table
+from broompy.frames.tables import row, table, with_modelled
 from broompy.frames.typing import Floats, FrameLike, Integers
 from broompy.generics import tidy
 

@@ -25,8 +25,7 @@ from broompy.foreign.statsmodels.shared import AskedRows, check_offset, standard
 from broompy.foreign.statsmodels.two_part import ZERO_INFLATED
 from broompy.formula.recipe import OFFSET
 from broompy.frames.align import RowsToPredict
-from broompy.frames.modelled import with_modelled
-from broompy.frames.tables import table
+from broompy.frames.tables import table, with_modelled
 from broompy.frames.typing import ColumnLike, FrameLike
 from broompy.models.base import ConfMethod, Interval
 from broompy.models.binding import NewLevels
