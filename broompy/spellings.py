@@ -121,7 +121,7 @@ OPTIONS = [
     Phrase("level alpha", "level = 0.9", "conf_level=0.9"),
     Phrase("se", "se.fit = TRUE", "se_fit=True"),
     Phrase("type", 'type.predict = "response"', 'type_predict="response"'),
-    Phrase("typ", 'type = "II"', "type=2"),
+    Phrase("", 'type = "II"', "type=2"),
     Phrase("test_statistic", 'test.statistic = "F"', 'test="F"'),
     Phrase("cov_type white_adjust vcov_", 'white.adjust = "hc1"', 'vcov="HC1"'),
     Phrase("control", "control = glm.control(maxit = 50)", "maxit=50"),

@@ -9,6 +9,7 @@ import pytest
 from broompy.frames.groups import code_integers, name_groups, split_groupby, with_keys
 
 ROWS = 40
+pytestmark = pytest.mark.filterwarnings("ignore::broompy.DataWarning")  # The keys are dirty.
 
 
 @pytest.fixture(scope="module")

@@ -30,9 +30,9 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
     """
     names, dtypes, needed = frame.columns.tolist(), frame.dtypes.tolist(), set(needed)
     is_needed = np.array([name in needed for name in names], bool)
-    is_lent = (
-        np.array(list(map(_is_lendable, dtypes)), bool) & ~is_needed & (frame.size > FEW_CELLS)
-    )
+    # What an earlier snapshot borrowed may have changed since, so it stays under watch.
+    may_lend = frame.size > FEW_CELLS or BORROWED in frame.attrs
+    is_lent = np.array([may_lend and _is_lendable(dtype) for dtype in dtypes], bool) & ~is_needed
     for name in needed.intersection(names):
         check_unchanged(frame, name)
     kept = frame.copy(deep=False)
@@ -67,22 +67,6 @@ def _is_lendable(dtype: Any) -> bool:
 
 def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.itemsize <= 8
-
-
-def _copies(columns: list[Any], rows: int) -> list[Any]:
-    """Floats share one allocation, which the system hands over in half the time of many."""
-    is_float = [values.dtype == np.float64 for values in columns]
-    room = iter(np.empty((sum(is_float), rows)))
-    places = [next(room) if wanted else None for wanted in is_float]
-
-    def copy(pair: tuple[Any, Any]) -> Any:
-        values, place = pair
-        if place is None:
-            return _copied(values)
-        place[:] = values
-        return place
-
-    return over_columns(copy, zip(columns, places, strict=True), rows)
 
 
 def _copied(values: Any) -> Any:
