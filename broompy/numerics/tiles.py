@@ -19,6 +19,9 @@ T = TypeVar("T")
 
 # Smaller tiles fit the cache better, but their threads then mostly wait for the interpreter lock.
 CELLS_PER_TILE = 2**19
+# Several tiles reuse each other's memory. One as large as the data is fresh in every pass, and
+# that doubles the time of a fit to 30,000 rows.
+FEWEST_TILES, SMALLEST_TILE = 4, 2**16
 
 
 class Predictors(Protocol):
@@ -240,7 +243,9 @@ class Tiles(Rows):
     @cached_property
     def blocks(self) -> list[Block]:
         columns = self.width + 1
-        rows = max(CELLS_PER_TILE // max(columns, 6), 4 * columns, 4096) // SLAB * SLAB
+        most = CELLS_PER_TILE // max(columns, 6)
+        share = max(self.cells // FEWEST_TILES, SMALLEST_TILE) // columns + 2 * SLAB
+        rows = max(min(most, share), 4 * columns, 4096) // SLAB * SLAB
         return self.layout.blocks(rows, columns)
 
     def _tile(self, block: Block) -> Tile:
