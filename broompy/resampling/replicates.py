@@ -92,7 +92,15 @@ class LoopedReplicates(Replicates):
 
     @classmethod
     def of(cls, fit: Fit[Any], refit: Callable[[int], Fit[Any]], times: int) -> Self:
-        return cls(fit, refit, for_each_replicate(times, lambda item: refit(item).tidy()))
+        tables, original = for_each_replicate(times, lambda item: refit(item).tidy()), fit.tidy()
+        fitted = (own for own in tables if not isinstance(own, ValueError))
+        if count := sum(not _has_terms_of(own, original) for own in fitted):
+            warn(
+                f"{count:,} of {times:,} replicates lack a level or a class, and intervals leave "
+                "them out. Pool rare ones with `fct_lump`.",
+                GroupFitWarning,
+            )
+        return cls(fit, refit, tables)
 
     @property
     def _keys(self) -> pd.DataFrame:
@@ -130,14 +138,19 @@ class LoopedReplicates(Replicates):
     def _replicated(self) -> Replicated:
         """Where a level is missing, the other terms may have another baseline, so none counts."""
         original = self.original.tidy().loc[:, :"estimate"]
-        labels, values = original.columns[:-1], np.full((len(self), len(original)), np.nan)
+        values = np.full((len(self), len(original)), np.nan)
         for position in self._fitted():
             own: Any = self._tables[position]
-            if all(own[label].equals(original[label]) for label in labels):
+            if _has_terms_of(own, original):
                 values[position] = own["estimate"]
         expected = is_coefficient(original) & original["estimate"].notna().to_numpy()
         values[(np.isnan(values) & expected).any(axis=1)] = np.nan
         return Replicated(original, values)
+
+
+def _has_terms_of(tidied: pd.DataFrame, original: pd.DataFrame) -> bool:
+    labels = original.columns[: original.columns.tolist().index("estimate")]
+    return all(tidied[label].equals(original[label]) for label in labels)
 
 
 def is_coefficient(tidied: pd.DataFrame) -> Booleans:

@@ -199,3 +199,12 @@ def test_a_statistic_survives_resamples_without_a_level_that_it_looks_up():
         found = bp.bootstrap(frame, 30, statistic=lambda d: d.groupby("g").y.sum()["rare"], seed=1)
     counts = bp.bootstrap(frame, 30, statistic=lambda d: (d.g == "rare").sum(), seed=1).tidy()
     assert found.conf_int().times.item() == (counts.estimate > 0).sum() < 30
+
+
+def test_replicates_that_lack_a_class_are_counted_in_a_warning(trial):
+    frame = trial.assign(a=trial.a.mask(trial.index == 0, "rare"))
+    drawn = bp.RStream(2).sample(len(frame), 12 * len(frame), replace=True).reshape(12, -1)
+    lacking = (drawn != 0).all(axis=1).sum()
+    with pytest.warns(bp.GroupFitWarning, match=f"^{lacking} of 12 replicates lack"):
+        fits = bp.bootstrap(bp.multinom("a ~ 1", frame), 12, seed=2)
+    assert set(fits.conf_int().times) == {12 - lacking}
