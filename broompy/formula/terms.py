@@ -5,6 +5,7 @@ import itertools
 import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from broompy.conditions import FormulaError, FormulaWarning, warn
 from broompy.formula.syntax import (
@@ -71,6 +72,15 @@ class Terms:
 
 def read_terms(text: str, columns: Sequence[Hashable], *, allow_bars: bool = False) -> Terms:
     """Expand a formula. `columns` are what `.` may stand for."""
+    terms, cautions = _expand(text, tuple(columns), allow_bars)
+    for caution in cautions:
+        warn(caution, FormulaWarning)
+    return terms
+
+
+@lru_cache(maxsize=32)
+def _expand(text: str, columns: tuple[Hashable, ...], allow_bars: bool) -> tuple[Terms, list[str]]:
+    """Cached, because simulations and loops over groups fit one formula many times."""
     left, right = parse_formula(text)
     algebra = _Algebra(text, columns, names_in(left) if left else [])
     response = algebra.variable(left) if left else 0
@@ -95,9 +105,8 @@ def read_terms(text: str, columns: Sequence[Hashable], *, allow_bars: bool = Fal
                 f"`{variable.label}` is a random effect, which `lmer` and `glmer` fit. For a fixed "
                 "effect of each group write `+ factor(group)`, and for a logical or `I(a | b)`."
             )
-    for caution in algebra.cautions:
-        warn(caution, FormulaWarning)
-    return Terms(formula, variables, terms, left is not None, algebra.has_intercept)
+    expansion = Terms(formula, variables, terms, left is not None, algebra.has_intercept)
+    return expansion, algebra.cautions
 
 
 def _coded(ordered: list[int], variables: Sequence[Variable]) -> Iterator[tuple[int, Term]]:
