@@ -358,7 +358,10 @@ def _held(name: str, value: pd.Series) -> str:
     if is_packed(value):
         return f"the means of `{name}`"
     is_number = value.dtype.kind == "f"
-    return f"`{name}` = {f'{as_numbers(value, name)[0]:.5g}' if is_number else value.iloc[0]}"
+    if not is_number:
+        return f"`{name}` = {value.iloc[0]}"
+    number = as_numbers(value, name)[0]
+    return f"`{name}` = {number:{',.0f' if 99_999 < abs(number) < 1e15 else '.5g'}}"
 
 
 def _scale_note(model: Model) -> tuple[str, ...]:
