@@ -42,7 +42,7 @@ def test_edits_to_shared_arrays_never_change_a_fit(share, rows):
     arrays["x"][3] = 9
     assert_frame_equal(fit.tidy(cluster="firm"), expected)
     arrays["firm"][7] += 1
-    if share is SHARING["Arrow dtypes"] or rows < ROWS_WORTH_THREADS:  # These are copied.
+    if share is SHARING["Arrow dtypes"]:
         assert_frame_equal(fit.tidy(cluster="firm"), expected)
     else:
         with pytest.raises(ValueError, match="`firm` was changed"):

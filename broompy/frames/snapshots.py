@@ -12,8 +12,6 @@ from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
 from broompy.frames.typing import Integers
 from broompy.parallel import over_columns
 
-# A frame this small is copied whole, which costs less than watching it.
-FEW_CELLS = 2**13
 _PANDAS_3 = int(pd.__version__.split(".")[0]) >= 3
 
 
@@ -30,9 +28,7 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Hashable]) -> pd.DataFrame:
     """
     names, dtypes, needed = frame.columns.tolist(), frame.dtypes.tolist(), set(needed)
     is_needed = np.array([name in needed for name in names], bool)
-    # What an earlier snapshot borrowed may have changed since, so it stays under watch.
-    may_lend = frame.size > FEW_CELLS or BORROWED in frame.attrs
-    is_lent = np.array([may_lend and _is_lendable(dtype) for dtype in dtypes], bool) & ~is_needed
+    is_lent = np.array(list(map(_is_lendable, dtypes)), bool) & ~is_needed
     for name in needed.intersection(names):
         check_unchanged(frame, name)
     kept = frame.copy(deep=False)
