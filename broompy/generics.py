@@ -19,7 +19,7 @@ from broompy.dispatch import (
     method_for,
 )
 from broompy.frames.groups import check_key_names
-from broompy.frames.sources import as_frame, is_table
+from broompy.frames.tables import as_frame, is_table
 from broompy.parallel import with_progress
 
 

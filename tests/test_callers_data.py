@@ -15,8 +15,7 @@ from pandas.testing import assert_frame_equal
 import broompy as bp
 from broompy.frames.partitions import as_partitions
 from broompy.frames.snapshots import snapshot
-from broompy.frames.sources import as_frame, column
-from broompy.frames.tables import modelled_levels, with_modelled
+from broompy.frames.tables import as_frame, column, modelled_levels, with_modelled
 from broompy.parallel import ROWS_WORTH_THREADS
 
 SHARING = {

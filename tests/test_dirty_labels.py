@@ -11,7 +11,7 @@ import broompy as bp
 from broompy.frames.columns import as_numbers, unsorted_factor
 from broompy.frames.groups import find_groups, split_groupby
 from broompy.frames.levels import merge_levels
-from broompy.frames.sources import no_such_column
+from broompy.frames.tables import no_such_column
 from broompy.frames.text_checks import check_numbers_as_text
 
 NUMBERS = range(1, 29)

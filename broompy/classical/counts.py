@@ -16,7 +16,7 @@ from broompy.classical.variables import TestInput, TestVariable, formula_call, m
 from broompy.conditions import quietly
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import Levels, level_label
-from broompy.frames.sources import as_frame, is_table
+from broompy.frames.tables import as_frame, is_table
 from broompy.frames.text_checks import check_spellings
 from broompy.frames.typing import Floats
 

@@ -14,7 +14,7 @@ from broompy.arguments import strict
 from broompy.classical.samples import split
 from broompy.classical.variables import Evaluated, evaluated
 from broompy.formula import formula_and_data
-from broompy.formula.model_frame import rows_in
+from broompy.formula.variables import rows_in
 from broompy.frames.groups import split_groupby, with_keys
 from broompy.frames.typing import Grouped
 from broompy.generics import augment

@@ -9,12 +9,12 @@ import pandas as pd
 from broompy.arguments import plural
 from broompy.conditions import FormulaError
 from broompy.formula import formula_and_data, variables_of
-from broompy.formula.model_frame import rows_in
 from broompy.formula.syntax import Call, parse_formula, spell
+from broompy.formula.variables import rows_in
 from broompy.frames.columns import as_numbers, sorted_factor, unsorted_factor
 from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor
-from broompy.frames.sources import as_frame, as_series, is_table
+from broompy.frames.tables import as_frame, as_series, is_table
 from broompy.frames.text_checks import check_numbers_as_text, check_spellings, warn_of_lost_labels
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
 

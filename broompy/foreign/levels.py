@@ -8,7 +8,7 @@ import pandas as pd
 
 from broompy.frames.categories import refuse_unseen
 from broompy.frames.columns import kind_of, unsorted_factor
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 
 
 def formula_levels(spec: Any) -> dict[str, Sequence[Hashable]]:

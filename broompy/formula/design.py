@@ -1,11 +1,10 @@
 """A formula learned into plain data, which can then code any block of rows."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from broompy.formula.contrast_matrices import (
     Scheme,
 )
 from broompy.formula.contrasts import (
-    MAX_POLY_LEVELS,
     Coding,
     Descriptions,
     FactorCoding,
@@ -28,11 +26,12 @@ from broompy.formula.contrasts import (
     Pieces,
     describe_columns,
 )
+from broompy.formula.factor_checks import check_factor, check_labels
+from broompy.formula.factors import check_seen
 from broompy.formula.learning import Facts, NotLearnedYet
 from broompy.formula.level_tables import LevelTable
-from broompy.formula.model_frame import ModelFrame, missing_in
-from broompy.formula.recipe import Recipe
-from broompy.formula.syntax import Name, names_in, walk
+from broompy.formula.model_frame import ModelFrame, Recipe
+from broompy.formula.syntax import names_in
 from broompy.formula.terms import MAX_COLUMNS, Terms
 from broompy.formula.values import (
     ExpressionError,
@@ -40,12 +39,12 @@ from broompy.formula.values import (
     Matrix,
     Numbers,
     PerRow,
+    describe,
     to_labels,
 )
 from broompy.frames.categories import are_intervals
-from broompy.frames.levels import Levels
-from broompy.frames.text_checks import check_numbers_as_text, check_spellings
-from broompy.frames.typing import Integers
+from broompy.frames.text_checks import check_numbers_as_text
+from broompy.frames.typing import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -184,14 +183,14 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
         recipe, [name for name, v in frame.values.items() if _is_factor(v)]
     )
     for name, table in levels.items():
-        _check_labels(frame, name, table.levels)
+        check_labels(frame, name, table.levels)
     codings: dict[str, Coding] = {}
     for name in recipe.predictors:
         value = frame.values[name]
         if name in levels:
             contrast = contrasts.get(name) or _own_contrast(value, levels[name])
             codings[name] = coding = FactorCoding(levels[name], contrast)
-            _check_factor(frame, name, coding)
+            check_factor(frame, name, coding)
         else:
             codings[name] = NumericCoding(value.suffixes if isinstance(value, Matrix) else ("",))
     response, parts = frame.values.get(recipe.response.label), _parts(recipe.terms, codings)
@@ -242,55 +241,6 @@ def _chosen_contrasts(recipe: Recipe, factors: list[str]) -> dict[str, Scheme]:
     return chosen
 
 
-def _check_labels(frame: ModelFrame, name: str, levels: Levels) -> None:
-    variable = frame.recipe.variables[name]
-    # Text that a call made, as `ifelse` does, is meant to be text.
-    is_as_stored = all(
-        isinstance(n, Name) or getattr(n, "function", "") == "I" for n in walk(variable.node)
-    )
-    if is_as_stored and getattr(frame.values[name], "is_text", False):
-        check_numbers_as_text(variable.label, levels, error=variable.error)
-    check_spellings(variable.column_name, levels)
-
-
-def _check_factor(frame: ModelFrame, name: str, coding: FactorCoding) -> None:
-    variable, levels = frame.recipe.variables[name], coding.table.levels
-    if frame.scope.groups is None and len(levels) == 1:
-        raise variable.error(
-            f"`{name}` has only the level {listing(levels)} in the complete rows, and a factor "
-            f"needs two. {_why_one_level(frame, name)}"
-        )
-    if coding.is_polynomial and coding.table.counts.max(initial=0) > MAX_POLY_LEVELS:
-        raise variable.error(
-            f"`{name}` is ordered, and polynomial contrasts take {MAX_POLY_LEVELS} levels at most. "
-            f"Pass `contrasts={{{name!r}: 'treatment'}}`."
-        )
-    if coding.contrast not in SCHEMES.values():
-        try:
-            _ = coding.matrices
-        except ValueError as error:
-            where = "" if frame.scope.group_count == 1 else ", for one of the groups"
-            raise variable.error(f"In `{name}`{where}: {error}") from None
-
-
-def _why_one_level(frame: ModelFrame, name: str) -> str:
-    """Name the variables that are missing on the rows that have other levels."""
-    value = frame.values[name]
-    assert isinstance(value, Labels)
-    others = (value.codes >= 0) & (value.codes != frame.on_kept_rows(value.codes)[0])
-    if frame.chosen is not None:
-        others &= frame.chosen
-    gaps = Counter(
-        {other: int((missing_in(v) & others).sum()) for other, v in frame.values.items()}
-    )
-    if culprits := [frame.recipe.variables[n].column_name for n, _ in (+gaps).most_common()]:
-        return (
-            f"The rows with its other levels lack a value for {listing(culprits)}. Fill those in, "
-            "or leave one of these variables out of the formula."
-        )
-    return "Leave it out of the formula."
-
-
 def _check_width(design: Design) -> None:
     if design.width > MAX_COLUMNS:
         width, label = max(zip(design.term_widths, design.term_labels, strict=True))
@@ -299,3 +249,103 @@ def _check_width(design: Design) -> None:
             f"The widest term is `{label}`, with {width:,}. Leave out IDs, merge rare levels, "
             "or cross fewer variables."
         )
+
+
+@dataclass(frozen=True)
+class DesignMatrix:
+    """A design with each predictor's values: numbers, or the rank of each row's level.
+
+    It writes any of its rows on demand, so that the whole matrix is never held.
+    """
+
+    design: Design
+    arrays: dict[str, Any]
+    groups: Integers | None
+
+    @classmethod
+    def of(cls, design: Design, frame: ModelFrame) -> "DesignMatrix":
+        arrays = {name: encode(design, frame, name) for name in design.recipe.predictors}
+        return cls(design, arrays, frame.scope.groups)
+
+    @property
+    def width(self) -> int:
+        return self.design.width
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.design.has_intercept
+
+    def split_dummies(self, least: int) -> "tuple[slice, Integers, DesignMatrix] | None":
+        """Set apart the widest term that is just `least` or more dummies of one factor.
+
+        Return its columns, each row's dummy counted from 1 (0 for none), and the other columns.
+        """
+        design = self.design
+        for term in sorted(range(len(design.parts)), key=design.term_widths.__getitem__)[::-1]:
+            (name, coding), *others = design.parts[term]
+            if design.term_widths[term] < least:
+                break
+            if not others and isinstance(coding, FactorCoding) and coding.is_dummies:
+                start = design.has_intercept + sum(design.term_widths[:term])
+                codes = self.arrays[name].astype(np.intp) + (coding.contrast == DUMMIES)
+                rest = replace(design, parts=design.parts[:term] + design.parts[term + 1 :])
+                return slice(start, start + coding.width), codes, replace(self, design=rest)
+        return None
+
+    def fill(self, rows: slice | Integers, out: Floats) -> None:
+        """Write `out`, shaped (columns, groups, rows). Each line of `rows` is in one group."""
+        start = int(self.has_intercept)
+        out[:start] = 1
+        for parts, width in zip(self.design.parts, self.design.term_widths, strict=True):
+            target = out[start : start + width]
+            start += width
+            (name, coding), *others = parts
+            self._fill_variable(name, coding, rows, target[: coding.width])
+            filled = coding.width
+            for name, coding in others:
+                further = np.empty((coding.width, *out.shape[1:]))
+                self._fill_variable(name, coding, rows, further)
+                # Last to first, so that the product so far is overwritten only at the end.
+                for i in reversed(range(coding.width)):
+                    np.multiply(target[:filled], further[i], out=target[i * filled :][:filled])
+                filled *= coding.width
+
+    def _fill_variable(
+        self, name: str, coding: Coding, rows: slice | Integers, out: Floats
+    ) -> None:
+        values = self.arrays[name]
+        if isinstance(coding, FactorCoding):
+            ranks = values[None, rows] if isinstance(rows, slice) else values.take(rows)
+            owners = np.zeros(1, int)
+            if self.groups is not None and ranks.size:
+                owners = self.groups[[rows.start] if isinstance(rows, slice) else rows[:, 0]]
+            coding.fill(ranks, owners, out)
+        elif isinstance(rows, slice):
+            out[:, 0] = values[..., rows]
+        elif values.flags.c_contiguous:
+            # Without "wrap", NumPy buffers the result in order to check the bounds.
+            np.take(np.atleast_2d(values), rows, axis=1, out=out, mode="wrap")
+        else:  # `take` would first copy the whole strided column, for every block.
+            out[...] = values[..., rows]
+
+
+def encode(design: Design, frame: ModelFrame, name: str) -> Any:
+    """Return a variable as the design knows it, refusing other types and unseen levels."""
+    value, variable = frame.values[name], design.recipe.variables[name]
+    if name not in design.levels:
+        if isinstance(value, Labels) and value.codes.max(initial=-1) < 0:
+            return np.full(len(value), np.nan)
+        if isinstance(value, Labels):
+            raise variable.error(
+                f"`{name}` was numeric in the fit, but is {describe(value)} here. Convert it with "
+                "`pd.to_numeric` or `pd.to_datetime`."
+            )
+        return value.values
+    assert not isinstance(value, Matrix)
+    labels, table = to_labels(value), design.levels[name]
+    ranks = table.ranks(labels, frame.scope.groups)
+    try:
+        check_seen(labels, ranks, table.levels, frame.complete)
+    except ExpressionError as error:
+        raise variable.error(f"In `{name}`: {error}") from None
+    return ranks

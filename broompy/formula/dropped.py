@@ -8,8 +8,7 @@ import numpy as np
 
 from broompy.arguments import listing, plural
 from broompy.conditions import DataWarning, warn
-from broompy.formula.model_frame import ModelFrame, missing_in
-from broompy.formula.recipe import SUBSET, Recipe
+from broompy.formula.model_frame import SUBSET, ModelFrame, Recipe, missing_in
 from broompy.formula.syntax import Call, Literal, Name, names_in, walk
 from broompy.formula.values import Labels, from_series
 from broompy.frames.text_checks import warn_of_lost_labels

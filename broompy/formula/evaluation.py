@@ -45,7 +45,7 @@ from broompy.formula.values import (
     from_series,
     to_array,
 )
-from broompy.frames.sources import no_such_column
+from broompy.frames.tables import no_such_column
 from broompy.frames.typing import Integers
 
 T = TypeVar("T")

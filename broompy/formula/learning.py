@@ -28,7 +28,7 @@ from broompy.formula.values import (
     to_labels,
 )
 from broompy.frames.columns import kind_of, time_zone
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 from broompy.frames.typing import Booleans, Floats, Integers
 
 # Bases are held whole, unlike the design. Past WIDE_BASES columns they may fill only 2 GB.

@@ -11,8 +11,7 @@ import pyarrow as pa
 from broompy.arguments import plural
 from broompy.frames.columns import as_numbers
 from broompy.frames.snapshots import same_values
-from broompy.frames.sources import as_frame, column
-from broompy.frames.tables import spread_rows, with_columns
+from broompy.frames.tables import as_frame, column, spread_rows, with_columns
 from broompy.frames.typing import Floats, FrameLike, Integers
 
 # Rows to predict for, in memory: a table, a dict of columns or values, or one row.

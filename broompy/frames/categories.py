@@ -11,7 +11,7 @@ import pandas as pd
 from broompy.arguments import listing, strict, suggest
 from broompy.frames.columns import as_factor, unsorted_factor
 from broompy.frames.levels import Factor, Levels, level_label, match_levels
-from broompy.frames.sources import as_series
+from broompy.frames.tables import as_series
 from broompy.frames.typing import Booleans, ColumnLike, Integers
 
 Labelled = TypeVar("Labelled", bound=Factor)

@@ -12,8 +12,7 @@ from pandas.api.typing import DataFrameGroupBy
 from broompy.arguments import listing
 from broompy.frames.columns import is_mixed, kind_of, unsorted_factor
 from broompy.frames.levels import match_levels, spelt_alike
-from broompy.frames.sources import column
-from broompy.frames.tables import table
+from broompy.frames.tables import column, table
 from broompy.frames.text_checks import check_spellings, warn_of_lost_labels
 
 

@@ -14,8 +14,8 @@ from broompy.inference.drop1 import single_changes
 from broompy.inference.results import Anova, fit_of, labels
 from broompy.inference.submodels import TermKeys, batch_of, term_keys, without
 from broompy.models.batch import Batch
-from broompy.models.fit import Fitted, as_fit
 from broompy.models.glm_batch import GeneralizedBatch
+from broompy.models.verbs import Fitted, as_fit
 from broompy.numerics.irls import fit_irls
 
 

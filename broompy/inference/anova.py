@@ -17,7 +17,7 @@ from broompy.inference.wald import compare_by_wald, wald_tests
 from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import model_of
+from broompy.models.verbs import model_of
 from broompy.results import Collection, Looped
 
 SumsType = Literal[1, 2, 3, "I", "II", "III"]

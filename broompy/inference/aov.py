@@ -19,12 +19,13 @@ from broompy.frames.typing import Data, Floats, Grouped, Integers
 from broompy.inference.anova import anova
 from broompy.inference.deviance_tests import deviance_test
 from broompy.inference.results import ResultTable, labels
-from broompy.models.fit import Fitted, Fitter, as_fit, notes_on_data
+from broompy.models.fit import notes_on_data
 from broompy.models.fitting import SampleOptions, finish, make_sample, read_data
 from broompy.models.lm import LinearBatch, LinearFit, SeveralResponses
 from broompy.models.many import FitCollection, fit_each
 from broompy.models.responses import column_response, numeric_response
 from broompy.models.sample import GroupedFrame
+from broompy.models.verbs import Fitted, Fitter, as_fit
 from broompy.numerics.least_squares import solve
 from broompy.numerics.products import norms
 from broompy.numerics.tiles import Predictors, Tiles, without_offset

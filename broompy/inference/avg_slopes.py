@@ -12,7 +12,7 @@ import scipy
 from broompy.arguments import check_level, strict
 from broompy.conditions import collected_warnings, quietly
 from broompy.display import Display
-from broompy.formula.recipe import OFFSET
+from broompy.formula.model_frame import OFFSET
 from broompy.formula.values import is_packed
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.groups import check_key_names, group_by_columns
@@ -31,8 +31,8 @@ from broompy.models.base import Linearised, Model
 from broompy.models.binding import Binding
 from broompy.models.clusters import Clusters, united
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import model_of
 from broompy.models.responses import describe_success
+from broompy.models.verbs import model_of
 from broompy.numerics.distributions import critical_value, two_sided_p
 from broompy.parallel import in_threads
 from broompy.results import Collection, Looped, Result

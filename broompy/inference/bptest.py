@@ -10,8 +10,8 @@ from broompy.conditions import collected_warnings, quietly
 from broompy.frames.typing import Floats
 from broompy.inference.combinations import for_each_fit
 from broompy.inference.submodels import batch_of
-from broompy.models.fit import as_fit
 from broompy.models.lm import LinearBatch
+from broompy.models.verbs import as_fit
 from broompy.numerics.distributions import chi_squared_p
 from broompy.numerics.least_squares import solve
 from broompy.numerics.tiles import Rows, Tile, Tiles

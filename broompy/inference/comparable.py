@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from broompy.formula.recipe import WEIGHTS
+from broompy.formula.model_frame import WEIGHTS
 from broompy.models.base import Model
-from broompy.numerics.layout import Resampling
 from broompy.numerics.multinomial import share_name
+from broompy.numerics.resamples import Resampling
 from broompy.numerics.tiles import Tiles
 
 
@@ -64,5 +64,5 @@ def _used(tiles: Tiles, vector: str) -> Any:
     if vector not in tiles.vectors:
         return 1
     order = tiles.layout.order
-    rows = order.population if isinstance(order, Resampling) else order
+    rows = order if isinstance(order, np.ndarray | None) else order.population
     return tiles.vectors[vector] if rows is None else tiles.vectors[vector].take(rows)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from broompy.arguments import listing, strict
 from broompy.conditions import collected_warnings, quietly
-from broompy.formula.recipe import OFFSET
+from broompy.formula.model_frame import OFFSET
 from broompy.formula.syntax import Name, names_in
 from broompy.formula.terms import read_terms
 from broompy.formula.values import Numbers, is_packed
@@ -32,8 +32,8 @@ from broompy.inference.reference_grid import (
 )
 from broompy.models.base import Model
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import model_of
 from broompy.models.scales import prediction_scale
+from broompy.models.verbs import model_of
 from broompy.results import Collection
 
 Specs = str | Sequence[str]

@@ -17,8 +17,8 @@ from broompy.inference.results import Cells, ResultTable, labels
 from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import model_of
 from broompy.models.mixed.model import MixedModel
+from broompy.models.verbs import model_of
 from broompy.numerics.distributions import chi_squared_p, critical_value, f_p, wald_statistic
 from broompy.results import Collection, Looped
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import listing, suggest
-from broompy.formula.recipe import OFFSET
+from broompy.formula.model_frame import OFFSET
 from broompy.formula.values import Matrix, is_packed
 from broompy.frames.columns import as_factor, as_numbers, kind_of
 from broompy.frames.levels import Levels, level_label, match_levels, merge_levels

@@ -16,8 +16,9 @@ from broompy.inference.add1 import addable, among, gains, scope_terms, with_term
 from broompy.inference.drop1 import single_changes
 from broompy.inference.submodels import TermKeys, batch_of, losses, term_keys
 from broompy.models.batch import Batch
-from broompy.models.fit import Fit, Fitted, as_fit
+from broompy.models.fit import Fit
 from broompy.models.many import FitCollection, FitLoop
+from broompy.models.verbs import Fitted, as_fit
 
 F = TypeVar("F", bound=Fit[Any])
 Range = str | Fit[Any] | Mapping[Literal["lower", "upper"], str | Fit[Any]] | None

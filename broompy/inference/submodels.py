@@ -12,7 +12,7 @@ from broompy.formula.terms import Terms, read_terms
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Model
 from broompy.models.batch import Batch
-from broompy.models.fit import model_of
+from broompy.models.verbs import model_of
 
 # The labels of terms by their variables, so that `a:b` is the same as `b:a`.
 TermKeys = dict[frozenset[str], str]

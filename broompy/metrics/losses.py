@@ -8,7 +8,7 @@ import numpy as np
 from broompy.arguments import listing
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import match_levels
-from broompy.frames.sources import as_frame, column
+from broompy.frames.tables import as_frame, column
 from broompy.frames.typing import Floats, FrameLike
 from broompy.metrics.engine.arithmetic import Arithmetic, Task, mean_of
 from broompy.metrics.engine.classes import ClassSet

@@ -10,7 +10,7 @@ from pandas.api.typing import DataFrameGroupBy
 from broompy.arguments import listing, strict
 from broompy.frames.columns import kind_of
 from broompy.frames.partitions import as_partitions
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.metrics.areas import roc_auc
 from broompy.metrics.classification import accuracy, kap
 from broompy.metrics.engine.classes import EventLevel

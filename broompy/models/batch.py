@@ -187,8 +187,10 @@ class Batch(Model):
                 columns["arbitrary"] = moved.any(axis=1) & ~tile.each(unfitted)
             return columns
 
+        work = statistics if directions is None and not unfitted.any() else on_tile
+
         def predict(binding: Binding) -> dict[str, Any]:
-            columns = binding.tiles.collect(on_tile)
+            columns = binding.tiles.collect(work)
             if directions is not None and (count := columns.pop("arbitrary").sum()):
                 warn(
                     f"The predictions for {count:,} of the new rows depend on coefficients that "

@@ -10,23 +10,18 @@ import pandas as pd
 
 from broompy.arguments import listing, plural
 from broompy.conditions import collected_warnings
-from broompy.formula.design import Design
+from broompy.formula.design import Design, DesignMatrix
 from broompy.formula.learning import Facts, Scope
-from broompy.formula.matrix import DesignMatrix
-from broompy.formula.model_frame import ModelFrame, evaluate_frame
-from broompy.formula.recipe import OFFSET, WEIGHTS, Recipe
+from broompy.formula.model_frame import OFFSET, WEIGHTS, ModelFrame, Recipe, evaluate_frame
 from broompy.formula.syntax import names_in
 from broompy.formula.values import Numbers, to_labels
 from broompy.frames.align import at_rows
 from broompy.frames.groups import find_groups, name_groups
 from broompy.frames.snapshots import own_columns
-from broompy.frames.sources import column, no_such_column
-from broompy.frames.tables import spread_rows, table
+from broompy.frames.tables import column, no_such_column, spread_rows, table
 from broompy.frames.typing import Data, Floats, Integers
-from broompy.models.outcomes import SeenOutcomes
-from broompy.models.responses import ReadResponse
-from broompy.numerics.layout import Layout
-from broompy.numerics.tiles import OneHot, Tiles
+from broompy.models.responses import ReadResponse, SeenOutcomes
+from broompy.numerics.tiles import Layout, OneHot, Tiles
 
 # From this many dummies of one factor, counting by level beats dense products.
 MANY_DUMMIES = 24

@@ -8,7 +8,7 @@ import pandas as pd
 from broompy.formula.syntax import Name
 from broompy.formula.terms import read_terms
 from broompy.frames.groups import check_key_spellings, group_by_columns
-from broompy.frames.sources import as_series, column_or_values, no_such_column
+from broompy.frames.tables import as_series, column_or_values, no_such_column
 from broompy.frames.typing import Floats, Integers
 from broompy.models.binding import Binding
 from broompy.models.sample import MOST_GROUP_CELLS, Sample

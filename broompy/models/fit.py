@@ -1,163 +1,29 @@
-"""What a caller holds: a model behind the three verbs, and for one fit its numbers by name."""
+"""One fit as a caller holds it, with its numbers by name."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar, Unpack
+from typing import Any, Literal, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import check_level, listing, plural, strict
 from broompy.conditions import quietly
-from broompy.dispatch import by_name, generic
 from broompy.display import Display
-from broompy.formula.syntax import names_in
-from broompy.formula.terms import read_terms
-from broompy.formula.update import update_formula
-from broompy.frames.groups import keyed_table
 from broompy.frames.partitions import as_partitions
-from broompy.frames.sources import as_frame
-from broompy.frames.tables import table
-from broompy.frames.typing import Data, Floats
-from broompy.models.augment import augment_model
+from broompy.frames.tables import as_frame, table
+from broompy.frames.typing import Floats
 from broompy.models.base import ConfMethod, Interval, Model, Request
+from broompy.models.batch import Batch, MeanBatch
 from broompy.models.binding import Binding, NewData, NewLevels
-from broompy.models.coefficients import tidy_model
 from broompy.models.covariance import CovarianceOptions
+from broompy.models.verbs import Fitted
 from broompy.numerics.distributions import two_sided_p
-from broompy.results import Collection, Result
 
 M = TypeVar("M", bound=Model, covariant=True)
+B = TypeVar("B", bound=Batch)
+MB = TypeVar("MB", bound=MeanBatch)
 
 _R_NAMES = {".fitted": "fit", ".lower": "lwr", ".upper": "upr", ".se.fit": "se.fit"}
-
-
-class Fitter(NamedTuple):
-    """The function that made a fit, with those of its arguments that aren't the sample's.
-
-    `tied` maps "formula" or an argument to those that no longer hold when it changes.
-    """
-
-    function: Callable[..., Any]
-    arguments: Mapping[str, Any]
-    tied: Mapping[str, tuple[str, ...]] = {}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Fitted(Result, Generic[M]):
-    """What one fit and a collection of fits share. A collection's tables have its keys first."""
-
-    _model: M
-    _fitter: Fitter | None = None
-
-    @property
-    def formula(self) -> str:
-        """The formula as it was written."""
-        return self._model.formula
-
-    @strict
-    def tidy(
-        self,
-        *,
-        conf_int: bool = False,
-        conf_level: float = 0.95,
-        conf_method: ConfMethod | None = None,
-        exponentiate: bool = False,
-        split_terms: bool = False,
-        **covariance: Unpack[CovarianceOptions],
-    ) -> pd.DataFrame:
-        """Return a row per coefficient. An aliased one keeps its row, with NaN.
-
-        Parameters
-        ----------
-        conf_int, conf_level
-            Add `conf.low` and `conf.high`.
-        conf_method
-            By default R's: the profile for a GLM, and Wald's with a robust covariance.
-        exponentiate
-            Exponentiate the estimates and limits, as for odds ratios, but not the errors.
-        split_terms
-            Add each term's `variable` and `level`.
-        vcov, cluster, lag, adjust
-            A robust covariance: "HC0" to "HC3", "HAC" with its `lag`, or a matrix. `cluster` is
-            a column's name, a list of names, a formula or values.
-        """
-        model, level = self._model.with_covariance(**covariance), check_level(conf_level)
-        limits = model.limits(level, conf_method) if conf_int else None
-        return tidy_model(model, limits, exponentiate, split_terms)
-
-    @strict
-    def glance(self, **covariance: Unpack[CovarianceOptions]) -> pd.DataFrame:
-        """Return one row for the model. With a robust covariance, an overall test is Wald's."""
-        model = self._model.with_covariance(**covariance)
-        columns = {name: np.array(values) for name, values in model.statistics().items()}
-        return keyed_table(model.sample.keys, np.arange(len(model.nobs)), columns)
-
-    @strict
-    def augment(
-        self,
-        data: Data | None = None,
-        newdata: NewData | None = None,
-        *,
-        se_fit: bool = False,
-        interval: Interval | None = None,
-        conf_level: float = 0.95,
-        type_predict: Literal["link", "response", "prob"] | None = None,
-        type_residuals: Literal["deviance", "pearson"] | None = None,
-        new_levels: NewLevels = "error",
-        **covariance: Unpack[CovarianceOptions],
-    ) -> pd.DataFrame:
-        """Return a row per observation, in the order and with the index of the data.
-
-        Partitioned data gives a stream of its own kind.
-
-        Parameters
-        ----------
-        data
-            The training data, to keep all its rows and columns.
-        newdata
-            Other rows to predict.
-        se_fit, interval, conf_level
-            Add `.se.fit`, and `.lower` and `.upper`.
-        type_predict, type_residuals
-            The scales of a GLM, by default "link" and "deviance". For classes, "prob" gives
-            `.pred_class` and a `.pred_<level>` for each.
-        new_levels
-            "nan" predicts NaN for a level or a group that the fit didn't see.
-        vcov, cluster, lag, adjust
-            The covariance behind `.se.fit` and the intervals, as for `tidy`.
-        """
-        options = se_fit, interval, conf_level, type_predict, type_residuals
-        model = self._model.with_covariance(**covariance)
-        return augment_model(
-            model, Request(newdata is None, True, *options), data, newdata, new_levels
-        )
-
-    def update(self, formula: str | None = None, **arguments: Any) -> Self:
-        """Fit again with another formula, `data` or any other argument, as R's `update`.
-
-        In the formula a dot stands for what was there, as in `". ~ . - x"` and `"log(.) ~ ."`.
-        """
-        if self._fitter is None:
-            raise TypeError(
-                "This refits the model with other terms or rows, which only a fit that broompy "
-                "made can do. Fit it with `broompy.lm` or `broompy.glm`."
-            )
-        function, own, tied = self._fitter
-        changed = [*arguments, *(["formula"] if formula else [])]
-        lapsed = {name for argument in changed for name in tied.get(argument, ())}
-        kept = self._model.sample.arguments() | {n: v for n, v in own.items() if n not in lapsed}
-        if formula is not None:
-            formula = self._updated_formula(formula)
-            if "contrasts" in kept:
-                kept["contrasts"] = _contrasts_in(formula, kept["contrasts"])
-        data = arguments.pop("data") if "data" in arguments else self._model.sample.data
-        return function(formula or self.formula, data, **kept | arguments)
-
-    def _updated_formula(self, change: str) -> str:
-        recipe = self._model.design.recipe
-        named = {name for variable in recipe.terms.variables for name in names_in(variable.node)}
-        return update_formula(self.formula, change, [c for c in recipe.columns if c in named])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -305,12 +171,75 @@ class Fit(Fitted[M]):
         return Display(f"{kind}: {self.formula}", self.tidy(), notes)
 
 
-def _contrasts_in(formula: str, contrasts: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out the contrasts of factors that a formula doesn't have."""
-    terms = read_terms(formula, [], allow_bars=True)
-    variables = [terms.variables[position] for term in terms.terms for position in term.variables]
-    names = {name for v in variables for name in (v.label, v.column_name, *names_in(v.node))}
-    return {name: contrast for name, contrast in contrasts.items() if name in names}
+class LikelihoodFit(Fit[B]):
+    """A fit with a deviance and a likelihood."""
+
+    @property
+    def deviance(self) -> float:
+        """The deviance; for a linear model, the residual sum of squares."""
+        return float(self._statistic("deviance"))
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood."""
+        return float(self._statistic("logLik"))
+
+    @property
+    def aic(self) -> float:
+        """R's AIC, which counts an estimated dispersion as a parameter."""
+        return float(self._statistic("AIC"))
+
+    @property
+    def bic(self) -> float:
+        """R's BIC."""
+        return float(self._statistic("BIC"))
+
+    def _statistic(self, name: str) -> float:
+        return self._model.fit_statistics()[name][0]
+
+
+class RegressionFit(LikelihoodFit[MB]):
+    """A fit with one mean for each row."""
+
+    @property
+    def df_model(self) -> int:
+        """The number of coefficients that were estimated, besides the intercept."""
+        return int(self._model.df_null[0]) - self.df_resid
+
+    @strict
+    def residuals(
+        self,
+        *,
+        type: Literal["deviance", "pearson", "working", "response", "partial"] | None = None,
+    ) -> pd.Series | pd.DataFrame:
+        """Return R's `residuals`: by default "response" for `lm`, and "deviance" for `glm`.
+
+        "partial" adds each term's centred effect to the working residuals, in a column per term.
+        """
+        if type is None:
+            return self.resid
+        binding, kinds = self._model.sample.in_memory("`residuals`"), self._model.residuals()
+        kind = "working" if type == "partial" else type
+        residuals = binding.tiles.collect(lambda tile: {kind: kinds(tile)[kind]})[kind]
+        if type != "partial":
+            return pd.Series(residuals, binding.index.view())
+        matrix, design = binding.matrix(), self._model.design
+        effects = matrix - matrix.mean(axis=0) * design.has_intercept
+        effects *= np.nan_to_num(self._model.estimates[0])
+        terms = enumerate(design.term_labels, start=1)
+        partial = {
+            label: residuals + effects[:, design.assign == i].sum(axis=1) for i, label in terms
+        }
+        return table(partial, binding.index)
+
+    def influence(self) -> pd.DataFrame:
+        """Return what leaving out each row would change, in closed form.
+
+        The columns are R's `rstudent`, `dffits`, `covratio` and `dfbetas`, as `.stud.resid`,
+        `.dffits`, `.covratio` and a `.dfbetas_<term>` for each coefficient.
+        """
+        binding = self._model.sample.in_memory("`influence`")
+        return table(binding.tiles.collect(self._model.influence()), binding.index)
 
 
 def notes_on_data(model: Model) -> list[str]:
@@ -326,26 +255,3 @@ def notes_on_data(model: Model) -> list[str]:
         where = dropped.by_variable(model.design.recipe)
         used += f", {dropped.count:,} dropped for missing values" + (where and f": {where}")
     return [*notes, f"{used}."]
-
-
-@generic
-def as_fit(x: object, purpose: str) -> Fitted[Model]:
-    """Return a fit of ours as it is, or another library's regression as one of ours."""
-    if isinstance(x, Fitted):
-        return x
-    if adopt := by_name(as_fit, x):
-        return adopt(x)
-    if isinstance(x, Collection):
-        raise TypeError(
-            f"`{purpose}` takes these fits one at a time, as in `{purpose}(fits[key])`."
-        )
-    given = f"a fit of {type(x.model).__name__}" if hasattr(x, "model") else type(x).__name__
-    raise TypeError(
-        f"`{purpose}` needs a fit from broompy, such as `lm`'s or `glm`'s, or a fitted OLS, WLS or "
-        f"GLM from statsmodels, not {given}."
-    )
-
-
-def model_of(x: object, purpose: str) -> Model:
-    """Return the model that a function, such as "anova", should work on."""
-    return as_fit(x, purpose)._model

@@ -8,17 +8,18 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from broompy.conditions import FormulaError
 from broompy.formula import Contrast
-from broompy.formula.recipe import formula_and_data, make_recipe
+from broompy.formula.model_frame import formula_and_data, make_recipe
 from broompy.frames.groups import split_groupby
 from broompy.frames.partitions import Partitions, as_partitions
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.frames.typing import ColumnLike
 from broompy.models.base import Model
-from broompy.models.fit import Fit, Fitter
+from broompy.models.fit import Fit
 from broompy.models.many import FitCollection
 from broompy.models.responses import ReadResponse
 from broompy.models.sample import GroupedFrame, MemorySample, Sample
 from broompy.models.streaming import StreamedSample
+from broompy.models.verbs import Fitter
 
 
 class SampleOptions(TypedDict, total=False):
@@ -34,7 +35,7 @@ class SampleOptions(TypedDict, total=False):
 def read_data(first: Any, second: Any) -> tuple[str, pd.DataFrame | GroupedFrame | Partitions]:
     """Take a formula and data of any kind, in either order."""
     formula, data = formula_and_data(first, second)
-    if isinstance(data, GroupedFrame | Partitions):
+    if isinstance(data, pd.DataFrame | GroupedFrame | Partitions):
         return formula, data
     if isinstance(data, DataFrameGroupBy | SeriesGroupBy):
         frame, groups = split_groupby(data)

@@ -11,11 +11,10 @@ import numpy as np
 from broompy.arguments import check_choice, check_count, listing, strict
 from broompy.display import Display
 from broompy.frames.typing import Data, Floats, Grouped, Integers
-from broompy.models.fit import Fitter
+from broompy.models.fit import RegressionFit
 from broompy.models.fitting import SampleOptions, finish, make_sample
 from broompy.models.glm_batch import GeneralizedBatch
 from broompy.models.many import FitCollection
-from broompy.models.regression import RegressionFit
 from broompy.models.reports import (
     DIGITS,
     Summary,
@@ -27,6 +26,7 @@ from broompy.models.reports import (
     together,
 )
 from broompy.models.responses import describe_success, family_response
+from broompy.models.verbs import Fitter
 from broompy.numerics.families import FAMILIES, Family, NegativeBinomial
 from broompy.numerics.irls import Control
 from broompy.numerics.links import LINKS

@@ -18,10 +18,9 @@ from broompy.generics import stack
 from broompy.models.base import ConfMethod, Request, Trouble
 from broompy.models.batch import MeanBatch, RowStatistics
 from broompy.models.binding import NewData
-from broompy.models.fit import Fitter, notes_on_data
+from broompy.models.fit import RegressionFit, notes_on_data
 from broompy.models.fitting import SampleOptions, finish, make_sample
 from broompy.models.many import FitCollection
-from broompy.models.regression import RegressionFit
 from broompy.models.reports import (
     SMALLEST_P,
     Summary,
@@ -33,6 +32,7 @@ from broompy.models.reports import (
 )
 from broompy.models.responses import column_response, success_labels
 from broompy.models.sample import Sample
+from broompy.models.verbs import Fitter
 from broompy.numerics.distributions import critical_value, f_p, wald_statistic
 from broompy.numerics.influence import diagnostics, predict_with_variance
 from broompy.numerics.least_squares import fit_least_squares, solve

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from broompy.display import Display
-from broompy.formula.model_frame import rows_in
+from broompy.formula.variables import rows_in
 from broompy.frames.align import at_rows
 from broompy.frames.groups import check_key_names, find_groups
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.frames.typing import FrameLike, Integers
 from broompy.models.base import Model
 from broompy.models.binding import NewData, refuse_unknown_groups
-from broompy.models.fit import Fit, Fitted, notes_on_data
+from broompy.models.fit import Fit, notes_on_data
 from broompy.models.sample import GroupedFrame, members_of
+from broompy.models.verbs import Fitted
 from broompy.results import Collection, Looped
 
 F = TypeVar("F", bound=Fit[Any])

@@ -7,22 +7,21 @@ import pandas as pd
 
 from broompy.arguments import check_count, strict
 from broompy.display import Display
-from broompy.formula.design import Design
-from broompy.formula.matrix import encode
+from broompy.formula.design import Design, encode
 from broompy.formula.model_frame import ModelFrame
 from broompy.formula.values import Matrix
 from broompy.frames.levels import Levels, level_label
 from broompy.frames.typing import Data, Floats, Grouped, Integers
 from broompy.models.base import Request
 from broompy.models.binding import NewData, NewLevels
-from broompy.models.fit import Fitter
+from broompy.models.fit import LikelihoodFit
 from broompy.models.fitting import SampleOptions, finish, make_sample
 from broompy.models.many import FitCollection
 from broompy.models.multinom_batch import MultinomialBatch
-from broompy.models.regression import LikelihoodFit
 from broompy.models.reports import Summary, call_line, dropped_lines, matrix_lines, significant
 from broompy.models.responses import PREDICTED, probability_names
 from broompy.models.sample import MOST_GROUP_CELLS, Sample
+from broompy.models.verbs import Fitter
 from broompy.numerics.multinomial import share_name
 
 MOST_COEFFICIENTS = 3000

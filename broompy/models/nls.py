@@ -13,22 +13,22 @@ from broompy.arguments import check_count, listing, strict, suggest
 from broompy.conditions import FormulaError
 from broompy.display import Display
 from broompy.formula.evaluation import BUILT_IN
-from broompy.formula.recipe import make_recipe
+from broompy.formula.model_frame import make_recipe
 from broompy.formula.syntax import Literal as Constant
 from broompy.formula.syntax import Name, Node, names_in, parse_formula, spell
 from broompy.formula.terms import Variable
 from broompy.formula.update import update_formula
 from broompy.frames.partitions import Partitions
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Grouped
-from broompy.models.fit import Fitter
+from broompy.models.fit import LikelihoodFit
 from broompy.models.fitting import finish, make_sample, read_data
 from broompy.models.many import FitLoop, fit_each
 from broompy.models.nls_model import CurveFormula, NonlinearModel
-from broompy.models.regression import LikelihoodFit
 from broompy.models.reports import Summary, coefficient_lines, dropped_lines, significant
 from broompy.models.responses import numeric_response
 from broompy.models.sample import GroupedFrame, Sample
 from broompy.models.self_start import SelfStart
+from broompy.models.verbs import Fitter
 
 Named: TypeAlias = Mapping[str, float | Sequence[float] | Floats] | pd.Series
 Bounds: TypeAlias = float | Sequence[float] | Named | None

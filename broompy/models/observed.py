@@ -9,8 +9,8 @@ from broompy.dispatch import by_name, generic
 from broompy.frames.align import at_rows
 from broompy.frames.typing import Floats
 from broompy.models.base import Model
-from broompy.models.fit import Fitted, model_of
 from broompy.models.responses import describe_success
+from broompy.models.verbs import Fitted, model_of
 
 _FEW_VALUES = 20
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from broompy.conditions import quietly
-from broompy.formula.recipe import OFFSET, SUBSET, WEIGHTS
+from broompy.formula.model_frame import OFFSET, SUBSET, WEIGHTS
 from broompy.frames.typing import Floats
 from broompy.models.base import Model, Request
 from broompy.models.sample import MemorySample

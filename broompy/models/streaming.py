@@ -11,16 +11,13 @@ import pandas as pd
 from broompy.formula.design import Design, learn_levels, make_design
 from broompy.formula.dropped import Dropped
 from broompy.formula.learning import Facts, NotLearnedYet, Scope
-from broompy.formula.model_frame import ModelFrame, evaluate_frame, missing_in
-from broompy.formula.recipe import SUBSET, Recipe
+from broompy.formula.model_frame import SUBSET, ModelFrame, Recipe, evaluate_frame, missing_in
 from broompy.frames.groups import find_groups
 from broompy.frames.partitions import Partitions, as_partitions
-from broompy.frames.sources import column
-from broompy.frames.tables import with_columns
+from broompy.frames.tables import column, with_columns
 from broompy.frames.typing import Booleans, Integers
 from broompy.models.binding import Binding, bind_training, scope_for
-from broompy.models.outcomes import SeenOutcomes
-from broompy.models.responses import ReadResponse
+from broompy.models.responses import ReadResponse, SeenOutcomes
 from broompy.models.sample import Finish, Sample, check_batch_size
 from broompy.numerics.tiles import Rows, Tiles
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Floats, Integers
-from broompy.numerics.layout import through
 from broompy.numerics.products import cross, product
 from broompy.numerics.tiles import Rows, Tile, Tiles, multiply
 
@@ -106,7 +105,7 @@ def cluster_sums(tiles: Tiles, clusters: Integers, count: int, scores: Scores) -
     def per_row(tile: Tile) -> tuple[Any, ...]:
         score, basis, weights = scores.on(tile)
         used = np.ones_like(tile.y) if tile.mass is None else (tile.mass > 0).astype(float)
-        owners = clusters[through(tiles.layout.places, tile.slots)].astype(np.intp).ravel()
+        owners = clusters[tile.block.look_up(tiles.layout.places)].astype(np.intp).ravel()
         weights = used if weights is None else weights
         return owners, used, score.swapaxes(0, 1), basis.swapaxes(0, 1), weights
 

@@ -3,15 +3,15 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.numerics.layout import Block, Layout, through
 from broompy.numerics.products import NARROW, SLAB, product
 from broompy.parallel import in_threads
 
@@ -22,6 +22,154 @@ CELLS_PER_TILE = 2**19
 # Several tiles reuse each other's memory. One as large as the data is fresh in every pass, and
 # that doubles the time of a fit to 30,000 rows.
 FEWEST_TILES, SMALLEST_TILE = 4, 2**16
+# Problems share a block if padding the shortest to the longest adds at most this share.
+MOST_PADDING = 0.2
+FEW_GROUPS, ROWS_SORTED_AT_ONCE = 2**8, 2**17
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Block(NamedTuple):
+    """For each of `items`, a run of `sizes` slots from `starts`."""
+
+    items: Integers
+    starts: Integers
+    sizes: Integers
+
+    @property
+    def longest(self) -> int:
+        return int(self.sizes.max(initial=1))
+
+    def look_up(self, mapping: Integers | None) -> slice | Integers:
+        """Return a line per item of what its slots map to. A short one repeats its last slot."""
+        if len(self.items) == 1:
+            return through(mapping, slice(int(self.starts[0]), int(self.starts[0] + self.sizes[0])))
+        shortest = self.sizes.min(initial=self.longest)
+        if mapping is not None and len(self.items) and shortest == self.longest:
+            return sliding_window_view(mapping, shortest)[self.starts]
+        slots = self.starts[:, None] + np.arange(self.longest)
+        tail = slots[:, shortest:]
+        np.minimum(tail, (self.starts + self.sizes - 1)[:, None], out=tail)
+        return through(mapping, slots)
+
+
+class Draws(Protocol):
+    """An order that is drawn at random from a `population` of rows, when it is needed."""
+
+    population: Integers
+
+    def draw(self, starts: Integers, width: int) -> Integers: ...
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Problem `i` owns `sizes[i]` slots from `starts[i]`, and `order` maps slots to rows.
+
+    Problems may share slots, which is how one data set serves many submodels. `places` maps
+    slots to positions in per-row results. None stands for the identity in both.
+    """
+
+    starts: Integers
+    sizes: Integers
+    order: Integers | Draws | None = None
+    places: Integers | None = None
+
+    @classmethod
+    def of(cls, size: int, kept: Integers | None, groups: Integers | None, count: int) -> "Layout":
+        """Lay out `size` rows, those at `kept`, by their codes in `groups`."""
+        if groups is None:
+            return cls(np.zeros(1, int), np.array([size]), kept)
+        codes = groups.astype(np.min_scalar_type(count - 1))
+        codes = codes if kept is None else codes[kept]
+        is_sorted = (codes[1:] >= codes[:-1]).all()
+        places, sizes = (
+            (None, np.bincount(codes, minlength=count)) if is_sorted else _sort(codes, count)
+        )
+        order = kept if places is None else places if kept is None else kept[places]
+        return cls(sizes.cumsum() - sizes, sizes, order, places)
+
+    def take(self, items: Integers) -> "Layout":
+        """Renumber: the new problem `i` has the rows of problem `items[i]`."""
+        return replace(self, starts=self.starts[items], sizes=self.sizes[items])
+
+    def only(self, chosen: Booleans) -> "Layout":
+        """Keep the numbering, and leave the other problems without rows."""
+        return replace(self, sizes=self.sizes * chosen)
+
+    def sample(self, size: int) -> "Layout":
+        """Keep up to `size` rows of each problem, spread so that no order or cycle is favoured."""
+        sizes = np.minimum(self.sizes, size)
+        if not isinstance(self.order, np.ndarray | None):
+            # The population stands for its draws, which need not be made.
+            return Layout(0 * self.starts, self.sizes, self.order.population).sample(size)
+        shares = np.arange(size) * GOLDEN_RATIO % 1
+        slots = (self.starts[:, None] + np.outer(self.sizes, shares).astype(np.intp)).ravel()
+        rows = slots if self.order is None else self.order.take(slots, mode="clip")
+        return Layout(size * np.arange(len(sizes)), sizes, rows)
+
+    def blocks(self, most_rows: int, least_size: int) -> list[Block]:
+        """Put problems of about equal size side by side, and cut long ones into stretches.
+
+        Each problem counts as `least_size` rows or more, for the results that it will need.
+        """
+        if len(self.sizes) == 1 and 0 < self.sizes[0] <= most_rows:
+            return [Block(np.zeros(1, int), self.starts, self.sizes)]
+        by_size = np.argsort(self.sizes, kind="stable")
+        ordered = self.sizes[by_size]
+        # The same stretch of interleaved groups comes from one region of the data, so taking
+        # it from many of them at once reads that region while it is in the cache.
+        shortest_stretch = most_rows if self.places is None else max(4 * SLAB, 4 * least_size)
+        first, blocks = int(np.searchsorted(ordered, 1)), []
+        while first < len(ordered):
+            widest = int(ordered[first] * (1 + MOST_PADDING)) + 2
+            room = max(most_rows // max(min(widest, shortest_stretch), least_size), 1)
+            last = min(int(np.searchsorted(ordered, widest, side="right")), first + room)
+            items, sizes, longest = by_size[first:last], ordered[first:last], ordered[last - 1]
+            stretch = most_rows // len(items)
+            stretch = longest if longest <= stretch else stretch // SLAB * SLAB
+            for done in range(0, longest, stretch):
+                left = sizes > done
+                lengths = np.minimum(sizes[left] - done, stretch)
+                blocks.append(Block(items[left], self.starts[items[left]] + done, lengths))
+            first = last
+        return blocks or [Block(*[np.zeros(0, int)] * 3)]
+
+    def rows(self, block: Block) -> slice | Integers:
+        """Return where the block's rows are in the data."""
+        if isinstance(self.order, np.ndarray | None):
+            return block.look_up(self.order)
+        return self.order.draw(block.starts, block.longest)
+
+
+def through(mapping: Integers | None, slots: slice | Integers) -> slice | Integers:
+    if mapping is None:
+        return slots
+    return mapping[None, slots] if isinstance(slots, slice) else mapping.take(slots, mode="wrap")
+
+
+def _sort(codes: Integers, count: int) -> tuple[Integers, Integers]:
+    """Return the stable order of the codes, and how many there are of each."""
+    if count > FEW_GROUPS or len(codes) <= ROWS_SORTED_AT_ONCE:
+        return _stable_order(codes, count), np.bincount(codes, minlength=count)
+
+    def by_code(start: int) -> list[Integers]:
+        stretch = codes[start : start + ROWS_SORTED_AT_ONCE]
+        order = _stable_order(stretch, count)
+        ends = np.searchsorted(stretch, np.arange(1, count, dtype=codes.dtype), sorter=order)
+        order += start
+        return np.split(order, ends)
+
+    # Stretches are sorted in the cache and on every core, and then dealt out to their groups.
+    stretches = in_threads(by_code, range(0, len(codes), ROWS_SORTED_AT_ONCE))
+    groups = list(zip(*stretches, strict=True))
+    sizes = np.array([sum(map(len, pieces)) for pieces in groups])
+    return np.concatenate([piece for pieces in groups for piece in pieces]), sizes
+
+
+def _stable_order(codes: Integers, count: int) -> Integers:
+    """NumPy's stable sort is a quick radix sort only up to 16 bits."""
+    if count <= 2**16:
+        return np.argsort(codes, kind="stable")
+    return np.sort((codes.astype(np.int64) << 32) | np.arange(len(codes))) & (2**32 - 1)
 
 
 class Predictors(Protocol):
@@ -58,8 +206,7 @@ class Tile:
     spare column. Where problems differ in size, `real` is 0 on the padding.
     """
 
-    items: Integers
-    slots: slice | Integers
+    block: Block
     dense: Floats
     one_hot: OneHot | None
     real: Floats | None
@@ -67,6 +214,10 @@ class Tile:
     weights: Floats | None = None
     offset: Floats | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def items(self) -> Integers:
+        return self.block.items
 
     @property
     def buffer(self) -> Floats:
@@ -231,7 +382,7 @@ class Tiles(Rows):
         columns: dict[str, Any] = {}
 
         def store(tile: Tile) -> None:
-            places = through(self.layout.places, tile.slots)
+            places = tile.block.look_up(self.layout.places)
             for name, values in work(tile).items():
                 if name not in columns:  # Should two threads race here, the first one wins.
                     columns.setdefault(name, np.empty(size, values.dtype))
@@ -249,9 +400,7 @@ class Tiles(Rows):
         return self.layout.blocks(rows, columns)
 
     def _tile(self, block: Block) -> Tile:
-        slots = self.layout.slots(block)
-        rows = self.layout.rows(block, slots)
-        longest = int(block.sizes.max(initial=1))
+        rows, longest = self.layout.rows(block), block.longest
         one_hot, predictors = self.split or (None, self.predictors)
         one_hot = one_hot and one_hot._replace(codes=through(one_hot.codes, rows))
         dense = np.empty((predictors.width + 1, len(block.items), longest))
@@ -261,9 +410,7 @@ class Tiles(Rows):
             real = (np.arange(longest) < block.sizes[:, None]).astype(float)
         vectors: dict[str, Any] = {name: through(v, rows) for name, v in self.vectors.items()}
         known = {name: vectors.pop(name) for name in ("y", "weights", "offset") if name in vectors}
-        return Tile(
-            block.items, slots, dense.transpose(1, 0, 2), one_hot, real, **known, extra=vectors
-        )
+        return Tile(block, dense.transpose(1, 0, 2), one_hot, real, **known, extra=vectors)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_stored": None}

@@ -8,8 +8,8 @@ import numpy as np
 from broompy.arguments import check_count, strict
 from broompy.formula.contrasts import INTERCEPT
 from broompy.inference.added_variables import AddedVariable, added_variable
-from broompy.models.fit import model_of
 from broompy.models.observed import observed_rows
+from broompy.models.verbs import model_of
 from broompy.plots.canvas import GUIDE, MOST_PANELS, label_axes, panels, shortened
 from broompy.plots.fits import one_response, unresampled
 from broompy.plots.labels import name_largest

@@ -8,7 +8,7 @@ import pandas as pd
 
 from broompy.arguments import check_level, strict
 from broompy.dispatch import method_for, takes_option
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.generics import tidy
 from broompy.plots.dots import dot_panels, draw_dots, label_dots, spread
 from broompy.plots.estimates import LIMITS

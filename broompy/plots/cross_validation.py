@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.plots.canvas import NEUTRAL, finished, label_axes, set_note
 from broompy.plots.dots import dot_panels, draw_dots
 from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, is_frame, stack_models

@@ -9,8 +9,7 @@ import pandas as pd
 from broompy import metrics
 from broompy.arguments import strict
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import as_frame, column
-from broompy.frames.tables import table
+from broompy.frames.tables import as_frame, column, table
 from broompy.frames.typing import Floats
 from broompy.metrics.engine.classes import EventLevel
 from broompy.metrics.engine.request import NameOrValues

@@ -11,12 +11,11 @@ from broompy.arguments import check_count, listing, plural, strict
 from broompy.conditions import quietly
 from broompy.display import label_of
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import column
-from broompy.frames.tables import table
+from broompy.frames.tables import column, table
 from broompy.frames.typing import Floats
 from broompy.generics import augment, glance
-from broompy.models.fit import Fitted, model_of
 from broompy.models.observed import observed_rows
+from broompy.models.verbs import Fitted, model_of
 from broompy.plots.canvas import (
     AS_TEXT,
     GUIDE,

@@ -7,7 +7,7 @@ import numpy as np
 
 from broompy.arguments import strict
 from broompy.frames.columns import as_numbers, kind_of
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.frames.typing import ColumnLike, FrameLike, Grouped
 from broompy.inference import empirical_logits as logits
 from broompy.plots.canvas import label_axes, name_levels, panel

@@ -10,10 +10,11 @@ import pandas as pd
 from broompy.arguments import check_flag
 from broompy.dispatch import takes_option
 from broompy.display.cells import label_of, labels_of
-from broompy.frames.sources import as_frame
+from broompy.frames.tables import as_frame
 from broompy.frames.typing import ColumnLike, Floats
 from broompy.generics import tidy
-from broompy.models.fit import Fit, Fitted, model_of
+from broompy.models.fit import Fit
+from broompy.models.verbs import Fitted, model_of
 from broompy.plots.fits import key_names
 from broompy.plots.series import is_frame, models_by_name, named_models
 from broompy.resampling.replicates import Replicates

@@ -12,8 +12,7 @@ from broompy.arguments import check_level, listing, strict, suggest
 from broompy.dispatch import takes_option
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.levels import match_levels
-from broompy.frames.sources import column
-from broompy.frames.tables import table
+from broompy.frames.tables import column, table
 from broompy.generics import augment
 from broompy.models.base import Interval
 from broompy.models.observed import ObservedRows, observed_rows

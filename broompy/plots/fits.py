@@ -8,9 +8,9 @@ import pandas as pd
 from broompy.arguments import listing
 from broompy.dispatch import takes_option
 from broompy.generics import augment
-from broompy.models.fit import Fitted, model_of
 from broompy.models.observed import ObservedRows
 from broompy.models.scales import Scale, response_scale
+from broompy.models.verbs import Fitted, model_of
 from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 

@@ -9,8 +9,7 @@ import pandas as pd
 from broompy.arguments import strict
 from broompy.frames.columns import as_numbers, unsorted_factor
 from broompy.frames.levels import level_label
-from broompy.frames.sources import column
-from broompy.frames.tables import modelled_levels, table
+from broompy.frames.tables import column, modelled_levels, table
 from broompy.frames.typing import Floats
 from broompy.models.observed import observed_rows
 from broompy.plots.canvas import frame_square, ink, label_axes, panel

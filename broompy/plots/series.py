@@ -12,9 +12,9 @@ from pandas.api.typing import DataFrameGroupBy
 
 from broompy.display import label_of
 from broompy.frames.groups import group_by_columns, split_groupby
-from broompy.frames.sources import as_frame, column, is_table
+from broompy.frames.tables import as_frame, column, is_table
 from broompy.frames.typing import Integers
-from broompy.models.fit import Fitted
+from broompy.models.verbs import Fitted
 from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 

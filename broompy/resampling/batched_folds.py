@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from broompy.conditions import collected_warnings, quietly
-from broompy.formula.design import Design
+from broompy.formula.design import Design, encode
 from broompy.formula.learning import ColumnKind
-from broompy.formula.matrix import encode
 from broompy.formula.syntax import Call, names_in, walk
 from broompy.frames.tables import spread_rows, table
 from broompy.frames.typing import Booleans, Floats, Integers
@@ -21,9 +20,8 @@ from broompy.models.binding import Binding
 from broompy.models.lm import LinearBatch
 from broompy.models.responses import with_classes
 from broompy.models.sample import MOST_GROUP_CELLS
-from broompy.numerics.layout import Layout
 from broompy.numerics.least_squares import condition, solve
-from broompy.numerics.tiles import Tile, Tiles, without_offset
+from broompy.numerics.tiles import Layout, Tile, Tiles, without_offset
 from broompy.numerics.triangle import Problem, triangulate, upper_factor
 from broompy.resampling.drawn import Overlapping
 from broompy.resampling.learners import PREDICTION, Predictions, Updater

@@ -14,12 +14,11 @@ from broompy.arguments import check_count, check_level, strict
 from broompy.conditions import GroupFitWarning, quietly, warn
 from broompy.display import Display
 from broompy.frames.groups import with_keys
-from broompy.frames.sources import as_frame, is_table
-from broompy.frames.tables import table
+from broompy.frames.tables import as_frame, is_table, table
 from broompy.frames.typing import Floats, FrameLike, Integers
 from broompy.models.fit import Fit
-from broompy.numerics.layout import DRAWS_AT_ONCE, Resampling
 from broompy.numerics.random_stream import RStream, Seed, as_stream
+from broompy.numerics.resamples import DRAWS_AT_ONCE, Resampling
 from broompy.resampling.drawn import Resampled
 from broompy.resampling.replicates import (
     BatchedReplicates,

@@ -13,8 +13,8 @@ from broompy.frames.groups import check_key_names, find_groups
 from broompy.frames.typing import Integers
 from broompy.models.binding import Binding, refuse_unknown_groups
 from broompy.models.sample import MemorySample, Sample
-from broompy.numerics.layout import Block, Layout, Resampling
-from broompy.numerics.tiles import Tile, Tiles
+from broompy.numerics.resamples import Resampling
+from broompy.numerics.tiles import Block, Layout, Tile, Tiles
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -148,11 +148,9 @@ class _ShuffledTiles(Tiles):
         in_place = Layout(self.layout.starts * 0, self.layout.sizes, draws.population)
         own = block._replace(starts=block.starts % len(draws.population))
         tile = self.with_layout(in_place)._tile(own)
-        slots = self.layout.slots(block)
-        rows = in_place.rows(own, in_place.slots(own))
-        moved = _response_at(self.vectors, rows, self.layout.rows(block, slots))
+        moved = _response_at(self.vectors, in_place.rows(own), self.layout.rows(block))
         extra = tile.extra | {name: moved.pop(name) for name in tile.extra.keys() & moved}
-        return replace(tile, slots=slots, extra=extra, **moved)
+        return replace(tile, block=block, extra=extra, **moved)
 
 
 def _response_at(vectors: dict[str, Any], rows: Any, sources: Any) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from broompy.arguments import listing, strict
 from broompy.conditions import GroupFitWarning, warn
 from broompy.display import Display
 from broompy.frames.levels import Factor
-from broompy.frames.sources import column
-from broompy.frames.tables import table
+from broompy.frames.tables import column, table
 from broompy.generics import stack
 from broompy.metrics import accuracy, brier_class, metric_set, rmse, roc_auc, rsq
 from broompy.metrics.engine.metric import Scorer

@@ -8,10 +8,9 @@ import pandas as pd
 
 from broompy.arguments import listing
 from broompy.dispatch import takes_option
-from broompy.formula.recipe import OFFSET, SUBSET, WEIGHTS
+from broompy.formula.model_frame import OFFSET, SUBSET, WEIGHTS
 from broompy.frames.snapshots import same_values
-from broompy.frames.sources import column
-from broompy.frames.tables import table
+from broompy.frames.tables import column, table
 from broompy.frames.typing import Integers
 from broompy.generics import augment
 from broompy.models.base import Model

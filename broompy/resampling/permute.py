@@ -11,8 +11,8 @@ from broompy.conditions import quietly
 from broompy.display import Display
 from broompy.frames.typing import Integers
 from broompy.models.fit import Fit
-from broompy.numerics.layout import Resampling
 from broompy.numerics.random_stream import Seed, as_stream
+from broompy.numerics.resamples import Resampling
 from broompy.resampling.drawn import Shuffled, shuffled_frame
 from broompy.resampling.replicates import (
     BatchedReplicates,

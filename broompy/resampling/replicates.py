@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from broompy.conditions import GroupFitWarning, collected_warnings, warn
-from broompy.frames.sources import as_frame
-from broompy.frames.tables import table
+from broompy.frames.tables import as_frame, table
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.generics import stack
 from broompy.models.batch import MeanBatch
 from broompy.models.binding import NewData
-from broompy.models.fit import Fit, Fitted, as_fit
+from broompy.models.fit import Fit
 from broompy.models.many import FitCollection
 from broompy.models.sample import check_batch_size
-from broompy.numerics.layout import Resampling
+from broompy.models.verbs import Fitted, as_fit
 from broompy.numerics.least_squares import aliases
+from broompy.numerics.resamples import Resampling
 from broompy.resampling.drawn import Resampled, led_by_keys
 from broompy.results import Collection, Looped
 

@@ -14,8 +14,7 @@ from broompy.arguments import check_count, plural, strict
 from broompy.display import Display
 from broompy.frames.columns import unsorted_factor
 from broompy.frames.snapshots import copies_on_write
-from broompy.frames.sources import as_frame, column_or_values
-from broompy.frames.tables import table
+from broompy.frames.tables import as_frame, column_or_values, table
 from broompy.frames.typing import ColumnLike, FrameLike, Integers
 from broompy.models.sample import members_of
 from broompy.numerics.random_stream import RStream, Seed, as_stream

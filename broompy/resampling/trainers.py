@@ -13,7 +13,7 @@ from broompy.arguments import listing
 from broompy.frames.columns import kind_of
 from broompy.frames.levels import Factor
 from broompy.frames.snapshots import same_values
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 from broompy.frames.typing import Integers
 from broompy.models.fit import Fit
 from broompy.models.responses import PREDICTED, probability_names

@@ -15,8 +15,8 @@ from broompy.models.base import Model
 from broompy.models.fit import Fit
 from broompy.models.mixed.random_terms import expand_bars
 from broompy.models.sample import members_of
-from broompy.numerics.layout import Resampling
 from broompy.numerics.random_stream import RStream
+from broompy.numerics.resamples import Resampling
 from broompy.resampling.learners import refit_to
 
 

@@ -16,11 +16,12 @@ from broompy.dispatch import library_of, method_for, takes_option
 from broompy.display.cells import label_of, labels_of
 from broompy.formula.design import Design
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import as_frame, is_table
+from broompy.frames.tables import as_frame, is_table
 from broompy.frames.typing import Floats
 from broompy.generics import glance, tidy
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import Fit, Fitted, model_of
+from broompy.models.fit import Fit
+from broompy.models.verbs import Fitted, model_of
 from broompy.resampling.bootstrap import Bootstrap, GroupedBootstrap
 from broompy.results import Collection
 from broompy.tables.options import for_each

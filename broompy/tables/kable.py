@@ -11,7 +11,7 @@ from broompy.arguments import check_choice, strict
 from broompy.dispatch import library_of, method_for
 from broompy.display.cells import columns_of, label_of
 from broompy.display.grid import CellGrid, GridColumn
-from broompy.frames.sources import as_frame, as_series, is_table
+from broompy.frames.tables import as_frame, as_series, is_table
 from broompy.frames.typing import ColumnLike
 from broompy.generics import tidy
 from broompy.metrics.confusion import ConfusionMatrix

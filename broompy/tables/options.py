@@ -8,7 +8,7 @@ import pandas as pd
 
 from broompy.arguments import check_count, listing, plural, suggest
 from broompy.display.cells import P_VALUE_DECIMALS, NumberFormat, is_p_value, label_of
-from broompy.frames.sources import column_or_values
+from broompy.frames.tables import column_or_values
 
 DEFAULT_DIGITS = 3
 MOST_DIGITS = 22

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import broompy as bp
-from broompy.formula.model_frame import rows_in
+from broompy.formula.variables import rows_in
 
 
 @pytest.mark.parametrize(

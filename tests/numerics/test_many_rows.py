@@ -8,8 +8,7 @@ import pytest
 
 import broompy as bp
 from broompy.numerics import multinomial, triangle
-from broompy.numerics.layout import Layout
-from broompy.numerics.tiles import Tiles
+from broompy.numerics.tiles import Layout, Tiles
 from tests.models.test_least_squares import exact_fit
 
 ROWS = 12_000

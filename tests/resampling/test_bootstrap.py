@@ -78,8 +78,8 @@ def test_batched_rows_equal_each_fit_s_own(trial, newdata):
 def test_resamples_that_are_not_held_are_drawn_again_alike(trial, monkeypatch):
     fit = bp.lm("y ~ x", trial)
     expected = bp.bootstrap(fit, 50, seed=1).tidy()
-    monkeypatch.setattr("broompy.numerics.layout.DRAWS_AT_ONCE", 200)
-    monkeypatch.setattr("broompy.numerics.layout.MOST_BYTES_HELD", 400)
+    monkeypatch.setattr("broompy.numerics.resamples.DRAWS_AT_ONCE", 200)
+    monkeypatch.setattr("broompy.numerics.resamples.MOST_BYTES_HELD", 400)
     pd.testing.assert_frame_equal(bp.bootstrap(fit, 50, seed=1).tidy(), expected)
 
 

@@ -32,7 +32,7 @@ def test_each_fit_is_that_of_its_shuffle(trial, moved, make):
 
 def test_long_permutations_are_drawn_again_alike(monkeypatch):
     frame = data.trial(40_000)
-    monkeypatch.setattr("broompy.numerics.layout.MOST_BYTES_HELD", 0)
+    monkeypatch.setattr("broompy.numerics.resamples.MOST_BYTES_HELD", 0)
     monkeypatch.setattr("broompy.numerics.tiles.CELLS_PER_TILE", 1)
     fits, stream = bp.permute(bp.lm("y ~ x", frame), 2, seed=1), bp.RStream(1)
     expected = [bp.lm("y ~ x", frame.assign(y=stream.sample(frame.y))).params for _ in range(2)]

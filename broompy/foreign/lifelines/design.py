@@ -10,7 +10,7 @@ from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.term_names import r_terms
 from broompy.frames.align import TrainingRows, at_rows
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 from broompy.frames.typing import Floats, Integers
 
 

@@ -11,7 +11,7 @@ from broompy.foreign.levels import factor_column
 from broompy.foreign.term_names import split_name
 from broompy.frames.align import TrainingRows, at_rows, rows_holding
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 from broompy.frames.typing import Floats, Integers
 
 _WRAPPERS = re.compile(r"\b(np|numpy)\.|\bI(?=\()")

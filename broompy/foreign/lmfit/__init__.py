@@ -9,8 +9,7 @@ from broompy.dispatch import Library
 from broompy.foreign.columns import nls_summary, wald_columns
 from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame, rows_holding
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import column
-from broompy.frames.tables import row, table
+from broompy.frames.tables import column, row, table
 from broompy.frames.typing import Floats, FrameLike, Integers
 
 LMFIT: Library = Library(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from broompy.arguments import plural
 from broompy.frames.align import at_rows
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 from broompy.frames.typing import Booleans, Integers
 
 # Takes from a frame what an estimator was fitted on.

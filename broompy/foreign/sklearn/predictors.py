@@ -11,8 +11,7 @@ from broompy.foreign.sklearn.names import feature_names
 from broompy.frames.align import RowsToPredict, at_rows, augmented, given_frame
 from broompy.frames.columns import as_numbers
 from broompy.frames.levels import level_label
-from broompy.frames.sources import column_or_values
-from broompy.frames.tables import table
+from broompy.frames.tables import column_or_values, table
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
 
 ClassPrediction = Literal["prob", "class"]

@@ -22,13 +22,12 @@ from broompy.foreign.statsmodels.shared import (
 )
 from broompy.frames.align import RowsToPredict, at_rows
 from broompy.frames.columns import as_numbers
-from broompy.frames.sources import column
-from broompy.frames.tables import row, table
+from broompy.frames.tables import column, row, table
 from broompy.frames.typing import ColumnLike, Floats, FrameLike
 from broompy.models.base import Request
 from broompy.models.binding import NewLevels
 from broompy.numerics.distributions import f_p, wald_statistic
-from broompy.numerics.tiles import Tile
+from broompy.numerics.tiles import Block, Tile
 
 
 def _at_estimate(results: Any) -> tuple[Floats, Floats, Floats]:
@@ -101,7 +100,7 @@ def glance_additive(x: Any) -> pd.DataFrame:
     _check_plain(x.model)
     y, (mean, _, shares) = np.asarray(x.model.endog, float), _at_estimate(results)
     df, nobs, deviance = shares.sum(), len(y), family.unit_deviance(y, mean).sum()
-    rows = Tile(np.zeros(1, int), slice(None), np.empty(0), None, None, y[None])
+    rows = Tile(Block(*np.array([[0], [0], [len(y)]])), np.empty(0), None, None, y[None])
     likelihood = family.log_likelihood(rows, mean[None], np.array([[deviance]]), np.array([[nobs]]))
     return row(
         {

@@ -23,7 +23,7 @@ from broompy.foreign.statsmodels.adopted.regression import (
 from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
 from broompy.foreign.statsmodels.shared import AskedRows, check_offset, standard_errors, with_level
 from broompy.foreign.statsmodels.two_part import ZERO_INFLATED
-from broompy.formula.recipe import OFFSET
+from broompy.formula.model_frame import OFFSET
 from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import table, with_modelled
 from broompy.frames.typing import ColumnLike, FrameLike

@@ -14,8 +14,7 @@ from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
 from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
 from broompy.frames.align import TrainingRows
-from broompy.frames.sources import as_frame
-from broompy.frames.tables import row, table
+from broompy.frames.tables import as_frame, row, table
 from broompy.frames.typing import Floats, FrameLike
 
 ARIMA = ("ARIMAResults", "SARIMAXResults")

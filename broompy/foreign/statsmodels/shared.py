@@ -19,8 +19,7 @@ from broompy.foreign.statsmodels.adopted.observations import (
 from broompy.foreign.statsmodels.adopted.regression import covariance_of, df_of
 from broompy.foreign.statsmodels.library import class_name
 from broompy.frames.align import augmented
-from broompy.frames.sources import as_frame
-from broompy.frames.tables import table, with_modelled
+from broompy.frames.tables import as_frame, table, with_modelled
 from broompy.frames.typing import Floats
 from broompy.models.base import Request
 from broompy.models.binding import NewLevels

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from broompy.conditions import DataSourceError
 from broompy.frames.columns import as_numbers, kind_of
-from broompy.frames.sources import column
+from broompy.frames.tables import column
 from broompy.frames.text_checks import not_numbers
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from broompy.frames.arrow import as_arrow
 from broompy.frames.groups import Groups, find_groups, split_groupby
 from broompy.frames.levels import Factor, Levels, merge_levels
 from broompy.frames.partitions import Partitions, as_partitions
-from broompy.frames.sources import as_frame, is_table
+from broompy.frames.tables import as_frame, is_table
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.metrics.engine.arithmetic import Task
 from broompy.metrics.engine.class_labels import check_class_count, short_labels

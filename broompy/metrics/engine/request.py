@@ -11,8 +11,14 @@ from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 from broompy.arguments import plural
 from broompy.frames.columns import as_factor, as_numbers
 from broompy.frames.levels import Factor, Levels
-from broompy.frames.sources import as_frame, as_series, column, column_or_values, is_table
-from broompy.frames.tables import modelled_levels
+from broompy.frames.tables import (
+    as_frame,
+    as_series,
+    column,
+    column_or_values,
+    is_table,
+    modelled_levels,
+)
 from broompy.frames.text_checks import check_spellings, warn_of_lost_labels
 from broompy.frames.typing import ColumnLike, Data, Floats, Grouped, Integers
 from broompy.metrics.engine.class_labels import read_labels

@@ -14,7 +14,6 @@ from broompy.conditions import SeparationWarning, quietly
 from broompy.frames.typing import Floats, FrameLike, Grouped
 from broompy.models.base import Trouble
 from broompy.models.covariance import Covariance
-from broompy.models.fit import Fitter
 from broompy.models.fitting import SampleOptions, finish, read_data
 from broompy.models.glm import read_family
 from broompy.models.many import FitLoop, fit_each
@@ -22,6 +21,7 @@ from broompy.models.mixed.fit import MixedFit
 from broompy.models.mixed.model import NO_OPTIMUM, MixedModel, MixedRows, read_rows
 from broompy.models.responses import family_response
 from broompy.models.sample import GroupedFrame
+from broompy.models.verbs import Fitter
 from broompy.numerics.families import Family
 from broompy.numerics.links import Link
 from broompy.numerics.mixed.generalized import GeneralizedProblem, LaplaceDeviance, fit_generalized

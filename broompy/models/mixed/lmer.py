@@ -10,13 +10,13 @@ from broompy.arguments import strict
 from broompy.conditions import quietly
 from broompy.frames.typing import Floats, FrameLike, Grouped, Integers
 from broompy.models.covariance import Covariance
-from broompy.models.fit import Fitter
 from broompy.models.fitting import SampleOptions, finish, read_data
 from broompy.models.many import FitLoop, fit_each
 from broompy.models.mixed.fit import MixedFit
 from broompy.models.mixed.model import NO_OPTIMUM, MixedModel, MixedRows, read_rows
 from broompy.models.responses import numeric_response
 from broompy.models.sample import GroupedFrame
+from broompy.models.verbs import Fitter
 from broompy.numerics.mixed.linear import (
     LinearDeviance,
     LinearProblem,

@@ -12,7 +12,7 @@ from broompy.formula.model_frame import ModelFrame, evaluate_frame
 from broompy.formula.terms import read_terms
 from broompy.formula.update import split_bars
 from broompy.formula.values import to_labels
-from broompy.frames.sources import no_such_column
+from broompy.frames.tables import no_such_column
 from broompy.frames.typing import Floats
 from broompy.models.base import Request
 from broompy.models.binding import Binding

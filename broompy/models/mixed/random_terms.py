@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.conditions import FormulaError
-from broompy.formula.design import Design, learn_levels, make_design
-from broompy.formula.matrix import DesignMatrix
+from broompy.formula.design import Design, DesignMatrix, learn_levels, make_design
 from broompy.formula.model_frame import ModelFrame
 from broompy.formula.syntax import names_in, parse_expression
 from broompy.formula.terms import read_terms

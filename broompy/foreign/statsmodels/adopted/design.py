@@ -20,7 +20,7 @@ from broompy.formula.contrast_matrices import DUMMIES, TREATMENT, read_contrast
 from broompy.formula.contrasts import Coding, Descriptions, FactorCoding, NumericCoding, Pieces
 from broompy.formula.design import Design
 from broompy.formula.level_tables import LevelTable
-from broompy.formula.recipe import OFFSET, Recipe
+from broompy.formula.model_frame import OFFSET, Recipe
 from broompy.formula.syntax import Call, Name, Node, names_in, parse_expression
 from broompy.formula.terms import Term, Terms, Variable
 from broompy.frames.typing import Floats

@@ -13,15 +13,14 @@ from broompy.foreign.statsmodels.adopted.engines import Engine, factor_column, n
 from broompy.foreign.statsmodels.adopted.observations import Observations, is_named
 from broompy.formula.evaluation import evaluate
 from broompy.formula.learning import Scope
-from broompy.formula.recipe import OFFSET
+from broompy.formula.model_frame import OFFSET
 from broompy.formula.syntax import parse_expression
 from broompy.formula.terms import Variable
 from broompy.formula.values import Numbers
 from broompy.frames.align import at_rows
 from broompy.frames.categories import refuse_unseen
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
-from broompy.frames.sources import column, column_or_values, no_such_column
-from broompy.frames.tables import table
+from broompy.frames.tables import column, column_or_values, no_such_column, table
 from broompy.frames.typing import Floats, Integers
 from broompy.models.binding import NewLevels
 

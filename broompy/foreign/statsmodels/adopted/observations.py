@@ -18,12 +18,12 @@ from broompy.foreign.statsmodels.adopted.engines import (
     plain_column,
 )
 from broompy.foreign.term_names import split_name
-from broompy.formula.recipe import OFFSET, WEIGHTS
+from broompy.formula.model_frame import OFFSET, WEIGHTS
 from broompy.frames.align import TrainingRows, at_rows
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.levels import level_label
 from broompy.frames.snapshots import own_columns
-from broompy.frames.sources import as_frame, column
+from broompy.frames.tables import as_frame, column
 from broompy.frames.typing import Floats, Integers
 
 

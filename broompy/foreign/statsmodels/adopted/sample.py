@@ -14,19 +14,16 @@ from broompy.foreign.statsmodels.adopted.new_rows import NewRows, checked_inputs
 from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.formula.design import Design
 from broompy.formula.learning import Scope
-from broompy.formula.model_frame import ModelFrame
-from broompy.formula.recipe import OFFSET
+from broompy.formula.model_frame import OFFSET, ModelFrame
 from broompy.formula.values import Numbers
 from broompy.frames.align import at_rows, augmented
 from broompy.frames.columns import unsorted_factor
-from broompy.frames.sources import as_frame, column
-from broompy.frames.tables import table
+from broompy.frames.tables import as_frame, column, table
 from broompy.frames.typing import Floats, Integers
 from broompy.models.binding import Binding, NewLevels
 from broompy.models.responses import numeric_response
 from broompy.models.sample import Finish, MemorySample
-from broompy.numerics.layout import Layout, through
-from broompy.numerics.tiles import Tiles, multiply
+from broompy.numerics.tiles import Layout, Tiles, multiply, through
 
 T = TypeVar("T")
 
