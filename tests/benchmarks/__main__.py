@@ -31,7 +31,7 @@ def report(job):
         peer = min(peers, key=peers.get)
         ratio = peers[peer] / ours
         floor = f"{job.floor:.3g}x" + (" (missed)" if ratio < job.floor else "")
-        cells[3:] = [peer, milliseconds(peers[peer]), f"{ratio:,.1f}x", floor]
+        cells[3:] = [peer, milliseconds(peers[peer]), f"{ratio:,.{2 if ratio < 1 else 1}f}x", floor]
     print("| " + " | ".join(cells) + " |", flush=True)
 
 

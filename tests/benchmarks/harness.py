@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-SECONDS_PER_CONTENDER = 0.6
+SECONDS_PER_CONTENDER, TURNS = 1.2, 4
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,22 @@ class Job:
     floor: float = 2
 
 
-def best_seconds(work):
-    """The best of at least 3 runs, or of 1 for work that takes seconds."""
-    gc.collect()
-    times = []
-    while sum(times) < 3 and (len(times) < 3 or sum(times) < SECONDS_PER_CONTENDER):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def best_seconds(works):
+    """Return each one's best time. They take turns, so that a slow spell of the machine hits all.
+
+    A turn is at least one run. Work that has had 3 seconds gets no more turns.
+    """
+    times = [[] for _ in works]
+    for _ in range(TURNS):
+        for work, own in zip(works, times, strict=True):
+            if sum(own) >= 3:
+                continue
+            gc.collect()
+            end = time.perf_counter() + SECONDS_PER_CONTENDER / TURNS
+            while (start := time.perf_counter()) < end:
+                work()
+                own.append(time.perf_counter() - start)
+    return [min(own) for own in times]
 
 
 def best_seconds_in_r(peer):
@@ -74,12 +81,6 @@ def best_seconds_in_r(peer):
         return float(subprocess.check_output(["Rscript", "time.R"], cwd=folder))
 
 
-def peer_seconds(peer):
-    if isinstance(peer, Sampled):
-        return best_seconds(peer.work) * peer.scale
-    return best_seconds_in_r(peer) if isinstance(peer, InR) else best_seconds(peer)
-
-
 def peak_megabytes(work):
     """Peak of what Python and NumPy allocate during `work`, its result included."""
     tracemalloc.start()
@@ -92,10 +93,14 @@ def peak_megabytes(work):
 def measure(job):
     """Return our seconds, our peak megabytes, and each peer's seconds."""
     peak = peak_megabytes(job.ours)
-    ours = best_seconds(job.ours)
-    peers = {
-        name: peer_seconds(peer)
+    in_r = {name: peer for name, peer in job.peers.items() if isinstance(peer, InR)}
+    here = {
+        name: peer if isinstance(peer, Sampled) else Sampled(peer, 1)
         for name, peer in job.peers.items()
-        if not isinstance(peer, InR) or shutil.which("Rscript")
+        if name not in in_r
     }
+    ours, *theirs = best_seconds([job.ours, *(peer.work for peer in here.values())])
+    peers = {name: here[name].scale * best for name, best in zip(here, theirs, strict=True)}
+    if shutil.which("Rscript"):
+        peers |= {name: best_seconds_in_r(peer) for name, peer in in_r.items()}
     return ours, peak, peers
