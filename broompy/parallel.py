@@ -32,19 +32,36 @@ def _pool(process_id: int, workers: int) -> ThreadPoolExecutor:
 
 
 def in_threads(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Done]:
-    """Yield `work(item)` in order, with only a few results in memory at a time."""
+    """Yield `work(item)` in order, with only a few results in memory at a time.
+
+    The caller is one of the threads: waking it for each result would cost a tenth of the time.
+    """
     workers = 1 if isinstance(items, Sized) and len(items) < 2 else thread_count()
     if workers == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
         yield from map(work, items)
         return
-    pool = _pool(os.getpid(), workers)
-    running: deque[Future[Done]] = deque()
+    pool = _pool(os.getpid(), workers - 1)
+    # Items that are still to be read may be large, so fewer of those are held.
+    ahead = 3 * workers if isinstance(items, Sized) else workers
+    waiting: deque[tuple[Future[Done], Item]] = deque()
     for item in items:
-        running.append(pool.submit(work, item))
-        if len(running) > workers:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+        waiting.append((pool.submit(work, item), item))
+        if len(waiting) > ahead:
+            yield _oldest(waiting, work)
+    while waiting:
+        yield _oldest(waiting, work)
+
+
+def _oldest(waiting: deque[tuple[Future[Done], Item]], work: Callable[[Item], Done]) -> Done:
+    """Take out the first result. Until it is there, do the work that no thread has begun."""
+    for place, (future, item) in enumerate(list(waiting)):
+        if not waiting[0][0].done() and future.cancel():
+            waiting[place] = (own := Future[Done](), item)
+            try:
+                own.set_result(work(item))
+            except Exception as error:  # It waits its turn, so that the first fault is told.
+                own.set_exception(error)
+    return waiting.popleft()[0].result()
 
 
 def over_columns(work: Callable[[Item], Done], columns: Iterable[Item], rows: int) -> list[Done]:

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 
 import pytest
 
@@ -23,6 +24,23 @@ def test_omp_num_threads_is_honoured(monkeypatch, limit):
 def test_cpu_affinity_is_honoured(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 7})
-    assert thread_count() == 3 and threading.get_ident() not in threads_used()
+    together = threading.Barrier(3, timeout=60)
+    used = set(in_threads(lambda _: (together.wait(), threading.get_ident())[1], range(3)))
+    assert thread_count() == len(used) == 3
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5})
     assert threads_used() == {threading.get_ident()}
+
+
+def test_results_and_faults_come_in_order_whichever_thread_did_the_work():
+    def work(item):
+        if item in (30, 31):
+            raise ValueError(item)
+        time.sleep(item % 3 / 1000)
+        return item
+
+    for items in (range(60), iter(range(60))):
+        done = []
+        with pytest.raises(ValueError, match="30"):
+            for result in in_threads(work, items):
+                done.append(result)
+        assert done == list(range(30))
