@@ -20,7 +20,7 @@ from broompy.numerics.products import (
     invert_upper,
     product,
 )
-from broompy.numerics.tiles import Rows, Tile, Tiles, apart, side_by_side
+from broompy.numerics.tiles import Rows, Tile, Tiles, apart, multiply, side_by_side
 from broompy.numerics.triangle import upper_factor
 from broompy.parallel import with_progress
 
@@ -33,7 +33,7 @@ RIDGE = 1e-14
 # Up to this many cells (128 MB), the rows are put in that basis once, and not in every pass.
 MOST_STORED_CELLS = 2**24
 # With this many, the information is most of a pass's cost, so the first steps do without it.
-MANY_COEFFICIENTS, HEAD_START = 100, 8
+MANY_COEFFICIENTS, HEAD_START, PATIENCE = 100, 30, 4
 
 
 class Classes(NamedTuple):
@@ -94,8 +94,12 @@ class _Likelihood:
             return tile.dense
         return product(self.root[tile.items].swapaxes(1, 2), tile.x)
 
-    def derivatives(self, rows: Rows, position: Floats, order: int = 2) -> list[Floats]:
-        """Return the deviance, the gradient and, for the second `order`, the information."""
+    def derivatives(self, rows: Rows, position: Floats, exact: bool = True) -> list[Floats]:
+        """Return the deviance, the gradient and the information.
+
+        Unless `exact`, that is the information of one constant column, which stands for every
+        column's: in this basis they are alike and uncorrelated.
+        """
         classes, size = self.classes, position.shape[1]
         slopes = position.reshape(rows.count, classes.most - 1, rows.width)
 
@@ -104,35 +108,47 @@ class _Likelihood:
             chances, logs = classes.probabilities(tile, product(slopes[tile.items], basis))
             observed = classes.observed(tile)
             deviance = -2 * tile.total(np.einsum("gkm,gkm->gm", logs, observed.astype(float)))
-            mass = 1.0 if tile.mass is None else tile.mass[:, None]
-            gradient = cross_with((observed[:, 1:] - chances[:, 1:]) * mass, basis)
-            if order == 1:
-                return side_by_side(gradient, deviance)
-            weighted = basis if tile.mass is None else basis * np.sqrt(mass)
+            mass = None if tile.mass is None else tile.mass[:, None]
+            gradient = cross_with(multiply(observed[:, 1:] - chances[:, 1:], mass), basis)
+            columns = basis if exact else np.ones_like(basis[:, :1])
+            weighted = columns if mass is None else columns * np.sqrt(mass)
             return side_by_side(gradient, _information(weighted, chances[:, 1:]), deviance)
 
-        gradient, *information, deviance = apart(rows.sum(sums), *[(size,), (size, size)][:order])
-        return [deviance[:, 0], gradient, *information]
+        side = size if exact else classes.most - 1
+        gradient, information, deviance = apart(rows.sum(sums), (size,), (side, side))
+        return [deviance[:, 0], gradient, information]
 
-    def head_start(self, rows: Rows, steps: int) -> Floats:
-        """Approach one problem's optimum by BFGS steps, which need no information matrix."""
-        count = self.classes.counts[0]
-        # The inverse of the information where all classes are equally likely.
-        inverse = np.kron(count * (np.eye(self.classes.most - 1) + 1), np.eye(rows.width))
-        inverse *= self.classes.modelled[0].repeat(rows.width)[:, None]
-        position = np.zeros((1, len(inverse)))
-        deviance, gradient = self.derivatives(rows, position, order=1)
+    def head_start(self, rows: Rows, steps: int, mean_weight: float) -> Floats:
+        """Approach one problem's optimum by L-BFGS steps, which need no information matrix."""
+        total = rows.sum(lambda tile: tile.total(np.ones_like(tile.y)))
+        position = np.zeros((1, (self.classes.most - 1) * rows.width))
+        deviance, gradient, rough = self.derivatives(rows, position, exact=False)
+        history: list[tuple[Floats, Floats]] = []
+        promises = [np.inf] * PATIENCE
         for _ in range(steps):
-            step = inverse @ gradient[0]
-            lower, onward = self.derivatives(rows, position + step, order=1)
-            change = (gradient - onward)[0]
-            if not (lower[0] < deviance[0] * (1 - 1e-12) and (curvature := change @ step) > 0):
+            step = _quasi_newton(gradient[0], history, np.linalg.pinv(rough[0] / total))
+            # Slow progress is left to Newton's steps, which can tell it from separation.
+            if not SETTLED * mean_weight / 10 < step @ gradient[0] < promises[-PATIENCE] / 30:
                 break
+            promises.append(step @ gradient[0])
+            lower, onward, rough = self.derivatives(rows, position + step, exact=False)
+            change = (gradient - onward)[0]
+            if not (lower[0] <= deviance[0] * (1 + 1e-12) and change @ step > 0):
+                break
+            history.append((step, change))
             position, deviance, gradient = position + step, lower, onward
-            moved = inverse @ change / curvature
-            half = np.outer(step, step * (1 + change @ moved) / (2 * curvature) - moved)
-            inverse += half + half.T
         return position
+
+
+def _quasi_newton(gradient: Floats, history: list[tuple[Floats, Floats]], first: Floats) -> Floats:
+    """Return the step by a `first` inverse information, corrected by how earlier steps changed
+    the gradient."""
+    if not history:
+        return (first @ gradient.reshape(len(first), -1)).ravel()
+    *earlier, (step, change) = history
+    share = step @ gradient / (step @ change)
+    rest = _quasi_newton(gradient - share * change, earlier, first)
+    return rest + (share - change @ rest / (step @ change)) * step
 
 
 def _information(basis: Floats, chances: Floats) -> Floats:
@@ -180,7 +196,7 @@ def fit_multinomial(
         rows = rows.stored(lambda tile: replace(tile, dense=likelihood.basis(tile)))
         likelihood = _Likelihood(classes, None)
         if kept.sum() >= MANY_COEFFICIENTS:
-            position = likelihood.head_start(rows, min(maxit, HEAD_START))
+            position = likelihood.head_start(rows, min(maxit, HEAD_START), mean_weight[0])
     deviance, gradient, information = likelihood.derivatives(rows, position)
     active: Any = kept.any(axis=1)
     promise, diverging = np.full(rows.count, np.inf), np.zeros_like(active)

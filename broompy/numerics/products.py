@@ -66,7 +66,7 @@ def cross(tile: Floats) -> Floats:
 
 def cross_with(first: Floats, second: Floats) -> Floats:
     """Return the products of the columns of one tile with those of another."""
-    if not (is_worth_slabs(first) and is_worth_slabs(second)):
+    if first.shape[1] * second.shape[1] > NARROW**2 or first.shape[2] < 4 * SLAB:
         return first @ second.swapaxes(1, 2)
     (whole, rest), (other_whole, other_rest) = slabs(first), slabs(second)
     return (whole @ other_whole.swapaxes(2, 3)).sum(axis=1) + rest @ other_rest.swapaxes(1, 2)
