@@ -72,7 +72,7 @@ class FactorCoding:
         if self.is_dummies:
             first = self.contrast == TREATMENT
             coded = np.arange(first, first + self.width, dtype=ranks.dtype)
-            np.copyto(out, ranks == coded[:, None, None])
+            np.copyto(out, (ranks == coded[:, None, None]).view(np.uint8))
         else:
             matrices, starts = self._stacked_matrices
             np.take(matrices, ranks + starts[owners, None], axis=1, out=out, mode="clip")

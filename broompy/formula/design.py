@@ -45,6 +45,7 @@ from broompy.formula.values import (
 from broompy.frames.categories import are_intervals
 from broompy.frames.text_checks import check_numbers_as_text
 from broompy.frames.typing import Floats, Integers
+from broompy.numerics.tiles import through
 
 
 @dataclass(frozen=True)
@@ -323,8 +324,8 @@ class DesignMatrix:
         elif isinstance(rows, slice):
             out[:, 0] = values[..., rows]
         elif values.flags.c_contiguous:
-            # Without "wrap", NumPy buffers the result in order to check the bounds.
-            np.take(np.atleast_2d(values), rows, axis=1, out=out, mode="wrap")
+            for line, target in zip(np.atleast_2d(values), out, strict=True):
+                through(line, rows, target)
         else:  # `take` would first copy the whole strided column, for every block.
             out[...] = values[..., rows]
 

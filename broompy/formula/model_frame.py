@@ -15,7 +15,7 @@ from broompy.conditions import FormulaError
 from broompy.formula.contrast_calls import split_contrast
 from broompy.formula.contrast_matrices import Contrast, Scheme, read_contrast
 from broompy.formula.evaluation import evaluate
-from broompy.formula.learning import NotLearnedYet, Scope
+from broompy.formula.learning import Facts, NotLearnedYet, Scope
 from broompy.formula.syntax import Call, Name, names_in, parse_expression, spell, walk
 from broompy.formula.terms import Terms, Variable, read_terms
 from broompy.formula.values import (
@@ -29,7 +29,14 @@ from broompy.formula.values import (
 )
 from broompy.frames.columns import sorted_factor
 from broompy.frames.levels import Factor, level_label
-from broompy.frames.tables import as_frame, as_series, column_or_values, is_table, no_such_column
+from broompy.frames.tables import (
+    as_frame,
+    as_series,
+    column_or_values,
+    is_table,
+    no_such_column,
+    table,
+)
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.parallel import over_columns
 
@@ -196,12 +203,12 @@ def _per_row(name: str, value: Any, frame: pd.DataFrame) -> Any:
         return None
     if np.ndim(value) == 1:
         return value
-    table = as_frame(value) if is_table(value) else pd.DataFrame(value)
+    given = as_frame(value) if is_table(value) else pd.DataFrame(value)
     try:
-        matrix = Matrix.of(table)
+        matrix = Matrix.of(given)
     except ExpressionError as error:
         raise ValueError(f"In `{name}` from `env`: {error}") from None
-    return matrix.packed(table.index if isinstance(value, pd.DataFrame) else frame.index)
+    return matrix.packed(given.index if isinstance(value, pd.DataFrame) else frame.index)
 
 
 @dataclass(frozen=True)
@@ -273,6 +280,22 @@ class ModelFrame:
             else:
                 columns[heading] = value.values == 1 if value.logical else value.values.copy()
         return columns
+
+
+def scope_for(
+    recipe: Recipe,
+    frame: pd.DataFrame,
+    codes: Integers | None,
+    group_count: int,
+    facts: Facts,
+    is_partition: bool = False,
+) -> Scope:
+    """Rows outside every group are set aside before anything is evaluated."""
+    if codes is not None and codes.min(initial=0) < 0:
+        rows = np.flatnonzero(codes >= 0)
+        columns = {name: frame[name].array.take(rows) for name in recipe.columns if name in frame}
+        frame, codes = table(columns, frame.index.take(rows)), codes[rows]
+    return Scope(frame, recipe.env, facts, codes, group_count, is_partition)
 
 
 def evaluate_frame(

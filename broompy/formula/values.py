@@ -127,8 +127,8 @@ def from_series(values: pd.Series) -> PerRow:
 
 def is_packed(values: pd.Series) -> bool:
     """Whether a column holds a matrix, as `Matrix.packed` makes it."""
-    kind = getattr(values.dtype, "pyarrow_dtype", pa.null())
-    return pa.types.is_struct(kind) and {part.type for part in kind} == {pa.float64()}
+    kind = getattr(values.dtype, "pyarrow_dtype", None)
+    return isinstance(kind, pa.StructType) and {part.type for part in kind} == {pa.float64()}
 
 
 def to_labels(value: Numbers | Labels) -> Labels:

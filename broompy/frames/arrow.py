@@ -57,8 +57,10 @@ def unnamed_index(schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if re.fullmatch(r"__index_level_\d+__", name)]
 
 
-def _as_pandas(values: pa.ChunkedArray, field: pa.Field) -> pd.Series:
+def _as_pandas(values: pa.ChunkedArray, field: pa.Field) -> Any:
     kind = field.type
+    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not values.null_count):
+        return values.to_numpy()
     if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.interval":
         # pyarrow leaves these as structs if it opens the file before pandas has named the type.
         closed = json.loads(field.metadata[b"ARROW:extension:metadata"])["closed"]
@@ -68,8 +70,8 @@ def _as_pandas(values: pa.ChunkedArray, field: pa.Field) -> pd.Series:
         return _labels(values, field)
     if pa.types.is_interval(kind) and (durations := _durations(values)) is not None:
         return pd.Series(durations)
-    if pa.types.is_integer(kind) and values.null_count:
-        # As doubles, large IDs would be rounded.
+    if pa.types.is_integer(kind):
+        # As doubles, large IDs with gaps would be rounded.
         dtype = pd.api.types.pandas_dtype(str(kind).replace("uint", "UInt").replace("int", "Int"))
         return pd.Series(dtype.__from_arrow__(values))
     if (plain := _without_views(kind)) != kind:

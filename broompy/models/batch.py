@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class Batch(Model):
     def nobs(self) -> Integers:
         return self.counted
 
-    @property
+    @cached_property
     def names(self) -> Any:
         return np.broadcast_to(self.design.names, self.solution.kept.shape)
 
@@ -52,7 +53,7 @@ class Batch(Model):
     def unfitted(self) -> Booleans:
         return self.nobs == 0
 
-    @property
+    @cached_property
     def df_residual(self) -> Integers:
         return np.maximum(self.nobs - self.solution.rank, 0)
 

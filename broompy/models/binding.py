@@ -11,8 +11,14 @@ import pandas as pd
 from broompy.arguments import listing, plural
 from broompy.conditions import collected_warnings
 from broompy.formula.design import Design, DesignMatrix
-from broompy.formula.learning import Facts, Scope
-from broompy.formula.model_frame import OFFSET, WEIGHTS, ModelFrame, Recipe, evaluate_frame
+from broompy.formula.model_frame import (
+    OFFSET,
+    WEIGHTS,
+    ModelFrame,
+    Recipe,
+    evaluate_frame,
+    scope_for,
+)
 from broompy.formula.syntax import names_in
 from broompy.formula.values import Numbers, to_labels
 from broompy.frames.align import at_rows
@@ -94,22 +100,6 @@ class Binding:
     def on_all_rows(self, columns: dict[str, Any]) -> dict[str, Any]:
         """Spread results for the kept rows over the whole frame, with NaN on the others."""
         return columns if self.kept is None else spread_rows(columns, self.kept, len(self.frame))
-
-
-def scope_for(
-    recipe: Recipe,
-    frame: pd.DataFrame,
-    codes: Integers | None,
-    group_count: int,
-    facts: Facts,
-    is_partition: bool = False,
-) -> Scope:
-    """Rows outside every group are set aside before anything is evaluated."""
-    if codes is not None and codes.min(initial=0) < 0:
-        rows = np.flatnonzero(codes >= 0)
-        columns = {name: frame[name].array.take(rows) for name in recipe.columns if name in frame}
-        frame, codes = table(columns, frame.index.take(rows)), codes[rows]
-    return Scope(frame, recipe.env, facts, codes, group_count, is_partition)
 
 
 def bind_training(

@@ -46,8 +46,13 @@ def read_data(first: Any, second: Any) -> tuple[str, pd.DataFrame | GroupedFrame
     return formula, as_partitions(data) or as_frame(data)
 
 
-def make_sample(first: Any, second: Any, read_response: ReadResponse, **options: Any) -> Sample:
-    """`first` and `second` are the formula and the data. `options` go to `make_recipe`."""
+def make_sample(
+    first: Any, second: Any, read_response: ReadResponse, may_guess: bool = False, **options: Any
+) -> Sample:
+    """`first` and `second` are the formula and the data. `options` go to `make_recipe`.
+
+    A fitter that `may_guess` the levels of partitioned data must handle `WrongGuess`.
+    """
     formula, data = read_data(first, second)
     if isinstance(data, Partitions):
         frame, groups, keys = data.template, None, data.keys
@@ -69,7 +74,7 @@ def make_sample(first: Any, second: Any, read_response: ReadResponse, **options:
     if not recipe.terms.has_response:
         raise FormulaError(f"The formula `{formula[:80]}` needs a response on the left of `~`.")
     if isinstance(data, Partitions):
-        return StreamedSample.learn(recipe, data, read_response)
+        return StreamedSample.learn(recipe, data, read_response, may_guess)
     return MemorySample.learn(recipe, supplied, frame, groups, read_response)
 
 

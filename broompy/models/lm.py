@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self, Unpack, overload
 
@@ -32,6 +33,7 @@ from broompy.models.reports import (
 )
 from broompy.models.responses import column_response, success_labels
 from broompy.models.sample import Sample
+from broompy.models.streaming import WrongGuess
 from broompy.models.verbs import Fitter
 from broompy.numerics.distributions import critical_value, f_p, wald_statistic
 from broompy.numerics.influence import diagnostics, predict_with_variance
@@ -99,10 +101,15 @@ def lm(
     """
     if not isinstance(tol, Real) or not 0 <= tol < 1:
         raise ValueError(f"`tol` must be a small number, such as 1e-7, not {tol!r}.")
-    sample = make_sample(formula, data, functools.partial(column_response, 0), **options)
+    read_response = functools.partial(column_response, 0)
+    sample = make_sample(formula, data, read_response, may_guess=True, **options)
     if sample.design.response_columns:
         return SeveralResponses.fit(sample, tol)  # type: ignore[return-value]
-    return finish(LinearBatch.fit(sample, tol), LinearFit, Fitter(lm, {"tol": tol}))
+    try:
+        batch = LinearBatch.fit(sample, tol)
+    except WrongGuess as wrong:
+        batch = LinearBatch.fit(wrong.sample, tol)
+    return finish(batch, LinearFit, Fitter(lm, {"tol": tol}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,19 +140,19 @@ class LinearBatch(MeanBatch):
         sample = self.sample.take(item)
         return type(self)(sample, solution, r, self.nobs[one], self.log_weights[one], self.tol)
 
-    @property
+    @cached_property
     def deviance(self) -> Floats:
         return np.where(self.nobs > 0, self.solution.rss, np.nan)
 
-    @property
+    @cached_property
     def dispersion(self) -> Floats:
         return self.solution.rss / self.df_test
 
-    @property
+    @cached_property
     def df_test(self) -> Floats:
         return np.where(self.df_residual > 0, self.df_residual, np.nan)
 
-    @property
+    @cached_property
     @quietly
     def log_likelihood(self) -> Floats:
         return (

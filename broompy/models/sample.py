@@ -13,13 +13,13 @@ import pandas as pd
 from broompy.conditions import DataWarning, warn
 from broompy.formula.design import Design, learn_levels, make_design
 from broompy.formula.dropped import Dropped
-from broompy.formula.model_frame import OFFSET, SUBSET, WEIGHTS, Recipe, evaluate_frame
+from broompy.formula.model_frame import OFFSET, SUBSET, WEIGHTS, Recipe, evaluate_frame, scope_for
 from broompy.frames.align import TrainingRows, augmented
 from broompy.frames.groups import Groups, find_groups
 from broompy.frames.snapshots import same_values, snapshot
 from broompy.frames.tables import as_frame, column
 from broompy.frames.typing import Integers
-from broompy.models.binding import Binding, bind_new, bind_training, scope_for
+from broompy.models.binding import Binding, bind_new, bind_training
 from broompy.models.responses import ReadResponse, SeenOutcomes, surplus_levels
 from broompy.numerics.tiles import Layout, Rows, Tiles
 

@@ -1,5 +1,6 @@
 """Training data in partitions. The design is learned in passes, and every fit is more passes."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,15 +9,21 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from broompy.formula.design import Design, learn_levels, make_design
+from broompy.conditions import FormulaError
+from broompy.formula.design import Design
 from broompy.formula.dropped import Dropped
-from broompy.formula.learning import Facts, NotLearnedYet, Scope
-from broompy.formula.model_frame import SUBSET, ModelFrame, Recipe, evaluate_frame, missing_in
+from broompy.formula.level_tables import LevelTable, observe_levels
+from broompy.formula.model_frame import (
+    SUBSET,
+    Recipe,
+)
+from broompy.formula.passes import DesignLearner, merge_facts
+from broompy.formula.values import Labels
 from broompy.frames.groups import find_groups
 from broompy.frames.partitions import Partitions, as_partitions
 from broompy.frames.tables import column, with_columns
 from broompy.frames.typing import Booleans, Integers
-from broompy.models.binding import Binding, bind_training, scope_for
+from broompy.models.binding import Binding, bind_training
 from broompy.models.responses import ReadResponse, SeenOutcomes
 from broompy.models.sample import Finish, Sample, check_batch_size
 from broompy.numerics.tiles import Rows, Tiles
@@ -28,6 +35,13 @@ def _codes(keys: pd.DataFrame | None, frame: pd.DataFrame) -> Integers | None:
     return None if keys is None else find_groups(keys, frame)
 
 
+class WrongGuess(Exception):
+    """The data has other levels than its first rows. `sample` has the right ones."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+
 @dataclass(frozen=True, eq=False)
 class StreamedSample(Sample):
     """`selected` holds the keys whose rows count: all of `keys`, or one group's."""
@@ -35,60 +49,23 @@ class StreamedSample(Sample):
     partitions: Partitions
     selected: pd.DataFrame | None
     _tallies: list["Tally"] = field(default_factory=list, init=False)
+    _unconfirmed: list[DesignLearner] = field(default_factory=list, init=False)
 
     @classmethod
     def learn(
-        cls, recipe: Recipe, partitions: Partitions, read_response: ReadResponse
+        cls, recipe: Recipe, partitions: Partitions, read_response: ReadResponse, may_guess: bool
     ) -> "StreamedSample":
-        keys = partitions.groups() if partitions.keys else None
-        template = partitions.typed_template(recipe.columns)
-        count = 1 if keys is None else len(keys)
-        facts: Facts = {}
-
-        def scope(frame: pd.DataFrame) -> Scope:
-            return scope_for(recipe, frame, _codes(keys, frame), count, facts, is_partition=True)
-
-        def wanted(frame: pd.DataFrame, names: list[str], levels: bool = False) -> Facts:
-            rows = scope(frame)
-            try:
-                evaluated = evaluate_frame(recipe, rows, names)
-                if levels:
-                    learn_levels(evaluated)
-            except NotLearnedYet:
-                pass
-            return rows.wanted
-
-        def read(names: list[str]) -> list[str]:
-            return [*recipe.columns_of(names), *partitions.keys]
-
-        def learn(names: list[str], levels: bool = False) -> Facts:
-            return partitions.reduce(read(names), lambda f: wanted(f, names, levels), _merge_facts)
-
-        # Evaluating on no rows shows what is still to be learned, and from which columns.
-        everything = list(recipe.variables)
-        while waiting := [name for name in everything if wanted(template, [name])]:
-            facts |= learn(waiting)
-        if factors := [name for name in everything if wanted(template, [name], levels=True)]:
-            # Only complete rows count. If the first few have every level, the other columns
-            # need not be read.
-            found = learn(factors, levels=True)
-            start = partitions.peek(read(everything), lambda f: wanted(f, everything, True))
-            is_settled = all(len(start[k].cells) == len(found[k].cells) for k in found)
-            facts |= found if is_settled else learn(everything, levels=True)
-        evaluated = evaluate_frame(recipe, scope(template), everything)
-        levels = learn_levels(evaluated)
-        lone = [n for n in recipe.predictors if n in levels and len(levels[n].levels) == 1]
-        if lone and keys is None:
-            # `make_design` refuses this, and can say why from a row of each kind.
-            def kinds_of_row(*frames: pd.DataFrame) -> pd.DataFrame:
-                frame = pd.concat([f for f in frames if len(f)] or frames, ignore_index=True)
-                return frame[~_repeats(evaluate_frame(recipe, scope(frame), everything), lone)]
-
-            rows = scope(partitions.reduce(read(everything), kinds_of_row, kinds_of_row))
-            evaluated = evaluate_frame(recipe, replace(rows, is_partition=False), everything)
-        design = make_design(evaluated, levels)
-        check_batch_size(design, count)
-        return cls(design, read_response, keys, partitions, keys).without_strays()
+        """With `may_guess`, the levels get no pass of their own, and the first may raise
+        `WrongGuess`."""
+        learner = DesignLearner(recipe, partitions)
+        guess = learner.guess() if may_guess else None
+        design, keys = guess or learner.design(), learner.keys
+        check_batch_size(design, design.group_count)
+        sample = cls(design, read_response, keys, partitions, keys)
+        if guess is None:
+            return sample.without_strays()
+        sample._unconfirmed.append(learner)
+        return sample
 
     @property
     def columns(self) -> list[str]:
@@ -100,21 +77,31 @@ class StreamedSample(Sample):
         merge: Callable[[T, T], T],
         also: Sequence[str] = (),
     ) -> T:
-        """The first pass also counts the rows."""
+        """The first pass also counts the rows, and checks any guess at the levels."""
         bind, design, columns = self._bind(), self.design, [*self.columns, *also]
         self.partitions.typed_template([column(self.partitions.template, n).name for n in also])
         if self._tallies:
             return self.partitions.reduce(columns, lambda frame: summarise(bind(frame)), merge)
 
+        learner = self._unconfirmed.pop() if self._unconfirmed else None
+        guessed = [*design.levels] if learner else []
+
         def with_tally(frame: pd.DataFrame) -> tuple[T, Tally]:
             binding = bind(frame)
-            return summarise(binding), Tally.of(binding, design)
+            return summarise(binding), Tally.of(binding, design, guessed)
 
-        summary, tally = self.partitions.reduce(
-            columns, with_tally, lambda a, b: (merge(a[0], b[0]), a[1].merge(b[1]))
-        )
-        self._tallies.append(tally)
-        return summary
+        # A level that wasn't guessed is refused as unseen. Any other fault will come again.
+        with contextlib.suppress(FormulaError) if learner else contextlib.nullcontext():
+            summary, tally = self.partitions.reduce(
+                columns, with_tally, lambda a, b: (merge(a[0], b[0]), a[1].merge(b[1]))
+            )
+            if all(
+                t.used_only().levels == design.levels[n].levels for n, t in tally.levels.items()
+            ):
+                self._tallies.append(tally)
+                return summary
+        assert learner
+        raise WrongGuess(self.with_design(learner.design()))
 
     def _bind(self) -> Callable[[pd.DataFrame], Binding]:
         """The function is sent to workers, so it must not refer to `self` and its data."""
@@ -208,11 +195,18 @@ class Tally(NamedTuple):
     dropped: Dropped
     doubts: Sequence[str]
     outcomes: SeenOutcomes
+    levels: dict[str, LevelTable]
 
     @classmethod
-    def of(cls, binding: Binding, design: Design) -> "Tally":
-        dropped = Dropped.of(binding.model_frame)
-        return cls(binding.tiles.layout.sizes, dropped, binding.doubts, binding.outcomes(design))
+    def of(cls, binding: Binding, design: Design, factors: Sequence[str]) -> "Tally":
+        frame = binding.model_frame
+        levels = {
+            name: observe_levels(value, frame.complete)
+            for name in factors
+            if isinstance(value := frame.values[name], Labels)
+        }
+        sizes, outcomes = binding.tiles.layout.sizes, binding.outcomes(design)
+        return cls(sizes, Dropped.of(frame), binding.doubts, outcomes, levels)
 
     def merge(self, later: "Tally") -> "Tally":
         return Tally(
@@ -220,18 +214,8 @@ class Tally(NamedTuple):
             self.dropped.merge(later.dropped),
             list(dict.fromkeys([*self.doubts, *later.doubts])),
             self.outcomes.merge(later.outcomes),
+            merge_facts(self.levels, later.levels),
         )
-
-
-def _repeats(frame: ModelFrame, factors: list[str]) -> Booleans:
-    """Flag the rows that have an earlier one's gaps, and its levels of these factors."""
-    marks: list[Any] = [missing_in(value) for value in frame.values.values()]
-    marks += [getattr(frame.values[name], "codes", None) for name in factors]
-    return pd.DataFrame(dict(enumerate([*marks, frame.chosen]))).duplicated().to_numpy()
-
-
-def _merge_facts(first: Facts, second: Facts) -> Facts:
-    return {key: fact.merge(second[key]) for key, fact in first.items()}
 
 
 class StreamedRows(Rows):

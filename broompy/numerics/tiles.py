@@ -25,6 +25,7 @@ FEWEST_TILES, SMALLEST_TILE = 4, 2**16
 # Problems share a block if padding the shortest to the longest adds at most this share.
 MOST_PADDING = 0.2
 FEW_GROUPS, ROWS_SORTED_AT_ONCE = 2**8, 2**17
+ROWS_WORTH_READING_AHEAD = 10_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -140,10 +141,18 @@ class Layout:
         return self.order.draw(block.starts, block.longest)
 
 
-def through(mapping: Integers | None, slots: slice | Integers) -> slice | Integers:
-    if mapping is None:
-        return slots
-    return mapping[None, slots] if isinstance(slots, slice) else mapping.take(slots, mode="wrap")
+def through(values: Any, places: slice | Integers, out: Floats | None = None) -> Any:
+    """Return the `values` at each line of `places`. None stands for the identity."""
+    if values is None:
+        return places
+    if isinstance(places, slice):
+        return values[None, places]
+    if places.size > ROWS_WORTH_READING_AHEAD:
+        region = values[places[:, 0].min() : places[:, -1].max()]
+        if 0 < len(region) < 4 * places.size:
+            region.max()  # Read in order, memory reaches the cache much faster than at random.
+    # Without "wrap", NumPy checks the bounds and buffers the result.
+    return values.take(places, out=out, mode="wrap")
 
 
 def _sort(codes: Integers, count: int) -> tuple[Integers, Integers]:
@@ -373,7 +382,9 @@ class Tiles(Rows):
         `take` and `only` go back to the tiles as they were.
         """
         copy = self.with_layout(self.layout)
-        copy._stored = list(self.map(lambda tile: _read_only(recode(tile))))
+        if self.width >= NARROW:  # Our threads don't share these, so fewer of them are quicker.
+            copy.blocks = self.layout.blocks(4 * self.blocks[0].longest + SLAB, self.width + 1)
+        copy._stored = list(copy.map(lambda tile: _read_only(recode(tile))))
         return copy
 
     def collect(self, work: Callable[[Tile], dict[str, Any]]) -> dict[str, Any]:

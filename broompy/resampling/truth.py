@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from broompy.formula.level_tables import LevelTable
-from broompy.formula.model_frame import SUBSET, evaluate_frame
+from broompy.formula.model_frame import SUBSET, evaluate_frame, scope_for
 from broompy.formula.values import Labels, Matrix, Numbers, to_labels
 from broompy.frames.columns import as_factor, as_numbers, kind_of, sorted_factor
 from broompy.frames.levels import Factor
 from broompy.frames.tables import column
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Model
-from broompy.models.binding import scope_for
 from broompy.models.scales import Scale, response_scale
 
 BINOMIAL_KINDS = ("binomial", "quasibinomial")

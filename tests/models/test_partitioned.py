@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import broompy as bp
+from broompy.frames.partitions import in_arrow
 from tests.oracle import data
 
 dask = pytest.importorskip("dask")
@@ -241,3 +242,48 @@ def test_datasets_on_the_same_files_can_be_compared(tmp_path):
         bp.lm("y ~ z", ds.dataset(tmp_path)), bp.lm("y ~ z + a", ds.dataset(tmp_path))
     )
     assert_same(compared.tidy(), bp.anova(bp.lm("y ~ z", FRAME), bp.lm("y ~ z + a", FRAME)).tidy())
+
+
+def labelled(labels, categories=None, gaps=()):
+    x, y = np.random.default_rng(len(labels)).normal(size=(2, 3 * len(labels)))
+    x[[label in gaps for label in labels * 3]] = np.nan
+    g = pd.Categorical([*labels] * 3, [*categories]) if categories else [*labels] * 3
+    return pd.DataFrame({"y": y, "x": x, "g": g})
+
+
+@pytest.mark.parametrize(
+    ("parts", "terms", "passes"),
+    [
+        ([labelled("bca"), labelled("cb")], "bc", 1),
+        ([labelled("bca", "cbaz"), labelled("cb", "cbaz")], "ba", 1),
+        ([labelled("bc"), labelled("cab")], "bc", 4),
+        ([labelled("bb"), labelled("cab")], "bc", 3),
+        ([labelled("abc", gaps="a"), labelled("cb")], "c", 4),
+        ([labelled("abc", gaps="a"), labelled("cab")], "bc", 1),
+        ([labelled("abc", "cba"), labelled("cb", "bca")], "bc", 3),
+    ],
+    ids=["text", "declared", "late level", "one level", "only with gaps", "gaps first", "orders"],
+)
+def test_lm_takes_levels_from_the_first_rows_only_if_all_rows_bear_them_out(
+    parts, terms, passes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(in_arrow.ArrowPartitions, "peek", lambda _, names, f: f(parts[0][names]))
+    made, reduce = [], in_arrow.ArrowPartitions.reduce
+    monkeypatch.setattr(
+        in_arrow.ArrowPartitions, "reduce", lambda *a: made.append(a[1]) or reduce(*a)
+    )
+    source = parquet(parts, tmp_path)
+    fit = bp.lm("y ~ x + g", source)
+    assert list(fit.params.index[2:]) == [f"g{level}" for level in terms]
+    assert len(made) == passes
+    assert_same(fit.tidy(), bp.glm("y ~ x + g", source).tidy())
+
+
+@pytest.mark.parametrize("source", ["parquet", "dask"])
+def test_a_wrong_guess_at_the_levels_repeats_no_warning(source, tmp_path):
+    parts = [labelled(["male", "Male", "female"]), labelled(["other", "male"])]
+    parts = [part.astype({"g": "string"}) for part in parts]
+    with pytest.warns(bp.DataWarning, match="Male") as said:
+        fit = bp.lm("y ~ x + g", in_dask(parts) if source == "dask" else parquet(parts, tmp_path))
+    assert len(said) == 1
+    assert_same(fit.tidy(), bp.lm("y ~ x + g", pd.concat(parts)).tidy())

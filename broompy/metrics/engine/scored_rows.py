@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.numerics.products import cross_with
 
 # A block's temporary arrays stay in the processor's cache.
 BLOCK_ROWS = 2**18
@@ -112,9 +113,9 @@ class ScoredRows:
             times = self.weights if times is None else times * self.weights
         if self.groups is not None:
             return self._add_up(values if times is None else values * times)
-        # A dot product would wake BLAS's threads, which on a busy machine stalls.
-        total = values.sum() if times is None else np.einsum("i,i", values, times)
-        return np.array([total], dtype=np.float64)
+        if times is None:
+            return np.array([values.sum()], dtype=np.float64)
+        return cross_with(values[None, None], times[None, None])[0, 0].astype(np.float64)
 
     def spread(self, per_group: NDArray[Any]) -> NDArray[Any]:
         """Give each row its group's value, in a form that broadcasts against the rows."""
