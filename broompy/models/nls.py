@@ -23,7 +23,8 @@ from broompy.frames.typing import ColumnLike, Floats, FrameLike, Grouped
 from broompy.models.fit import LikelihoodFit
 from broompy.models.fitting import finish, make_sample, read_data
 from broompy.models.many import FitLoop, fit_each
-from broompy.models.nls_model import CurveFormula, NonlinearModel
+from broompy.models.nls_curve import CurveFormula
+from broompy.models.nls_model import NonlinearModel
 from broompy.models.reports import Summary, coefficient_lines, dropped_lines, significant
 from broompy.models.responses import numeric_response
 from broompy.models.sample import GroupedFrame, Sample

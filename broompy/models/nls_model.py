@@ -1,8 +1,8 @@
 """The statistics of a fitted curve, which are those of its tangent plane at the optimum."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,19 +10,16 @@ import pandas as pd
 
 from broompy.arguments import listing
 from broompy.conditions import ConvergenceWarning, quietly, warn
-from broompy.formula.evaluation import evaluate
-from broompy.formula.learning import Facts, Scope
-from broompy.formula.terms import Variable
-from broompy.formula.values import Labels, Matrix, describe
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import ConfMethod, Linearised, Model, Predict, Request, Trouble
 from broompy.models.binding import Binding
 from broompy.models.covariance import Covariance
 from broompy.models.lm import LinearBatch
-from broompy.models.sample import Sample
+from broompy.models.nls_curve import CurveFormula
+from broompy.numerics.derivatives import AnyCurve, OpaqueCurve, gradient
 from broompy.numerics.distributions import critical_value
 from broompy.numerics.least_squares import solve
-from broompy.numerics.nonlinear import Function, Misfit, gradient
+from broompy.numerics.nonlinear import Misfit
 from broompy.numerics.sandwich import Scores
 from broompy.numerics.tiles import Tiles
 
@@ -32,75 +29,21 @@ RANK_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
-class CurveFormula:
-    """A formula's right side, with the number of values in each of its parameters.
-
-    If there are `linear` parameters, it gives columns, and they are the coefficients. `facts` are
-    what it learned from the training rows, like a mean.
-    """
-
-    variable: Variable
-    sizes: dict[str, int]
-    columns: tuple[str, ...]
-    env: dict[str, Any]
-    linear: tuple[str, ...] = ()
-    facts: Facts = field(default_factory=dict)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The values of a parameter that has several are numbered from 1."""
-        own = (name + str(i + 1) * (n > 1) for name, n in self.sizes.items() for i in range(n))
-        return (*own, *self.linear)
-
-    def _scope(self, rows: pd.DataFrame, parameters: Floats) -> Scope:
-        values = iter(parameters)
-        named = {name: [*islice(values, size)] for name, size in self.sizes.items()}
-        return Scope(rows, self.env | named, dict(self.facts))
-
-    def parts(self, rows: pd.DataFrame, parameters: Floats, allows_unseen: bool = False) -> Matrix:
-        """Return what the right side gives: one column, or several."""
-        scope = self._scope(rows, parameters)
-        scope.allows_unseen = allows_unseen
-        value = evaluate(self.variable, scope)
-        if isinstance(value, Labels):
-            raise self.variable.error(f"The curve must give numbers, not {describe(value)}.")
-        return value if isinstance(value, Matrix) else Matrix(value.values[None], ("",))
-
-    def on(self, rows: pd.DataFrame, allows_unseen: bool = False) -> Function:
-        """Return the function from parameters to the values on these rows."""
-
-        def values(parameters: Floats) -> Floats:
-            parts = self.parts(rows, parameters, allows_unseen).values
-            if self.linear:
-                return parameters[-len(self.linear) :] @ parts
-            if len(parts) > 1:
-                problem = 'The curve has several columns, which need `algorithm="plinear"`.'
-                raise self.variable.error(problem)
-            return parts[0]
-
-        return values
-
-    def learn(self, rows: pd.DataFrame, parameters: Floats) -> "CurveFormula":
-        evaluate(self.variable, scope := self._scope(rows, parameters))
-        return replace(self, facts=scope.learned)
-
-    def misfit(self, binding: Binding, bounds: Floats, maxiter: int) -> Misfit:
-        y, weights = binding.vector("y"), binding.vector("weights")
-        roots = np.ones_like(y) if weights is None else np.sqrt(weights)
-        values = replace(self, facts={}).on(binding.used(self.columns))
-        return Misfit(values, y, roots, bounds[0], bounds[1], maxiter)
-
-
-@dataclass(frozen=True)
 class _Tangent:
-    """The gradient as a design matrix, with a column for each row of the data."""
+    """The gradient as a design matrix. It waits until robust errors ask for its rows."""
 
-    columns: Floats
+    curve: AnyCurve
+    parameters: Floats
+    binding: Binding
     has_intercept: bool = False
 
     @property
     def width(self) -> int:
-        return len(self.columns)
+        return len(self.parameters)
+
+    @cached_property
+    def columns(self) -> Floats:
+        return _on_all_rows(gradient(self.curve, self.parameters)[1].T, self.binding)
 
     def fill(self, rows: slice | Integers, out: Floats) -> None:
         out[...] = self.columns[:, None, rows] if isinstance(rows, slice) else self.columns[:, rows]
@@ -129,12 +72,15 @@ class NonlinearModel(Model):
         binding, names, lower, upper = sample.binding, curve.names, misfit.lower, misfit.upper
         if (count := np.count_nonzero(misfit.root_weights)) < len(start):
             raise ValueError(f"{len(start)} parameters need as many rows, and there are {count}.")
-        _check_finite(misfit.curve(start), binding, "at `start`")
-        best = misfit.minimise(start)
-        slopes = gradient(misfit.curve, best)
-        _check_finite(slopes.sum(axis=1), binding, f"around {_spelt(names, best)}")
-        tangent = _tangent_sample(sample, slopes, misfit.curve(best))
-        linear = LinearBatch.fit(tangent, RANK_TOLERANCE)
+        if not np.isfinite(misfit.squares(start)):
+            _check_finite(misfit.values(start), binding, "at `start`")
+        reached = misfit.fit(start)
+        tangent = _Tangent(misfit.curve, best := reached.at, binding)
+        # A function of the caller's might give other values later, so its turn is now.
+        if reached.is_mended or isinstance(misfit.curve, OpaqueCurve):
+            slopes = binding.model_frame.on_kept_rows(tangent.columns.sum(axis=0))
+            _check_finite(slopes, binding, f"around {_spelt(names, best)}")
+        linear = _regression(sample, misfit, tangent, reached.r[None])
         if not (kept := linear.solution.kept[0]).all():
             raise ValueError(
                 f"The gradient is singular at {_spelt(names, best)}: there, a change in "
@@ -153,7 +99,7 @@ class NonlinearModel(Model):
         solution = replace(linear.solution, coefficients=np.zeros((1, len(best))), rss=rss)
         curve = curve.learn(binding.used(curve.columns), best)
         own = curve, best, np.array([lower, upper]), misfit.maxiter
-        return cls(tangent, text, *own, replace(linear, solution=solution), offset)
+        return cls(linear.sample, text, *own, replace(linear, solution=solution), offset)
 
     @property
     def formula(self) -> str:
@@ -213,8 +159,8 @@ class NonlinearModel(Model):
 
     def linearise(self, frame: pd.DataFrame) -> Linearised:
         self.sample.new_rows()(frame)  # This refuses new levels and other kinds of column.
-        values = self.curve.on(frame)
-        return Linearised(values(self.parameters)[None], gradient(values, self.parameters))
+        values, slopes = gradient(self.curve.on(frame), self.parameters)
+        return Linearised(values[None], slopes)
 
     def predictor(self, request: Request) -> Predict:
         """Errors and intervals, which R lacks, come from the delta method."""
@@ -229,7 +175,7 @@ class NonlinearModel(Model):
             values = curve.on(binding.used(curve.columns), binding.model_frame.scope.allows_unseen)
             columns = {".fitted": (fitted := values(best).copy())}
             if request.se_fit or request.has_interval:
-                errors = covariance.of(gradient(values, best)).errors()[0]
+                errors = covariance.of(gradient(values, best)[1]).errors()[0]
             if request.has_interval:
                 margins = critical_value(request.conf_level, covariance.df) * np.sqrt(
                     errors**2 + noise
@@ -244,15 +190,26 @@ class NonlinearModel(Model):
         return predict
 
 
-def _tangent_sample(sample: Any, slopes: Floats, fitted: Floats) -> Sample:
+def _regression(sample: Any, misfit: Misfit, tangent: _Tangent, r: Floats) -> LinearBatch:
     """Put the gradient in place of the design matrix, and the curve in place of an offset."""
     binding = sample.binding
-    rows = slice(None) if binding.kept is None else binding.kept
-    lines = np.zeros((slopes.shape[1] + 1, len(binding.frame)))
-    lines[:-1, rows], lines[-1, rows] = slopes.T, fitted
-    vectors = binding.tiles.vectors | {"offset": lines[-1]}
-    tiles = Tiles(_Tangent(lines[:-1]), vectors, binding.tiles.layout)
-    return replace(sample, binding=replace(binding, tiles=tiles))
+    fitted = _on_all_rows(misfit.values(tangent.parameters), binding)
+    tiles = Tiles(tangent, binding.tiles.vectors | {"offset": fitted}, binding.tiles.layout)
+    weights = binding.vector("weights")
+    logs = np.zeros(0) if weights is None else np.log(weights[weights > 0])
+    nobs = np.array([len(misfit.y if weights is None else logs)])
+    sample = replace(sample, binding=replace(binding, tiles=tiles))
+    solution = solve(r, RANK_TOLERANCE)
+    return LinearBatch(sample, solution, r, nobs, logs.sum(keepdims=True), RANK_TOLERANCE)
+
+
+def _on_all_rows(values: Floats, binding: Binding) -> Floats:
+    """Tiles count the dropped rows too."""
+    if binding.kept is None:
+        return values
+    whole = np.zeros((*values.shape[:-1], len(binding.frame)))
+    whole[..., binding.kept] = values
+    return whole
 
 
 def _step_to_go(linear: LinearBatch, free: Booleans, misfit: Misfit) -> float:

@@ -1,6 +1,5 @@
 """First guesses for R's self-starting curves: the best of a grid of shapes that suit the data."""
 
-import inspect
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -12,6 +11,8 @@ from broompy.conditions import quietly
 from broompy.formula.curves import CURVES
 from broompy.formula.syntax import Call, Name, Node
 from broompy.frames.typing import Floats
+from broompy.models.nls_curve import curve_arguments
+from broompy.numerics.derivatives import OpaqueCurve
 from broompy.numerics.nonlinear import Misfit
 
 # A guess needs no more rows than this.
@@ -75,20 +76,13 @@ class SelfStart(NamedTuple):
     @classmethod
     def of(cls, right: Node) -> "SelfStart | None":
         """Return None unless `right` is one such call, with a name for each parameter."""
-        if not isinstance(right, Call):
+        if not isinstance(right, Call) or (matched := curve_arguments(right)) is None:
             return None
-        if (name := right.function.removeprefix("stats::")) not in CURVES:
-            return None
-        slots = list(inspect.signature(CURVES[name]).parameters)
-        named = {key: node for key, node in right.arguments if key in slots}
-        unnamed = [node for key, node in right.arguments if key is None]
-        if not len(slots) == len(named) + len(unnamed) == len(right.arguments):
-            return None
-        nodes = [named.get(slot) or unnamed.pop(0) for slot in slots]
+        name, nodes = matched
         count = 1 + (name == "SSfol")
         names = dict.fromkeys(node.name for node in nodes[count:] if isinstance(node, Name))
         inputs = replace(right, function="cbind", arguments=tuple((None, n) for n in nodes[:count]))
-        return cls(name, inputs, tuple(names)) if len(names) == len(slots) - count else None
+        return cls(name, inputs, tuple(names)) if len(names) == len(nodes) - count else None
 
     @quietly
     def guess(self, inputs: Floats, whole: Misfit) -> Floats:
@@ -102,9 +96,8 @@ class SelfStart(NamedTuple):
             )
         rows = rows[x.argsort()[np.linspace(0, len(x) - 1, min(len(x), MOST_ROWS)).astype(int)]]
         inputs, y, curve = inputs[:, rows], whole.y[rows], CURVES[self.curve]
-        some = replace(
-            whole, curve=lambda p: curve(*inputs, *p), y=y, root_weights=whole.root_weights[rows]
-        )
+        on_some = OpaqueCurve(lambda parameters: curve(*inputs, *parameters))
+        some = replace(whole, curve=on_some, y=y, root_weights=whole.root_weights[rows])
         shapes = np.array(SHAPES[self.curve](Landmarks.along(x)))
         if self.curve == "SSfol":  # Its height is a parameter's exponential.
             shapes[:, -1] = np.log([some.curve(shape).sum() / y.sum() for shape in shapes])

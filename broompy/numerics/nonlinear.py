@@ -1,114 +1,183 @@
 """Nonlinear least squares, and R's profile of it."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from broompy.conditions import quietly
-from broompy.frames.typing import Booleans, Floats
+from broompy.frames.typing import Booleans, Floats, Integers
+from broompy.numerics.derivatives import (
+    AnyCurve,
+    ExactCurve,
+    Function,
+    OpaqueCurve,
+    filled,
+    gradient,
+)
+from broompy.numerics.triangle import upper_factor
 
-Function = Callable[[Floats], Floats]
-
-# Central differences are at their best with a step of about the cube root of the precision.
-STEP = 6e-6
 # A fit ends when the step still to go is this small beside the residuals.
 SETTLED = 1e-8
 MOST_NEWTON_STEPS = 100
+# The temporaries of so many rows stay in the cache, and BLAS starts no threads for them.
+BLOCK_ROWS = 10_000
+SAMPLE_ROWS = 2**12
+# Cross-products of unit columns keep ten digits while their least eigenvalue is above this.
+LEAST_EIGENVALUE = 1e-6
 
 
-@quietly
-def gradient(function: Function, at: Floats) -> Floats:
-    """Return the derivatives, a column for each parameter."""
-    centre = function(at)
-    columns = [_derivative(function, at, centre, position) for position in range(len(at))]
-    return np.array(columns).reshape(len(at), len(centre)).T
+class Iterate(NamedTuple):
+    """Parameters, with the triangular factor there of the weighted [gradient, residuals].
 
+    `to_go` is the length of the Gauss-Newton `step` beside the residuals, and `clearance` is how
+    far the gradient is from singular. If it `is_mended`, undefined slopes may have been taken as 0.
+    """
 
-def _derivative(function: Function, at: Floats, centre: Floats, position: int) -> Floats:
-    """A parameter's size only hints at its scale, so the step is fitted to what it does."""
-    value, size = at[position], abs(at[position]) or 1
+    at: Floats
+    r: Floats
+    step: Floats
+    to_go: float
+    clearance: float
+    is_mended: bool
 
-    def difference(step: float) -> tuple[Floats, float, float]:
-        """Return the slope, and the most that the curve rises and bends over the step."""
-        step = (abs(value) + step) - abs(value)  # One that the sum doesn't round.
-        nudge = (np.arange(len(at)) == position) * step
-        above, below = function(at + nudge) - centre, centre - function(at - nudge)
-        if not np.isfinite(above.sum() + below.sum()):  # One side serves at a domain's end.
-            above = np.where(np.isfinite(above), above, below)
-            below = np.where(np.isfinite(below), below, above)
-        both = above + below
-        return both / (2 * step), np.abs(both).max(initial=0), np.abs(above - below).max(initial=0)
+    @property
+    def squares(self) -> float:
+        return float(self.r[:, -1] @ self.r[:, -1])
 
-    least = 1e-3 * STEP * np.abs(centre).max(initial=0)
-    # Near zero a step is lost in rounding, and is made longer.
-    for step in STEP * np.array([size, *(s for s in (1e-6, 1e-3, 1) if s > size)]):
-        slope, rise, bend = difference(step)
-        if not rise < least:
-            break
-    # Far from zero, as a date is, a step may pass over the whole bend of the curve.
-    while rise > 100 * least and bend > 1e-4 * rise and step > 1e-12 * size:
-        slope, rise, bend = difference(step := step / 30)
-    return slope
+    @property
+    def doubt(self) -> float:
+        """A long step may land where the curve is flat, which is no minimum."""
+        return self.to_go if self.clearance > 1e-7 else np.inf
 
 
 @dataclass(frozen=True)
 class Misfit:
     """The weighted distance of `curve` from `y`, for parameters within the bounds."""
 
-    curve: Function
+    curve: AnyCurve
     y: Floats
     root_weights: Floats
     lower: Floats
     upper: Floats
     maxiter: int
 
-    @property
+    @cached_property
     def noise(self) -> float:
         """How near a fit comes to data that lies on the curve."""
-        return 1e-12 * float(np.linalg.norm(self.y * self.root_weights))
+        return 1e-12 * math.hypot(*(np.linalg.norm(b.y * b.root_weights) for b in self.blocks))
+
+    def values(self, parameters: Floats) -> Floats:
+        values = np.empty(len(self.y))
+        for start, block in zip(count(0, BLOCK_ROWS), self.blocks):
+            values[start : start + len(block.y)] = block.curve(parameters)
+        return values
 
     def residuals(self, parameters: Floats) -> Floats:
         return (self.y - self.curve(parameters)) * self.root_weights
 
     def squares(self, parameters: Floats) -> float:
-        return float((self.residuals(parameters) ** 2).sum())
+        return sum(float((block.residuals(parameters) ** 2).sum()) for block in self.blocks)
 
-    def slopes(self, parameters: Floats) -> Floats:
-        slopes = gradient(self.curve, parameters) * self.root_weights[:, None]
-        return np.where(np.isfinite(slopes), slopes, 0)
+    def take(self, rows: slice | Integers) -> "Misfit":
+        assert isinstance(self.curve, ExactCurve)
+        curve, y, roots = self.curve.take(rows), self.y[rows], self.root_weights[rows]
+        return replace(self, curve=curve, y=y, root_weights=roots)
+
+    @cached_property
+    def blocks(self) -> list["Misfit"]:
+        if not isinstance(self.curve, ExactCurve):
+            return [replace(self)]
+        return [self.take(np.s_[i : i + BLOCK_ROWS]) for i in range(0, len(self.y), BLOCK_ROWS)]
+
+    def _lines(self, parameters: Floats, mends: bool = True) -> Floats:
+        """Return the weighted derivatives and then the residuals, as the rows of a matrix."""
+        lines = np.empty((len(parameters) + 1, len(self.y)))
+        values, slopes = self.curve.tangent(parameters)
+        for line, own in zip(lines, [*slopes, self.y - values], strict=True):
+            np.multiply(own, self.root_weights, out=line)
+        if mends and not np.isfinite(lines[:-1].sum()):
+            mended = gradient(self.curve, parameters)[1].T * self.root_weights
+            lines[:-1] = np.where(np.isfinite(mended), mended, 0)
+        return lines
+
+    def _by_products(self, at: Floats) -> Floats | None:
+        """Return the factor from cross-products, unless they would lose digits."""
+        products = np.sum([_products(b._lines(at, mends=False)) for b in self.blocks], axis=0)
+        lengths = np.sqrt(products.diagonal())
+        unit = products / np.outer(lengths, lengths)
+        is_in_range = ((lengths > 1e-140) & (lengths < 1e140)).all()
+        if is_in_range and np.linalg.eigvalsh(unit)[0] > LEAST_EIGENVALUE:
+            return np.linalg.cholesky(unit).T * lengths
+        return None
+
+    def _by_reflections(self, at: Floats) -> Floats:
+        parts = (upper_factor(block._lines(at).T) for block in self.blocks)
+        return reduce(lambda above, below: upper_factor(np.vstack([above, below])), parts)
+
+    def _iterate(self, at: Floats) -> Iterate:
+        quick = self._by_products(at) if len(self.y) >= SAMPLE_ROWS else None
+        r = self._by_reflections(at) if quick is None else quick
+        step, explained, clearance = _regress(r[:, :-1], r[:, -1])
+        left, moved = np.linalg.norm(r[:, -1]), np.linalg.norm(explained)
+        to_go = 0 if moved <= self.noise / 100 else float(moved / left)
+        return Iterate(at, r, step, to_go, clearance, quick is None)
 
     @quietly
-    def minimise(self, start: Floats) -> Floats:
-        """Take R's steps, which end at the same one of several minima. If they fail, SciPy's."""
-        if not len(start):
-            return start
-        reached, to_go = self._gauss_newton(start)
-        if to_go <= 100 * SETTLED:
-            return reached
-        return self._gauss_newton(self._trust_region(reached if to_go < 1e-3 else start))[0]
+    def fit(self, start: Floats) -> Iterate:
+        """As `minimise`, but on many rows a sample leads the way if it can be trusted to."""
+        if isinstance(self.curve, ExactCurve) and len(self.y) > 16 * SAMPLE_ROWS:
+            rows = np.random.default_rng(0).integers(len(self.y), size=SAMPLE_ROWS)
+            near = self.take(rows)._gauss_newton(start, 1e-3, is_wary=True)
+            if near.doubt <= 1e-3:
+                reached = self._gauss_newton(near.at, is_wary=True)
+                if reached.doubt <= SETTLED:
+                    return reached
+        return self.minimise(start)
 
-    def _gauss_newton(self, at: Floats) -> tuple[Floats, float]:
-        """Halve a step until it helps. Return the end, and the step still to go from it."""
-        residuals, share, to_go, clearance = self.residuals(at), 1.0, np.inf, 0.0
+    @quietly
+    def minimise(self, start: Floats) -> Iterate:
+        """Take R's steps, which end at the same one of several minima. If they fail, SciPy's."""
+        reached = self._gauss_newton(start)
+        if reached.doubt <= 100 * SETTLED:
+            return reached
+        return self._gauss_newton(self._trust_region(reached.at if reached.doubt < 1e-3 else start))
+
+    def _gauss_newton(self, at: Floats, goal: float = SETTLED, is_wary: bool = False) -> Iterate:
+        """Halve each step until it helps.
+
+        A wary search stops at a step that does much less than its tangent promised or leaves more
+        to go, because from there other rows might have led to another minimum.
+        """
+        here, share = self._iterate(at), 1.0
         for _ in range(min(self.maxiter, MOST_NEWTON_STEPS)):
-            step, explained, clearance = _regress(self.slopes(at), residuals)
-            left, moved = np.linalg.norm(residuals), np.linalg.norm(explained)
-            to_go = 0 if moved <= self.noise / 100 else float(moved / left)
-            if not to_go > SETTLED:
+            if not here.to_go > goal:
                 break
-            while share >= 2**-10:
-                trial = at + share * step
-                is_allowed = ((self.lower <= trial) & (trial <= self.upper)).all()
-                if is_allowed and np.linalg.norm(found := self.residuals(trial)) < left:
-                    break
-                share /= 2
-            else:
+            needed = here.squares * (1 - is_wary * here.to_go**2 / 2)
+            while (there := self._try(here, share, needed)) is None:
+                if is_wary or (share := share / 2) < 2**-10:
+                    return here
+            if is_wary and there.to_go > here.to_go:
                 break
-            at, residuals, share = trial, found, min(2 * share, 1)
-        # A long step may land where the curve is flat, which is no minimum.
-        return at, to_go if clearance > 1e-7 else np.inf
+            here, share = there, min(2 * share, 1)
+        return here
+
+    def _try(self, here: Iterate, share: float, needed: float) -> Iterate | None:
+        """Take a share of the step, unless it passes a bound or leaves more than `needed`."""
+        trial = here.at + share * here.step
+        if not ((self.lower <= trial) & (trial <= self.upper)).all():
+            return None
+        if here.to_go < 100 * SETTLED:  # So small a gain is lost in the rounding of the squares.
+            there = self._iterate(trial)
+            return there if there.to_go < here.to_go else None
+        if isinstance(self.curve, OpaqueCurve) and not self.squares(trial) < needed:
+            return None  # This spares the differences.
+        there = self._iterate(trial)
+        return there if there.squares < needed else None
 
     def _trust_region(self, start: Floats) -> Floats:
         # The solver's tolerance on the gradient isn't relative, so the response is put on a scale.
@@ -116,7 +185,7 @@ class Misfit:
         best = scipy.optimize.least_squares(
             lambda parameters: self.residuals(parameters) / scale,
             start,
-            lambda parameters: self.slopes(parameters) / -scale,
+            lambda parameters: self._lines(parameters)[:-1].T / -scale,
             (self.lower, self.upper),
             x_scale="jac",
             ftol=1e-15,
@@ -129,17 +198,13 @@ class Misfit:
             best = np.where(np.abs(best - bound) < near, bound, best)
         return best
 
-    def _minimise_some(self, start: Floats, free: Booleans, complete: Function) -> Floats:
-        """Move only the `free` parameters. `complete` may then set the others to suit."""
-
-        def whole(some: Floats) -> Floats:
-            parameters = start.copy()
-            parameters[free] = some
-            return complete(parameters)
-
+    def _minimise_some(self, start: Floats, free: Booleans) -> Floats:
+        """Move only the `free` parameters."""
+        if not free.any():
+            return start
         part = replace(self, lower=self.lower[free], upper=self.upper[free])
-        part = replace(part, curve=lambda some: self.curve(whole(some)))
-        return whole(part.minimise(start[free]))
+        part = replace(part, curve=self.curve.holding(start, free))
+        return filled(start, free, part.minimise(start[free]).at)
 
     @quietly
     def best_of(self, shapes: Floats, linear: Booleans) -> Floats:
@@ -157,7 +222,8 @@ class Misfit:
         squares = np.array([self.squares(complete(shape)) for shape in shapes])
         if not np.isfinite(squares).any():
             return complete(shapes[0])
-        best = self._minimise_some(shapes[np.nanargmin(squares)], ~linear, complete)
+        projected = replace(self, curve=OpaqueCurve(lambda shape: self.curve(complete(shape))))
+        best = complete(projected._minimise_some(shapes[np.nanargmin(squares)], ~linear))
         return np.clip(best, self.lower, self.upper)
 
     @quietly
@@ -187,7 +253,7 @@ class Misfit:
             trial = np.clip(trial, self.lower, self.upper)
             if not is_allowed or not np.isfinite(self.curve(trial)).all():
                 break
-            squares = self.squares(found := self._minimise_some(trial, free, np.asarray))
+            squares = self.squares(found := self._minimise_some(trial, free))
             root = np.copysign(np.sqrt(max(squares - least, 0) / (least / df)), error)
             if not (rise := abs(root) - abs(path[-1][1])) >= 0.1:
                 break
@@ -196,6 +262,13 @@ class Misfit:
                 break
             trial, last = found + (found - last) * stride / rise, found
         return path
+
+
+def _products(lines: Floats) -> Floats:
+    """BLAS is twice as quick on a few lines if it takes them pair by pair."""
+    return (
+        lines @ lines.T if len(lines) > 6 else (lines[:, None, None] @ lines[..., None])[..., 0, 0]
+    )
 
 
 def _regress(columns: Floats, y: Floats) -> tuple[Floats, Floats, float]:

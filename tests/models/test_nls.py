@@ -1,6 +1,7 @@
 """nls beyond R's stored tables: groups, exact data, bounds, updates and failures."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import broompy as bp
+from broompy.formula.syntax import parse_expression
+from broompy.numerics.derivatives import ExactCurve, OpaqueCurve, gradient
 
 CURVE, START = "y ~ top * z / (half + z)", {"top": 3, "half": 0.5}
 
@@ -166,3 +169,67 @@ def test_a_failure_says_what_to_do(doses, formula, options, message):
 def test_split_terms_name_the_parameters(doses):
     table = bp.nls(CURVE, doses, start=START).tidy(split_terms=True)
     assert table["variable"].tolist() == ["top", "half"]
+
+
+def opaque(formula):
+    """A function of the caller's has no rule, so the same curve goes by differences."""
+    return formula.replace("~", "~ same(") + ")", {"same": lambda values: values}
+
+
+SMOOTH = "exp expm1 log log2 log10 log1p sqrt sin cos tan sinh cosh tanh atan plogis pnorm np.exp I"
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        *(f"p * {function}(q * z / 10)" for function in SMOOTH.split()),
+        "-p + z^q - (p / z)^2 + q^-p * +z",
+        "SSlogis(log(z), scal = q, p, mean(z))",
+        "p[1] * sqrt(q * (z > 1)) + (z > 1)^q",
+        "p / (1 + exp(q * 2000 * (z > 1)))",
+    ],
+)
+def test_the_chain_rule_agrees_with_differences(doses, right):
+    fit = bp.nls("y ~ p * z / (q + z)", doses, start={"p": 3, "q": 1})
+    variable = replace(fit._model.curve.variable, node=parse_expression(right))
+    formula = replace(fit._model.curve, variable=variable)
+    curve, at = formula.on(doses), np.array([1.3, 0.7])
+    assert isinstance(curve, ExactCurve)
+    expected = gradient(OpaqueCurve(lambda p: formula.parts(doses, p).values[0]), at)
+    for ours, theirs in zip(gradient(curve, at), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "start"),
+    [
+        ("y ~ a * exp(-b * x) + c", {"a": 1, "b": 1, "c": 0}),
+        ("y ~ a[g] * exp(-b * x) + c", {"a": [1, 1, 1], "b": 1, "c": 0}),
+        ("y ~ a * exp(-b * x) + c * (x + 3000) + d", {"a": 1, "b": 1, "c": 0, "d": 0}),
+        ("y ~ a * exp(-sqrt(b * floor(x)))", {"a": 1, "b": 1}),
+    ],
+)
+def test_many_rows_in_blocks_give_what_differences_do(formula, start):
+    random, rows = np.random.default_rng(1), 70_001
+    x = np.sort(random.uniform(0, 5, rows))
+    frame = pd.DataFrame({"x": x, "y": 2.5 * np.exp(-1.3 * x) + random.normal(0.5, 0.2, rows)})
+    frame["g"] = np.where(frame.index < 3, "rare", np.where(frame.index % 2, "odd", "even"))
+    frame["w"] = random.choice([0, 1, 2.5, np.nan], rows)
+    frame.loc[:2, "w"] = 1
+    wrapped, env = opaque(formula)
+    exact = bp.nls(formula, frame, start=start, weights="w")
+    slow = bp.nls(wrapped, frame, start=start, weights="w", env=env)
+    for ask in (lambda f: f.tidy(), lambda f: f.tidy(vcov="HC3"), lambda f: f.glance()):
+        columns = ask(slow).columns.drop(["finTol", "p.value"], errors="ignore")
+        assert_frame_equal(ask(exact)[columns], ask(slow)[columns], rtol=1e-5)
+
+
+def test_a_sample_of_rows_does_not_choose_among_minima():
+    random = np.random.default_rng(2)
+    x = random.uniform(0, 5, 66_000)
+    frame = pd.DataFrame({"x": x, "y": 2 * np.sin(3 * x + 1) + random.normal(0, 3, len(x))})
+    wrapped, env = opaque(formula := "y ~ a * sin(b * x + c)")
+    for values in ([1.96, 3.75, 3.08], [3.52, 1.14, 0.29], [1.5, 2.9, 1.2]):
+        start = pd.Series(values, list("abc"))
+        slow = bp.nls(wrapped, frame, start=start, env=env)
+        np.testing.assert_allclose(bp.nls(formula, frame, start=start).params, slow.params, 1e-5)
