@@ -142,7 +142,7 @@ def avg_slopes(
     1   wt    dY/dX    -0.405      0.078
     """
     if isinstance(fit, Collection):
-        return Looped.of(*for_each_fit(fit, avg_slopes, variables=variables, by=by, **covariance))
+        return for_each_fit(Looped, fit, avg_slopes, variables=variables, by=by, **covariance)
     model = model_of(fit, "avg_slopes").with_covariance(**covariance)
     recipe = model.design.recipe
     known = [*model.inputs, *recipe.columns_of(set(recipe.offsets) - {OFFSET})]

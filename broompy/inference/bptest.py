@@ -50,7 +50,7 @@ def bptest(
     0.644
     """
     if isinstance(fit, Collection):
-        return for_each_fit(fit, lambda one: bptest(one, varformula, studentize=studentize))
+        return for_each_fit(Looped, fit, bptest, varformula, studentize=studentize)
     batch = batch_of(fit, "bptest", LinearBatch)
     if not batch.deviance[0]:
         raise ValueError("The fit is perfect, so it has no error variance to test.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.models.base import Model
 from broompy.models.covariance import ONE_FIT_PER_MATRIX
-from broompy.results import Collection
+from broompy.results import Collection, Looped
+
+L = TypeVar("L", bound=Looped[Any])
 
 # Rows are coded in blocks of this many numbers.
 CELLS_AT_ONCE = 2**21
@@ -79,12 +81,12 @@ class Combinations:
 
 
 def for_each_fit(
-    fits: Collection[Any], ask: Callable[..., Any], *arguments: Any, **options: Any
-) -> Any:
-    """Put the same question to each fit of a collection. Return what `Looped.of` takes."""
+    kind: type[L], fits: Collection[Any], ask: Callable[..., Any], *arguments: Any, **options: Any
+) -> L:
+    """Put the same question to each fit of a collection, and hold the answers in a `kind`."""
     if not isinstance(options.get("vcov"), str | None):
         raise ValueError(ONE_FIT_PER_MATRIX)
-    return fits.key_frame, lambda position: ask(fits._member(position), *arguments, **options)
+    return kind.of(fits.key_frame, lambda i: ask(fits._member(i), *arguments, **options))
 
 
 def shifted(values: pd.Series, change: Any) -> pd.Series:

@@ -118,7 +118,7 @@ def emmeans(
     1    male    4508.2       25.1
     """
     if isinstance(fit, Collection):
-        return GroupedMeans.of(*for_each_fit(fit, emmeans, specs, type=type, **options))
+        return for_each_fit(GroupedMeans, fit, emmeans, specs, type=type, **options)
     model = model_of(fit, "emmeans")
     means = _on_grid(model, specs, None, **options)
     if model.outcomes:
@@ -159,7 +159,7 @@ def emtrends(
     1   1     -9.08       1.21
     """
     if isinstance(fit, Collection):
-        return GroupedMeans.of(*for_each_fit(fit, emtrends, specs, var=var, **options))
+        return for_each_fit(GroupedMeans, fit, emtrends, specs, var=var, **options)
     model = model_of(fit, "emtrends")
     trends = _on_grid(model, specs, var, **options)
     notes = (*trends._notes, *(() if model.outcomes else _scale_note(model)))

@@ -109,7 +109,7 @@ def linear_hypothesis(
     """
     if isinstance(fit, Collection):
         options = {"rhs": rhs, "test": test, **covariance}
-        return Looped.of(*for_each_fit(fit, linear_hypothesis, hypotheses, **options))
+        return for_each_fit(Looped, fit, linear_hypothesis, hypotheses, **options)
     own = model_of(fit, "linear_hypothesis")
     model, names = own.with_covariance(**covariance), _names(own)
     matrix, constants = _read(hypotheses, rhs, names)

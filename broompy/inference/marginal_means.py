@@ -212,13 +212,13 @@ class GroupedMeans(Looped[MarginalMeans]):
 
     def pairs(self, **options: Any) -> "GroupedMeans":
         """Return `pairs` for each group."""
-        return self.of(*for_each_fit(self, MarginalMeans.pairs, **options))
+        return for_each_fit(GroupedMeans, self, MarginalMeans.pairs, **options)
 
     def contrast(
         self, method: ContrastName | Mapping[str, Sequence[float]] = "eff", **options: Any
     ) -> "GroupedMeans":
         """Return `contrast` for each group."""
-        return self.of(*for_each_fit(self, MarginalMeans.contrast, method, **options))
+        return for_each_fit(GroupedMeans, self, MarginalMeans.contrast, method, **options)
 
     def _display(self) -> Display:
         """Only the notes that hold for every group are shown."""

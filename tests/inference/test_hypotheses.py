@@ -274,3 +274,11 @@ def test_step_searches_each_group_and_keeps_contrasts_that_still_apply(trial):
         alone = bp.lm(fits.formula, trial[trial.v == key], contrasts={"a": "sum", "b": "sum"})
         assert_frame_equal(fit.tidy(), bp.step(alone).tidy())
         assert "Chosen by `step`" in repr(fit)
+
+
+@pytest.mark.parametrize("terms", [None, "~ z"])
+def test_bptest_of_groups_equals_a_loop(trial, terms):
+    tests = bp.bptest(bp.lm("y ~ x", trial.groupby("g")), terms, studentize=False).tidy()
+    for position, (_, rows) in enumerate(trial.groupby("g")):
+        alone = bp.bptest(bp.lm("y ~ x", rows), terms, studentize=False)
+        assert tests["statistic"][position] == pytest.approx(alone.statistic, rel=1e-10)

@@ -72,6 +72,20 @@ G <- function(formula, ...) {
   call$control <- glmerControl("bobyqa", tolPwrss = 1e-13, optCtrl = list(rhoend = 1e-10))
   once(call)
 }
+# lme4's inner search stops too early for the Hessian of a weighted fit, so this one is by hand.
+weighted_errors <- function(fit) {
+  deviance <- function(p) sum(sapply(split(school, school$school), function(g) {
+    u <- 0
+    for (step in 1:50) {
+      mu <- exp(p[2] + p[3] * g$x + p[1] * u)
+      bend <- 1 + p[1]^2 * sum(g$w * mu)
+      u <- u + max(-0.5, min(0.5, (p[1] * sum(g$w * (g$count - mu)) - u) / bend))
+    }
+    u^2 + log(bend) - 2 * sum(g$w * dpois(g$count, mu, log = TRUE))
+  }))
+  hessian <- numDeriv::hessian(deviance, c(getME(fit, "theta"), fixef(fit)))
+  tibble(estimate = unname(fixef(fit)), std.error = sqrt(2 * diag(solve(hessian)))[-1])
+}
 """
 
 
@@ -144,6 +158,12 @@ CASES = [
     *(case(fit, *verb) for fit in [*LINEAR, SINGULAR] for verb in (TIDY, GLANCE)),
     *(case(fit, *verb, 2e-4) for fit in GENERALIZED for verb in (TIDY, GLANCE)),
     *(case(fit, *TIDY, 2e-4) for fit in QUADRATURE),
+    case(
+        generalized("count ~ x + (1 | school)", "poisson", None, ", weights='w'", ", weights = w"),
+        "FIT.tidy(effects='fixed')[['estimate', 'std.error']]",
+        "weighted_errors(FIT)",
+        1e-5,
+    ),
     *(
         case(
             fit,
