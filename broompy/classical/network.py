@@ -21,7 +21,8 @@ _USUAL_WORK = 80_000_000
 _MOST_HELD = 30_000_000
 _WORK_PER_PATH = 10
 _WORK_PER_STEP = 5_000
-_EDGES_AT_A_TIME = 60_000
+# Large batches unite more paths. The last ones keep no paths, and are quicker inside the cache.
+_EDGES_AT_A_TIME, _LAST_EDGES_AT_A_TIME = 60_000, 15_000
 _EQUAL_COST = 1e-7
 
 
@@ -73,7 +74,8 @@ def table_p_value(table: Integers, effort: float) -> float:
         allowance.spend((edges.sum() + 4 * edges.max()) * len(rows), edges.max() * len(rows))
         stage = _Stage(paths, total, columns[position + 1 :], threshold, log_factorial)
         unsettled = []
-        for first, last in _batches(edges):
+        size = _EDGES_AT_A_TIME if len(stage.later) > 1 else _LAST_EDGES_AT_A_TIME
+        for first, last in _batches(edges, size):
             settled, more = stage.advance(first, last, allowance)
             p_value += settled
             if more:
@@ -189,8 +191,8 @@ def _count_edges(nodes: Integers, total: int) -> Floats:
     return ways[:, -1]
 
 
-def _batches(edges: Floats) -> Iterator[tuple[int, int]]:
-    breaks = np.diff(edges.cumsum() // _EDGES_AT_A_TIME).nonzero()[0] + 1
+def _batches(edges: Floats, size: int) -> Iterator[tuple[int, int]]:
+    breaks = np.diff(edges.cumsum() // size).nonzero()[0] + 1
     return itertools.pairwise([0, *breaks.tolist(), len(edges)])
 
 
