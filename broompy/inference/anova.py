@@ -5,14 +5,12 @@ from typing import Any, Literal, Unpack, overload
 
 from broompy.arguments import strict
 from broompy.conditions import quietly
-from broompy.inference.comparable import check_comparable
 from broompy.inference.deviance_tests import TestName, read_test
-from broompy.inference.marginal import marginal_tests
 from broompy.inference.mixed_anova import compare_mixed, of_mixed_terms
-from broompy.inference.nested import compare
+from broompy.inference.nested import check_comparable, compare
 from broompy.inference.results import Anova, fit_of
-from broompy.inference.sequential import deviances, sums_of_squares
 from broompy.inference.submodels import batch_of
+from broompy.inference.term_tests import deviances, marginal_tests, sums_of_squares
 from broompy.inference.wald import compare_by_wald, wald_tests
 from broompy.models.base import Model
 from broompy.models.batch import Batch

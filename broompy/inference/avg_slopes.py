@@ -27,6 +27,7 @@ from broompy.inference.combinations import (
     shifted,
 )
 from broompy.inference.reference_grid import Spread, check_variables, spreads_of
+from broompy.inference.results import covariance_notes
 from broompy.models.base import Linearised, Model
 from broompy.models.binding import Binding
 from broompy.models.clusters import Clusters, united
@@ -88,7 +89,7 @@ class AverageSlopes(Result):
         notes = [
             f"Changes in {mean or f'the mean of `{response}`'}, averaged over the rows used. "
             f"{_SLOPE} is per unit of the variable.",
-            *([f"With the {model.stated.name} covariance."] if model.stated else []),
+            *covariance_notes(model),
             "95% confidence limits.",
         ]
         shown = self.tidy().drop(columns="s.value")

@@ -17,15 +17,11 @@ def read_test(test: TestName | None) -> str | None:
     return "Chisq" if test in ("LRT", "LR") else test
 
 
-def has_fixed_dispersion(batch: Batch) -> bool:
-    return bool(np.isinf(batch.df_test).all())
-
-
 def chosen_test(batch: Batch, test: str | None) -> str:
     """R's default is F where the dispersion is estimated."""
     if test == "F":
         batch.check_f_test()
-    return test or ("Chisq" if has_fixed_dispersion(batch) else "F")
+    return test or ("Chisq" if np.isinf(batch.df_test).all() else "F")
 
 
 def deviance_test(test: str, change: Floats, df: Any, dispersion: Floats, df_test: Any) -> Cells:

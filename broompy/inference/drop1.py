@@ -9,11 +9,7 @@ import numpy as np
 from broompy.arguments import strict
 from broompy.conditions import quietly
 from broompy.frames.typing import Floats
-from broompy.inference.deviance_tests import (
-    TestName,
-    deviance_test,
-    read_test,
-)
+from broompy.inference.deviance_tests import TestName, deviance_test, read_test
 from broompy.inference.results import Anova, Cells, fit_of, labels, with_first
 from broompy.inference.submodels import batch_of, containing, find_terms, losses
 from broompy.models.batch import Batch

@@ -30,6 +30,7 @@ from broompy.inference.reference_grid import (
     reference_grid,
     spreads_of,
 )
+from broompy.inference.results import covariance_notes
 from broompy.models.base import Model
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.scales import prediction_scale
@@ -351,14 +352,13 @@ def _grid_notes(
         if len(term.variables) > 1 and read & set(named) and read & (set(averaged) - set(nests)):
             notes.append(f"The model has `{term.label}`, so these averages may hide differences.")
             break
-    return (*notes, *([f"With the {model.stated.name} covariance."] if model.stated else []))
+    return (*notes, *covariance_notes(model))
 
 
 def _held(name: str, value: pd.Series) -> str:
     if is_packed(value):
         return f"the means of `{name}`"
-    is_number = value.dtype.kind == "f"
-    if not is_number:
+    if value.dtype.kind != "f":
         return f"`{name}` = {value.iloc[0]}"
     number = as_numbers(value, name)[0]
     return f"`{name}` = {number:{',.0f' if 99_999 < abs(number) < 1e15 else '.5g'}}"

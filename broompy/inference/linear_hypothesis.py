@@ -13,13 +13,14 @@ from broompy.conditions import quietly
 from broompy.frames.levels import number_label
 from broompy.frames.typing import Floats
 from broompy.inference.combinations import Combinations, for_each_fit
-from broompy.inference.results import Cells, ResultTable, labels
+from broompy.inference.results import Cells, ResultTable, covariance_notes, labels
+from broompy.inference.wald import wald_columns
 from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
 from broompy.models.mixed.model import MixedModel
 from broompy.models.verbs import model_of
-from broompy.numerics.distributions import chi_squared_p, critical_value, f_p, wald_statistic
+from broompy.numerics.distributions import critical_value, wald_statistic
 from broompy.results import Collection, Looped
 
 Hypotheses: TypeAlias = (
@@ -128,8 +129,7 @@ def linear_hypothesis(
         raise ValueError(f'This {model.kind} model has no F test. Use `test="Chisq"`.')
     if is_f and np.isfinite(joint := own.joint_degrees_of_freedom(matrix)):
         df = joint
-    tests = {"statistic": wald / count if is_f else wald}
-    tests["p.value"] = f_p(wald / count, count, df) if is_f else chi_squared_p(wald, count)
+    tests = wald_columns(wald, count, df, is_f)
     equations = found.level_column | {"term": labels(*terms), "null.value": constants}
     equations |= {"estimate": found.values, "std.error": found.errors, **tests}
     notes = ["The statistic and the p-value are those of all equations together."] * (count > 1)
@@ -141,7 +141,7 @@ def linear_hypothesis(
         columns |= {name: np.append(np.nan, v) for name, v in ({"df": count} | tests).items()}
     else:
         columns = equations = equations | _counts(model, count, wald, has_squares)
-    notes += [f"With the {model.stated.name} covariance."] if model.stated else []
+    notes += covariance_notes(model)
     title, shown = f"Linear hypothesis: {model.formula}", np.ones((1, len(columns["term"])), bool)
     df_each = model.degrees_of_freedom(matrix)
     return LinearHypothesis(title, None, columns, shown, notes, _equations=equations, _df=df_each)

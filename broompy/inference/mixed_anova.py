@@ -10,10 +10,11 @@ from broompy.formula.contrasts import DUMMIES, FactorCoding
 from broompy.formula.design import Design
 from broompy.formula.values import Numbers
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.inference.results import Anova, Cells, fall, labels
+from broompy.inference.results import Anova, Cells, fall, labels, of_each
 from broompy.inference.submodels import containing
+from broompy.inference.wald import wald_columns
 from broompy.models.mixed.model import MixedModel
-from broompy.numerics.distributions import chi_squared_p, f_p
+from broompy.numerics.distributions import chi_squared_p
 from broompy.numerics.mixed.rows import orthonormal
 from broompy.numerics.triangle import upper_factor
 
@@ -49,16 +50,11 @@ def of_mixed_terms(model: MixedModel, type: int | None, test: str | None) -> Ano
 
 
 def _f_tests(model: MixedModel, hypotheses: list[Floats], df: Integers) -> Cells:
-    statistics = np.array([_wald(model, rows) for rows in hypotheses]) / df
+    wald = np.array([_wald(model, rows) for rows in hypotheses])
     denominators = np.array([model.joint_degrees_of_freedom(rows) for rows in hypotheses])
-    return {
-        "sumsq": statistics * model.sigma**2 * df,
-        "meansq": statistics * model.sigma**2,
-        "NumDF": df,
-        "DenDF": denominators,
-        "statistic": statistics,
-        "p.value": f_p(statistics, df, denominators),
-    }
+    squares = wald * model.sigma**2
+    columns = {"sumsq": squares, "meansq": squares / df, "NumDF": df, "DenDF": denominators}
+    return columns | wald_columns(wald, df, denominators, is_f=True)
 
 
 def _wald(model: MixedModel, rows: Floats) -> float:
@@ -174,7 +170,7 @@ def compare_mixed(first: MixedModel, models: list[Any], test: str | None) -> Ano
     fits.sort(key=lambda fit: fit.parameter_count[0])
     sources = {"npar": "parameter_count", "AIC": "aic", "BIC": "bic", "logLik": "log_likelihood"}
     columns: Cells = {"term": labels(*(fit.formula for fit in fits))}
-    columns |= {n: np.column_stack([getattr(f, name) for f in fits]) for n, name in sources.items()}
+    columns |= {name: of_each(fits, source) for name, source in sources.items()}
     columns["minus2logL"] = -2 * columns["logLik"]
     statistic, df = np.maximum(fall(columns["minus2logL"]), 0), 0 - fall(columns["npar"])
     columns |= {"statistic": statistic, "df": df, "p.value": chi_squared_p(statistic, df)}

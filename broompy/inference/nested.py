@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from broompy.formula.model_frame import WEIGHTS
 from broompy.inference.deviance_tests import chosen_test, deviance_test
-from broompy.inference.results import Anova, Cells, ResultTable, fall, labels
+from broompy.inference.results import Anova, Cells, ResultTable, fall, labels, of_each
 from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.nls_model import NonlinearModel
 from broompy.numerics.distributions import chi_squared_p
+from broompy.numerics.multinomial import share_name
+from broompy.numerics.resamples import Resampling
+from broompy.numerics.tiles import Tiles
 
 
 @singledispatch
@@ -19,16 +23,15 @@ def compare(first: Model, batches: list[Any], test: str | None) -> Anova:
     kind, is_by_likelihood = first.kind, batches[0].compares_likelihoods
     fits = {
         "term": labels(*(batch.formula for batch in batches)),
-        "df.residual": _side_by_side(batches, "df_residual"),
-        "deviance": _side_by_side(batches, "deviance"),
+        "df.residual": of_each(batches, "df_residual"),
+        "deviance": of_each(batches, "deviance"),
     }
     if is_by_likelihood:
         title = f"Likelihood ratio tests of {kind.replace('_', ' ')} models"
         fits, columns = _likelihood_ratios(batches, fits, test)
     else:
-        title = (
-            f"Analysis of {'variance' if first.is_least_squares else 'deviance'} of nested models"
-        )
+        measure = "variance" if first.is_least_squares else "deviance"
+        title = f"Analysis of {measure} of nested models"
         columns = _changes_in_deviance(batches, fits, chosen_test(batches[0], test))
     # As in broom, `glance` has a row for each model that is tested against another.
     glanced = {name: fits[name] for name in ("deviance", "df.residual")}
@@ -42,17 +45,13 @@ def _of_curves(first: NonlinearModel, curves: list[Any], test: str | None) -> An
     if test not in (None, "F"):
         raise ValueError("Nonlinear models are compared by F tests. Leave `test` out.")
     planes = [curve.linear for curve in curves]
-    df_residual, rss = _side_by_side(planes, "df_residual"), _side_by_side(planes, "deviance")
+    df_residual, rss = of_each(planes, "df_residual"), of_each(planes, "deviance")
     df, change = fall(df_residual), fall(rss)
     larger = np.maximum(np.arange(len(curves)) - (df[0] < 0), 0)
     tests = deviance_test("F", change, df, (rss / df_residual)[:, larger], df_residual[:, larger])
     columns = {"term": labels(*(curve.formula for curve in curves)), "df.residual": df_residual}
     columns |= {"Res.Sum.Sq": rss, "df": df, "sumsq": change, **tests}
     return Anova.of(first, "Analysis of variance of nested curves", columns)
-
-
-def _side_by_side(batches: list[Batch], attribute: str) -> Any:
-    return np.column_stack([getattr(batch, attribute) for batch in batches])
 
 
 def _changes_in_deviance(batches: list[Batch], fits: Cells, test: str) -> Cells:
@@ -79,7 +78,7 @@ def _likelihood_ratios(batches: list[Batch], fits: Cells, test: str | None) -> t
     """MASS and nnet put the smallest model first. Each negative binomial has its own theta."""
     if test == "F":
         raise ValueError('These models are compared by likelihood ratio. Use `test="Chisq"`.')
-    fits = fits | {"logLik": _side_by_side(batches, "log_likelihood")}
+    fits = fits | {"logLik": of_each(batches, "log_likelihood")}
     held = list(batches[0].held_parameters)
     fits |= {name: np.column_stack([b.held_parameters[name] for b in batches]) for name in held}
     order = np.argsort(-fits["df.residual"], axis=1, kind="stable")
@@ -94,3 +93,60 @@ def _likelihood_ratios(batches: list[Batch], fits: Cells, test: str | None) -> t
     if test != "none":
         columns["p.value"] = chi_squared_p(np.maximum(statistic, 0), df)
     return fits, columns
+
+
+def check_comparable(first: Model, other: Model, position: int) -> None:
+    """`other` is the fit at `position`, counted from 1."""
+    both = f"Fits 1 and {position}"
+    if first.kind != other.kind:
+        raise ValueError(
+            f"{both} are different kinds of model, {first.kind} and {other.kind}, so their "
+            "deviances can't be compared. Fit both in one way, or compare the AIC from `glance`."
+        )
+    keys, other_keys = first.sample.keys, other.sample.keys
+    if (keys is None) != (other_keys is None) or not (keys is None or keys.equals(other_keys)):
+        raise ValueError(f"{both} don't have the same groups. Fit both to one groupby.")
+    if _draws(first) != _draws(other):
+        raise ValueError(f"{both} have different resamples. Give both the same rows and `seed`.")
+    if isinstance(first.sample.rows, Tiles) != isinstance(other.sample.rows, Tiles):
+        raise ValueError(f"{both} come from memory and from partitions. Fit both to one source.")
+    if not first.sample.has_rows_of(other.sample):
+        ours, theirs = first.sample.sizes.sum(), other.sample.sizes.sum()
+        counts = f"{ours:,} and {theirs:,}" if ours != theirs else f"{ours:,} each"
+        raise ValueError(
+            f"{both} use different rows ({counts}). Missing values are the usual cause: fit both "
+            "to `data.dropna(subset=[...])`, listing the variables of the larger model."
+        )
+    responses = [batch.design.recipe.response.label for batch in (first, other)]
+    shares = range(len(first.design.response_columns))
+    vectors = ["y", *map(share_name, shares)]
+    if not all(_agree(first, other, name, responses[0] == responses[1]) for name in vectors):
+        raise ValueError(
+            f"{both} have different responses: the values of `{responses[0]}` in one are not those "
+            f"of `{responses[1]}` in the other. Fit both to one response, on the same rows."
+        )
+    weights = [batch.design.recipe.variables.get(WEIGHTS) for batch in (first, other)]
+    if not _agree(first, other, "weights", len({w and w.label for w in weights}) == 1):
+        raise ValueError(f"{both} have different weights. Give both the same `weights`.")
+
+
+def _draws(batch: Model) -> object:
+    rows = batch.sample.rows
+    order = rows.layout.order if isinstance(rows, Tiles) else None
+    return order.origin if isinstance(order, Resampling) else None
+
+
+def _agree(first: Model, other: Model, vector: str, is_spelt_alike: bool) -> bool:
+    """Partitions of one source agree if the expressions do. Rows in memory are compared."""
+    ours, theirs = first.sample.rows, other.sample.rows
+    if not (isinstance(ours, Tiles) and isinstance(theirs, Tiles)):
+        return is_spelt_alike
+    return bool(np.all(_used(ours, vector) == _used(theirs, vector)))
+
+
+def _used(tiles: Tiles, vector: str) -> Any:
+    if vector not in tiles.vectors:
+        return 1
+    order = tiles.layout.order
+    rows = order if isinstance(order, np.ndarray | None) else order.population
+    return tiles.vectors[vector] if rows is None else tiles.vectors[vector].take(rows)

@@ -74,11 +74,8 @@ class Anova(ResultTable):
                 "`total` needs rows that add up, and only those of `anova(fit)` for one linear "
                 "model with `type=1` do."
             )
-        columns = {"term": labels(*self._columns["term"], "Total")} | {
-            name: with_last(values, values.sum(axis=1) if name in ("df", "sumsq") else np.nan)
-            for name, values in self._columns.items()
-            if name != "term"
-        }
+        totals = {name: self._columns[name].sum(axis=1) for name in ("df", "sumsq")}
+        columns = with_row(dict(self._columns), "Total", **totals)
         return replace(self, _columns=columns, _shown=with_last(self._shown, True)).tidy()
 
     @strict
@@ -104,6 +101,19 @@ def with_last(values: Any, last: Any) -> Any:
     return np.column_stack([values, np.full(len(values), last)])
 
 
+def with_row(columns: Cells, term: str, **last: Any) -> Cells:
+    """End a table with a row for `term`, which is NaN in the columns that `last` leaves out."""
+    return {
+        name: labels(*values, term) if name == "term" else with_last(values, last.get(name, np.nan))
+        for name, values in columns.items()
+    }
+
+
+def of_each(models: Sequence[Model], attribute: str) -> Any:
+    """Return a column with a row for each model."""
+    return np.column_stack([getattr(model, attribute) for model in models])
+
+
 def fall(values: Any) -> Floats:
     """Return how much each row is below the one before it, with NaN for the first."""
     return with_first(np.nan, values[:, :-1] - values[:, 1:])
@@ -113,3 +123,7 @@ def fit_of(model: Any) -> ResultTable:
     """Return what `glance` says of a table about one model."""
     columns = {"deviance": model.deviance, "df.residual": model.df_residual}
     return ResultTable.of(model, "", {name: values[:, None] for name, values in columns.items()})
+
+
+def covariance_notes(model: Model) -> list[str]:
+    return [f"With the {model.stated.name} covariance."] if model.stated else []

@@ -33,19 +33,13 @@ def vif(fit: object, *, per: Literal["term", "column"] = "term") -> ResultTable:
     1  factor(cyl)  2.58   2     1.27
     """
     batch = batch_of(fit, "vif", MeanBatch)
-    terms, names, kept = (
-        membership(batch)[1:],
-        labels(*batch.design.term_labels),
-        batch.solution.kept,
-    )
+    terms, names = membership(batch)[1:], labels(*batch.design.term_labels)
+    kept = batch.solution.kept
     shown: Any = True
     if per == "column":
         slopes = batch.assign > 0
-        terms, names, shown = (
-            np.diag(slopes)[slopes],
-            batch.names[:, slopes],
-            batch.present[:, slopes],
-        )
+        terms = np.diag(slopes)[slopes]
+        names, shown = batch.names[:, slopes], batch.present[:, slopes]
     _check(batch, len(terms))
     # A term's factor is the determinant of its block of the covariance, times that of its block
     # of the covariance's inverse. Leaving out R's first row centres the columns.

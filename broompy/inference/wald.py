@@ -8,9 +8,18 @@ import numpy as np
 from broompy.arguments import listing
 from broompy.conditions import PerfectFitWarning, warn
 from broompy.frames.typing import Booleans, Floats
-from broompy.inference.marginal import check_no_aliases, sum_coded
-from broompy.inference.results import Anova, Cells, fall, labels, with_first, with_last
+from broompy.inference.results import (
+    Anova,
+    Cells,
+    covariance_notes,
+    fall,
+    labels,
+    of_each,
+    with_first,
+    with_row,
+)
 from broompy.inference.submodels import containing, membership
+from broompy.inference.term_tests import check_no_aliases, sum_coded
 from broompy.models.base import Model
 from broompy.models.batch import Batch
 from broompy.models.covariance import CovarianceOptions
@@ -51,13 +60,11 @@ def wald_tests(
     statistic[undefined] = np.nan
     _warn_if_singular(model, np.isnan(statistic) & ~undefined[:, None])
     columns = {"term": labels("(Intercept)", *model.design.term_labels)[terms], "df": df}
-    columns |= _tests(np.maximum(statistic, 0), df, _denominator(model)[:, None], is_f)
+    columns |= wald_columns(np.maximum(statistic, 0), df, _denominator(model)[:, None], is_f)
     if is_f:
-        last = {"df": model.df_residual, "statistic": np.nan, "p.value": np.nan}
-        columns = {"term": labels(*columns["term"], "Residuals")} | {
-            name: with_last(columns[name], value) for name, value in last.items()
-        }
-    return Anova.of(model, f"Wald tests: {model.formula}", columns, True, [meaning, _note(model)])
+        columns = with_row(columns, "Residuals", df=model.df_residual)
+    notes = [meaning, *covariance_notes(model)]
+    return Anova.of(model, f"Wald tests: {model.formula}", columns, True, notes)
 
 
 def compare_by_wald(models: list[Model], test: str | None, options: CovarianceOptions) -> Anova:
@@ -69,14 +76,16 @@ def compare_by_wald(models: list[Model], test: str | None, options: CovarianceOp
         statistics.append(_tester(large)(_added_coefficients(small, large)))
         _warn_if_singular(large, np.isnan(statistics[-1])[:, None])
         denominators.append(_denominator(large))
-    df_residual = np.column_stack([model.df_residual for model in models])
+    df_residual = of_each(models, "df_residual")
     df = fall(df_residual)
     statistic, df_test = (
         with_first(np.nan, np.column_stack(v)) for v in (statistics, denominators)
     )
     columns = {"term": labels(*(m.formula for m in models)), "df.residual": df_residual, "df": df}
-    columns |= _tests(statistic, np.abs(df), df_test, is_f)
-    return Anova.of(models[0], "Wald tests of nested models", columns, True, [_note(large)])
+    columns |= wald_columns(statistic, np.abs(df), df_test, is_f)
+    return Anova.of(
+        models[0], "Wald tests of nested models", columns, True, covariance_notes(large)
+    )
 
 
 def _batch(model: Model) -> Batch:
@@ -141,12 +150,9 @@ def _added_coefficients(small: Model, large: Model) -> Booleans:
     return added
 
 
-def _tests(statistic: Floats, df: Any, df_test: Floats, is_f: bool) -> Cells:
+def wald_columns(statistic: Floats, df: Any, df_test: Floats, is_f: bool) -> Cells:
+    """Test a chi-squared statistic as it is, or as an F."""
     statistic = np.where(df > 0, statistic, np.nan)
     if is_f:
         return {"statistic": statistic / df, "p.value": f_p(statistic / df, df, df_test)}
     return {"statistic": statistic, "p.value": chi_squared_p(statistic, df)}
-
-
-def _note(model: Model) -> str:
-    return f"With the {model.covariance.name} covariance."

@@ -158,10 +158,8 @@ def _without_each_row(
 
 def _has_every_level(design: Design, training: Binding, folds: Folds) -> Booleans:
     """A level whose rows are all in one fold is missing from that fold's training rows."""
-    evaluated, has_all = (
-        training.model_frame,
-        np.ones((len(folds._holders), folds._per_repeat), bool),
-    )
+    evaluated = training.model_frame
+    has_all = np.ones((len(folds._holders), folds._per_repeat), bool)
     for name in design.levels:
         ranks: Integers = evaluated.on_kept_rows(encode(design, evaluated, name))
         for own, holders in zip(has_all, evaluated.on_kept_rows(folds._holders), strict=True):

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self, TypeAlias, overload
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from broompy.arguments import check_count, check_level, strict
 from broompy.conditions import GroupFitWarning, quietly, warn
@@ -17,6 +16,8 @@ from broompy.frames.groups import with_keys
 from broompy.frames.tables import as_frame, is_table, table
 from broompy.frames.typing import Floats, FrameLike, Integers
 from broompy.models.fit import Fit
+from broompy.numerics.distributions import critical_value
+from broompy.numerics.percentiles import percentile_limits
 from broompy.numerics.random_stream import RStream, Seed, as_stream
 from broompy.numerics.resamples import DRAWS_AT_ONCE, Resampling
 from broompy.resampling.drawn import Resampled
@@ -59,14 +60,14 @@ class Bootstrap(Replicates):
         could be estimated. The others are left out: without some level, a coefficient is missing
         or means something else.
         """
-        tail = (1 - check_level(conf_level)) / 2
+        level = check_level(conf_level)
         original, values = self._replicated()
-        draws, tails = pd.DataFrame(np.where(np.isfinite(values), values, np.nan)), [tail, 1 - tail]
+        draws = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
         estimates, errors = original["estimate"].to_numpy(), draws.std().to_numpy()
         if type == "se":
-            limits = estimates + np.outer(ndtri(tails), errors)
+            limits = estimates + np.outer([-1, 1], critical_value(level, np.inf) * errors)
         else:
-            limits = self._percentiles(draws, np.array(tails))
+            limits = self._percentiles(draws, level)
         numbers = np.vstack([estimates, limits])
         if exponentiate:
             numbers = np.where(is_coefficient(original), np.exp(numbers), numbers)
@@ -74,8 +75,8 @@ class Bootstrap(Replicates):
         columns |= {"conf.low": numbers[1], "conf.high": numbers[2]}
         return original.assign(**columns, times=draws.count().to_numpy())
 
-    def _percentiles(self, draws: pd.DataFrame, shares: Floats) -> Floats:
-        return draws.quantile(shares).to_numpy()
+    def _percentiles(self, draws: pd.DataFrame, level: float) -> Floats:
+        return draws.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy()
 
     def _display(self) -> Display:
         of = f"fits of {self.original.formula}" if isinstance(self.original, Fit) else "resamples"
@@ -148,14 +149,8 @@ class StatisticBootstrap(Bootstrap):
         labelled = {"term": list(self._original), "estimate": list(self._original.values())}
         return Replicated(table(labelled), self._values)
 
-    def _percentiles(self, draws: pd.DataFrame, shares: Floats) -> Floats:
-        """As `boot.ci` does, interpolate between order statistics on the normal scale."""
-        limits = np.full((len(shares), draws.shape[1]), np.nan)
-        for position, (_, values) in enumerate(draws.items()):
-            if count := values.count():
-                scores = ndtri(np.arange(1, count + 1) / (count + 1))
-                limits[:, position] = np.interp(ndtri(shares), scores, np.sort(values.dropna()))
-        return limits
+    def _percentiles(self, draws: pd.DataFrame, level: float) -> Floats:
+        return percentile_limits(draws.to_numpy(), level)
 
 
 class GroupedBootstrap(Looped[Bootstrap]):

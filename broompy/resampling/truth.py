@@ -55,11 +55,8 @@ class Truth:
                 f"The response `{response.label}` is learned from the rows, so it would mean "
                 "something else in every fold. Make it a column first."
             )
-        values = _read(model, evaluated.values[response.label])
-        is_flag = isinstance(values, Factor) and isinstance(
-            evaluated.values[response.label], Numbers
-        )
-        is_flag = is_flag and values.levels == (0, 1)  # type: ignore[union-attr]
+        values = _read(model, given := evaluated.values[response.label])
+        is_flag = isinstance(given, Numbers) and getattr(values, "levels", ()) == (0, 1)
         return cls(response.column_name, values, is_flag, evaluated.chosen, model)
 
     @property

@@ -218,3 +218,19 @@ def test_too_many_crossed_effects_are_refused():
 def test_partitioned_data_is_refused():
     with pytest.raises(TypeError, match="in memory"):
         bp.lmer(SLOPES, pyarrow.dataset.dataset(pyarrow.table(school())))
+
+
+def test_a_family_points_to_glmer():
+    with pytest.raises(TypeError, match="call `glmer`"):
+        bp.lmer("passed ~ x + (1 | school)", school(), family="binomial")
+
+
+def test_the_attributes_are_those_of_glance():
+    for fit in (
+        bp.lmer(SLOPES, school(), reml=False),
+        bp.glmer("count ~ x + (1 | school)", school(), family="poisson"),
+    ):
+        glanced = fit.glance()[["logLik", "AIC", "BIC", "deviance"]]
+        assert [fit.llf, fit.aic, fit.bic, fit.deviance] == glanced.iloc[0].tolist()
+    with pytest.raises(AttributeError, match="reml=False"):
+        _ = bp.lmer(SLOPES, school()).deviance

@@ -225,13 +225,8 @@ class GeneralizedMixed(MixedModel):
             SeparationWarning,
         )
         problem = self.best.problem
-        unanimous = [
-            term.grouping.name
-            for term, columns in zip(
-                self.rows.terms, self.rows.standard.structure.terms, strict=True
-            )
-            if self.kind == "binomial" and _is_unanimous(problem, columns)
-        ]
+        terms = zip(self.rows.terms, self.rows.standard.structure.terms, strict=True)
+        unanimous = [term.grouping.name for term, own in terms if _is_unanimous(problem, own)]
         yield Trouble(
             np.array([bool(unanimous)]),
             "groups with one outcome each",
@@ -247,4 +242,5 @@ class GeneralizedMixed(MixedModel):
 
 def _is_unanimous(problem: GeneralizedProblem, term: RandomColumns) -> bool:
     outcomes = problem.weights * np.array([problem.y, 1 - problem.y])
-    return not totals(term.codes, term.size, outcomes).all(axis=0).any()
+    is_binomial = problem.family.name == "binomial"
+    return is_binomial and not totals(term.codes, term.size, outcomes).all(axis=0).any()

@@ -18,6 +18,7 @@ from broompy.formula.terms import read_terms
 from broompy.formula.update import Bar
 from broompy.formula.values import Labels, Matrix, to_labels
 from broompy.frames.columns import sorted_factor
+from broompy.frames.groups import code_integers
 from broompy.frames.levels import Factor, Levels, level_label
 from broompy.frames.text_checks import check_spellings
 from broompy.frames.typing import Floats, Integers
@@ -82,7 +83,7 @@ class Grouping:
                 factor = sorted_factor(factor.codes, [*factor.levels])  # It unites 1 and "1".
             check_spellings(name, factor.levels)
             size = len(factor.levels)
-            codes, used = _renumbered(codes * size + frame.on_kept_rows(factor.codes))
+            codes, used = code_integers(codes * size + frame.on_kept_rows(factor.codes))
             cells = np.vstack([cells[:, used // size], used % size])
             levels.append(factor.levels)
         return cls(variables, tuple(levels), tuple(is_sorted), cells), codes
@@ -122,14 +123,6 @@ def _labels(frame: ModelFrame, name: str) -> Labels:
     if isinstance(value, Matrix):
         raise frame.recipe.variables[name].error("A grouping factor must be one column.")
     return to_labels(value)
-
-
-def _renumbered(codes: Integers) -> tuple[Integers, Integers]:
-    """Number the distinct codes in order, and return them too."""
-    if codes.max() > 4 * len(codes):
-        return np.unique(codes, return_inverse=True)[::-1]
-    is_used = np.bincount(codes) > 0
-    return (np.cumsum(is_used) - 1)[codes], np.flatnonzero(is_used)
 
 
 @dataclass(frozen=True, eq=False)

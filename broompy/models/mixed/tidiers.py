@@ -8,11 +8,11 @@ import pandas as pd
 
 from broompy.frames.tables import table
 from broompy.frames.typing import Floats
-from broompy.models.coefficients import coefficient_columns
+from broompy.models.coefficients import tidy_model
 from broompy.models.mixed.model import MixedModel
 from broompy.models.mixed.random_terms import Grouping
 from broompy.models.mixed.variances import Scales, component_estimates, component_names
-from broompy.numerics.distributions import critical_value, two_sided_p
+from broompy.numerics.distributions import critical_value
 
 _TEXT = ("effect", "group", "level", "term")
 _NUMBERS = ("estimate", "std.error", "statistic", "df", "p.value", "conf.low", "conf.high")
@@ -23,22 +23,12 @@ EffectColumns = dict[str, Any]
 def fixed_effects(model: MixedModel, limits: Any, exponentiate: bool) -> EffectColumns:
     """As in lme4, an aliased coefficient has no row, and odds ratios get errors of their own."""
     kept = model.rows.standard.kept
-    estimates, errors, df = (
-        v[0, kept] for v in (model.estimates, model.std_errors, model.df_tests)
-    )
-    statistics = estimates / errors
-    columns = coefficient_columns(
-        model.names[0][kept],
-        estimates,
-        errors,
-        statistics,
-        two_sided_p(statistics, df),
-        None if limits is None else tuple(np.reshape(limits, (2, -1))[:, kept]),
-        exponentiate,
-    )
+    ends: Any = None if limits is None else tuple(np.reshape(limits, (2, 1, -1)))
+    tidied = tidy_model(model, ends, exponentiate, split_terms=False)
+    columns = {str(name): values.to_numpy()[kept] for name, values in tidied.items()}
     if exponentiate:
         columns["std.error"] *= columns["estimate"]
-    return columns | ({"df": df} if model.has_residual else {})
+    return columns | ({"df": model.df_tests[0, kept]} if model.has_residual else {})
 
 
 def variance_components(model: MixedModel, scales: Scales, limits: Any) -> EffectColumns:

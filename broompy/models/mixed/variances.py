@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import scipy
 
 from broompy.arguments import plural
 from broompy.conditions import ConvergenceWarning, quietly, warn
 from broompy.frames.typing import Floats
 from broompy.models.mixed.model import MixedModel, warn_of_lost_limits
 from broompy.numerics.mixed.profile import combination, correlation, covariance, profile_limits
+from broompy.numerics.percentiles import percentile_limits
 from broompy.numerics.random_stream import RStream
 from broompy.numerics.triangle import upper_factor
 from broompy.parallel import with_progress
@@ -126,14 +126,5 @@ def bootstrap_limits(
         warn(
             f"{plural(failed, 'refit')} of {count:,} failed, and were left out.", ConvergenceWarning
         )
-    limits = np.array([_percentiles(values, level) for values in np.transpose(draws)]).T
+    limits = percentile_limits(np.array(draws), level)
     return limits[:, : model.design.width], limits[:, model.design.width :]
-
-
-def _percentiles(values: Floats, level: float) -> Floats:
-    """Interpolate between order statistics on the normal scale, as R's `boot.ci`."""
-    values = np.sort(values[np.isfinite(values)])
-    if not len(values):
-        return np.full(2, np.nan)
-    ranks = scipy.special.ndtri(np.arange(1, len(values) + 1) / (len(values) + 1))
-    return np.interp(scipy.special.ndtri([(1 - level) / 2, (1 + level) / 2]), ranks, values)

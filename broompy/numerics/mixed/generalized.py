@@ -27,11 +27,11 @@ from broompy.numerics.mixed.newton import (
     NoOptimumError,
     Position,
     differentiate,
+    lowest_minimum,
     minimise,
     positive_inverse,
 )
 from broompy.numerics.mixed.rows import StandardRows
-from broompy.numerics.mixed.starts import lowest_minimum
 from broompy.numerics.mixed.structure import CrossProducts, Effects, totals
 
 # The mean's second derivative over its first, from the linear predictor and the mean.

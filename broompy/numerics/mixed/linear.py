@@ -12,12 +12,12 @@ from broompy.numerics.mixed.newton import (
     Position,
     attempt,
     differentiate,
+    lowest_minimum,
     minimise,
     positive_inverse,
     triangle,
 )
 from broompy.numerics.mixed.rows import StandardRows
-from broompy.numerics.mixed.starts import lowest_minimum
 from broompy.numerics.mixed.structure import CrossProducts, Effects
 
 # Past the first `Deviance.contrast`, sums of squares are worth a pass over the rows. Past the

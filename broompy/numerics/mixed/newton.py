@@ -5,9 +5,10 @@ triangle starts as the diagonal of the spreads, largest first. The chart has no 
 of zero is an ordinary point of it, and unlike a fixed Cholesky factor it has no false minima.
 """
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self, TypeVar
 
@@ -22,17 +23,17 @@ _CHEAP_STEPS = 20
 _CONVERGED, _HIDDEN = 1e-12, 1e-6
 # In `Deviance.units`: the longest step, a spread that is zero, and a step for differences.
 _LONGEST, _ZERO, _NUDGE = 2.0, 1e-4, 1e-4
+# Second maxima turn up where a variance rests on fewer levels' worth of information than this,
+_WELL_INFORMED = 6
+# and are reached from starts whose deviance is no further than this above the first.
+_WITHIN_REACH = 60
+
+# The rows and columns of a lower triangle, by its width.
+triangle: Callable[[int], tuple[Integers, ...]] = cache(np.tril_indices)
 
 
 class NoOptimumError(ValueError):
     """The search for the maximum of the likelihood failed."""
-
-
-@cache
-def triangle(width: int) -> tuple[Integers, Integers]:
-    """Return the rows and columns of a lower triangle."""
-    rows, columns = np.tril_indices(width)
-    return rows, columns
 
 
 @dataclass(frozen=True)
@@ -256,3 +257,34 @@ def minimise(current: D, known: D | None = None) -> D:
         else:
             break
     raise NoOptimumError
+
+
+def lowest_minimum(best: D) -> D:
+    """Search again from other starts where there may be several minima, and return the lowest."""
+    for term, point in _other_starts(best):
+        other = attempt(best, point)
+        if other and other.value < best.value + _WITHIN_REACH and not _falls_back(other, term):
+            with contextlib.suppress(NoOptimumError, np.linalg.LinAlgError):
+                other = minimise(other, best)
+                best = other if other.value < best.value - 1e-7 else best
+    return best
+
+
+def _falls_back(start: Deviance, term: int) -> bool:
+    """Whether a lone variance that was set to zero only wants to grow again."""
+    spreads = start.point.spreads[term]
+    return len(spreads) == 1 and not spreads[0] and start.gradient[1][term][0, 0] < 0
+
+
+def _other_starts(best: Deviance) -> Iterator[tuple[int, Position]]:
+    """Make each doubtful covariance larger, and flatter by one dimension or by all."""
+    point = best.point
+    for term, (root, spreads) in enumerate(zip(point.roots, point.spreads, strict=True)):
+        if np.linalg.eigvalsh(root.T @ best.information[term] @ root)[0] >= _WELL_INFORMED:
+            continue
+        larger = np.maximum(spreads, 3 * best.noise[term] ** 0.5)
+        others = [larger, [*spreads[:-1], 0.0], 0 * spreads]
+        for other in dict.fromkeys(map(tuple, others)):
+            if other != tuple(spreads):
+                changed = [*point.spreads[:term], np.array(other), *point.spreads[term + 1 :]]
+                yield term, replace(point, spreads=changed)
