@@ -14,9 +14,9 @@ from broompy.formula.curves import CURVES
 from broompy.formula.evaluation import evaluate
 from broompy.formula.functions import FUNCTIONS
 from broompy.formula.learning import Facts, Scope
-from broompy.formula.syntax import Call, Chain, Literal, Name, Node, Prefix, names_in
+from broompy.formula.syntax import Call, Chain, Literal, Name, Node, Prefix, names_in, spell
 from broompy.formula.terms import Variable
-from broompy.formula.values import Labels, Matrix, describe
+from broompy.formula.values import ExpressionError, Labels, Matrix, Value, describe, numbers
 from broompy.frames.typing import Floats
 from broompy.models.binding import Binding
 from broompy.numerics.derivatives import RULES, AnyCurve, ExactCurve, Expression, OpaqueCurve
@@ -83,17 +83,20 @@ class CurveFormula:
 
         Where `scope` has each parameter's position for its value, `top[group]` is such a part.
         """
+
+        def read(part: Node) -> Value:
+            """A column needs no copy, and `cbind` repeats a constant on every row."""
+            if not (isinstance(part, Name) and part.name in self.columns):
+                part = Call("base::cbind", ((None, part),), start=0, end=0)
+            return evaluate(replace(self.variable, node=part, label=spell(part)), scope)
+
         inputs: list[Node] = []
         try:
             expression = self._expression(self.variable.node, inputs)
-            bound = Call("base::cbind", tuple((None, part) for part in inputs), start=0, end=0)
-            value = evaluate(replace(self.variable, node=bound), scope)
-        except (LookupError, FormulaError):  # `parts` reports any fault as it was written.
+            lines = tuple(numbers(read(part)).values for part in inputs)
+        except (LookupError, ExpressionError, FormulaError):  # `parts` will report any fault.
             return None
-        assert not isinstance(value, Labels)
-        lines = np.atleast_2d(value.values)
-        is_one_column = not self.linear and len(lines) == len(inputs)
-        return ExactCurve(expression, lines) if is_one_column else None
+        return ExactCurve(expression, lines) if lines and not self.linear else None
 
     def _expression(self, node: Node, inputs: list[Node]) -> Any:
         """Translate `node` and add to `inputs`. Raise LookupError if some step has no rule."""
@@ -103,9 +106,8 @@ class CurveFormula:
             return range(first, first + self.sizes[name])
 
         def as_input() -> int:
-            if not (isinstance(node, Name) and node in inputs):
+            if node not in inputs:
                 inputs.append(node)
-                return len(inputs) - 1
             return inputs.index(node)
 
         translate, names = partial(self._expression, inputs=inputs), names_in(node)

@@ -64,7 +64,7 @@ class Expression(NDArrayOperatorsMixin):
         parts = (x if isinstance(x, Expression) else Expression("number", (x,)) for x in operands)
         return Expression(ufunc.__name__, tuple(parts))
 
-    def at(self, parameters: Sequence[Sloped], inputs: Floats) -> Sloped:
+    def at(self, parameters: Sequence[Sloped], inputs: Sequence[Floats]) -> Sloped:
         """Evaluate, and carry forward the derivatives that the parameters come with."""
         match self.operation, self.operands:
             case "number", (number,):
@@ -113,10 +113,10 @@ class OpaqueCurve:
 
 @dataclass(frozen=True, eq=False)
 class ExactCurve:
-    """An expression and a line for each of its inputs. It can be evaluated on any of the rows."""
+    """An expression and the values of its inputs. It can be evaluated on any of the rows."""
 
     expression: Expression
-    inputs: Floats
+    inputs: Sequence[Floats]
     held: tuple[Floats, Booleans] | None = None
 
     @quietly
@@ -137,7 +137,7 @@ class ExactCurve:
         return replace(self, held=(start, free))
 
     def take(self, rows: slice | Integers | Booleans) -> "ExactCurve":
-        return ExactCurve(self.expression, self.inputs[:, rows], self.held)
+        return ExactCurve(self.expression, [line[rows] for line in self.inputs], self.held)
 
 
 AnyCurve = OpaqueCurve | ExactCurve

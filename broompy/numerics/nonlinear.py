@@ -81,7 +81,9 @@ class Misfit:
         return (self.y - self.curve(parameters)) * self.root_weights
 
     def squares(self, parameters: Floats) -> float:
-        return sum(float((block.residuals(parameters) ** 2).sum()) for block in self.blocks)
+        return float(
+            sum(own @ own for own in (block.residuals(parameters) for block in self.blocks))
+        )
 
     def take(self, rows: slice | Integers) -> "Misfit":
         assert isinstance(self.curve, ExactCurve)
@@ -91,11 +93,14 @@ class Misfit:
     @cached_property
     def blocks(self) -> list["Misfit"]:
         if not isinstance(self.curve, ExactCurve):
-            return [replace(self)]
+            return [replace(self)]  # A copy, or a cycle would keep the rows alive.
         return [self.take(np.s_[i : i + BLOCK_ROWS]) for i in range(0, len(self.y), BLOCK_ROWS)]
 
     def _lines(self, parameters: Floats, mends: bool = True) -> Floats:
-        """Return the weighted derivatives and then the residuals, as the rows of a matrix."""
+        """Return the weighted derivatives and then the residuals, as the rows of a matrix.
+
+        If it `mends` undefined derivatives, they come from differences or else are 0.
+        """
         lines = np.empty((len(parameters) + 1, len(self.y)))
         values, slopes = self.curve.tangent(parameters)
         for line, own in zip(lines, [*slopes, self.y - values], strict=True):

@@ -233,3 +233,12 @@ def test_a_sample_of_rows_does_not_choose_among_minima():
         start = pd.Series(values, list("abc"))
         slow = bp.nls(wrapped, frame, start=start, env=env)
         np.testing.assert_allclose(bp.nls(formula, frame, start=start).params, slow.params, 1e-5)
+
+
+def test_a_later_edit_does_not_reach_robust_errors(doses):
+    frame = doses.dropna().copy()
+    expected = bp.nls(CURVE, frame.copy(), start=START).tidy(vcov="HC0")
+    fit = bp.nls(CURVE, frame, start=START)
+    frame.iloc[0, frame.columns.get_loc("z")] = 99.0
+    assert_frame_equal(fit.tidy(vcov="HC0"), expected)
+    assert_frame_equal(pickle.loads(pickle.dumps(fit)).tidy(vcov="HC0"), expected)
