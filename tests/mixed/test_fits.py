@@ -230,7 +230,5 @@ def test_the_attributes_are_those_of_glance():
         bp.lmer(SLOPES, school(), reml=False),
         bp.glmer("count ~ x + (1 | school)", school(), family="poisson"),
     ):
-        glanced = fit.glance()[["logLik", "AIC", "BIC", "deviance"]]
-        assert [fit.llf, fit.aic, fit.bic, fit.deviance] == glanced.iloc[0].tolist()
-    with pytest.raises(AttributeError, match="reml=False"):
-        _ = bp.lmer(SLOPES, school()).deviance
+        glanced = fit.glance()[["logLik", "AIC", "BIC"]]
+        assert [fit.llf, fit.aic, fit.bic] == glanced.iloc[0].tolist()

@@ -14,7 +14,7 @@ from broompy.frames.typing import Data
 from broompy.models.base import Interval
 from broompy.models.binding import NewData, NewLevels
 from broompy.models.covariance import CovarianceOptions
-from broompy.models.fit import Fit, LikelihoodFit
+from broompy.models.fit import Fit
 from broompy.models.mixed import tidiers
 from broompy.models.mixed.model import MixedModel
 from broompy.models.mixed.predictions import Conditioning
@@ -33,14 +33,8 @@ from broompy.numerics.random_stream import Seed, as_stream
 EffectKind = Literal["fixed", "ran_pars", "ran_vals", "ran_coefs"]
 
 
-class MixedFit(LikelihoodFit[Any]):
-    """A mixed model. `params` and the like are about its fixed effects.
-
-    `llf` is the restricted log-likelihood of a fit by REML, which has no `deviance`. `aic` and
-    `bic` count the variances and correlations as parameters.
-    """
-
-    _model: MixedModel
+class MixedFit(Fit[MixedModel]):
+    """A mixed model. `params` and the like are about its fixed effects."""
 
     @strict
     @quietly
@@ -200,10 +194,20 @@ class MixedFit(LikelihoodFit[Any]):
         """Whether a variance is zero, or some random effects are perfectly correlated."""
         return bool(self._model.singular_terms)
 
-    def _statistic(self, name: str) -> float:
-        if name not in (statistics := self._model.statistics()):
-            raise AttributeError("A fit by REML has no deviance. Fit it with `reml=False`.")
-        return statistics[name][0]
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, which is the restricted one of a fit by REML."""
+        return float(self._model.log_likelihood[0])
+
+    @property
+    def aic(self) -> float:
+        """R's AIC, which counts the variances and correlations as parameters."""
+        return float(self._model.aic[0])
+
+    @property
+    def bic(self) -> float:
+        """R's BIC."""
+        return float(self._model.bic[0])
 
     def summary(self) -> Summary:
         """Return a report like lme4's, with the variance components."""
