@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 
 from broompy import augment, datasets, glance, tidy
 from broompy.conditions import ConvergenceWarning
@@ -288,6 +289,69 @@ def test_clusters_on_another_scale_go_by_position_unless_the_rows_are_reordered(
                 augment(clustering, frame.reset_index(drop=True))
     with pytest.raises(ValueError, match="the model was given 342"):
         augment(fitted, penguins.head(50))
+
+
+CLUSTERINGS = {
+    "weighted": lambda d: lib.cluster.KMeans(3, random_state=0).fit(
+        d, sample_weight=1 + np.arange(len(d)) % 3
+    ),
+    "ward": lambda d: lib.cluster.AgglomerativeClustering(3).fit(d),
+    "average": lambda d: lib.cluster.AgglomerativeClustering(3, linkage="average").fit(d),
+    "dbscan": lambda d: lib.cluster.DBSCAN(np.quantile(pdist(d), 0.015)).fit(d),
+    "hdbscan": lambda d: lib.cluster.HDBSCAN().fit(d),
+}
+
+
+def assert_sees_a_swap(model, frame, labels, first=0, second=None):
+    """The frame is taken as it is, and refused with two rows of different clusters swapped."""
+    assert_array_equal(augment(model, frame)[".cluster"], labels + 1)
+    second = np.flatnonzero(labels != labels[first])[-1] if second is None else second
+    order = np.arange(len(frame))
+    order[[first, second]] = second, first
+    with pytest.raises(ValueError, match="in its order"):
+        augment(model, frame.take(order).reset_index(drop=True))
+
+
+@pytest.mark.parametrize("scaling", ["none", "std", "array", "range", "single"])
+@pytest.mark.parametrize("method", CLUSTERINGS)
+def test_a_swap_of_two_rows_is_refused_on_a_usual_scale(method, scaling):
+    penguins = datasets.penguins().dropna()
+    model = CLUSTERINGS[method](SCALINGS[scaling](penguins[list(SIZES)]))
+    assert_sees_a_swap(model, penguins, model.labels_)
+
+
+def test_a_swap_is_refused_after_logarithms_and_in_a_large_tree():
+    sizes = SIZES.dropna()
+    model = lib.cluster.KMeans(3, random_state=0).fit(SCALINGS["array"](np.log(sizes)))
+    assert_sees_a_swap(model, sizes, model.labels_)
+    large = pd.DataFrame(np.random.default_rng(0).normal(size=(5001, 2)), columns=["a", "b"])
+    model = CLUSTERINGS["ward"](large)
+    assert_sees_a_swap(model, large, model.labels_)
+
+
+def test_a_swap_of_noise_and_a_border_point_is_refused():
+    model = CLUSTERINGS["dbscan"](SCALINGS["std"](SIZES.dropna()))
+    others = np.delete(np.arange(len(model.labels_)), model.core_sample_indices_)
+    noise, border = (others[pick(model.labels_[others])] for pick in (np.argmin, np.argmax))
+    assert_sees_a_swap(model, SIZES.dropna(), model.labels_, noise, border)
+
+
+def test_the_order_is_checked_in_filled_lacking_and_sparse_columns():
+    model = CLUSTERINGS["hdbscan"](SIZES.fillna(SIZES.median()))
+    assert_sees_a_swap(model, SIZES, model.labels_)
+    assert_sees_a_swap(model, SIZES[["body_mass_g"]], model.labels_)
+    kinds = datasets.penguins()[["species", "island"]]
+    model = lib.pipeline.make_pipeline(lib.preprocessing.OneHotEncoder(), lib.cluster.DBSCAN())
+    assert_sees_a_swap(model.fit(kinds), kinds, model[-1].labels_)
+
+
+@pytest.mark.parametrize("method", CLUSTERINGS)
+def test_rows_in_order_are_taken_on_a_scale_that_is_nearly_a_usual_one(method):
+    sizes = SIZES.dropna()
+    capped = sizes.clip(sizes.quantile(0.05), sizes.quantile(0.95), axis=1)
+    for inputs in (capped, SCALINGS["std"](sizes).round(2), SCALINGS["std"](np.sqrt(sizes))):
+        model = CLUSTERINGS[method](inputs)
+        assert_array_equal(augment(model, sizes)[".cluster"], model.labels_ + 1)
 
 
 @pytest.mark.parametrize("name", ["PCA", "GaussianMixture", "FactorAnalysis"])

@@ -36,22 +36,28 @@ def spare_numbers(x: Any, frame: pd.DataFrame) -> pd.DataFrame | None:
     return numbers if numbers.shape[1] >= count else None
 
 
-def in_some_columns(x: Any, frame: pd.DataFrame, find: Callable[[pd.DataFrame], T]) -> T:
-    """Call `find`, which refuses all but the training data, on each set of columns that may be it.
+def column_sets(x: Any, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield each choice among the spare numbers that may be the training data.
 
     A scaler hands on an array, so the model often knows no names to pick its columns by.
     """
-    if (numbers := spare_numbers(x, frame)) is not None:
-        sets = combinations(range(numbers.shape[1]), first_step(x).n_features_in_)
-        is_gappy = gaps_in(frame).any(axis=1)
-        for chosen in islice(sets, min(_MOST_SETS, _MOST_ROWS // (len(frame) + 1) + 1)):
-            columns = numbers.iloc[:, list(chosen)].astype(float)
-            with suppress(ValueError):
-                return find(columns)
-            if is_gappy.any():  # The fit may have followed a `dropna` of the whole frame.
-                columns.loc[is_gappy] = np.nan
-                with suppress(ValueError):
-                    return find(columns)
+    if (numbers := spare_numbers(x, frame)) is None:
+        return
+    sets = combinations(range(numbers.shape[1]), first_step(x).n_features_in_)
+    is_gappy = gaps_in(frame).any(axis=1)
+    for chosen in islice(sets, min(_MOST_SETS, _MOST_ROWS // (len(frame) + 1) + 1)):
+        yield (columns := numbers.iloc[:, list(chosen)].astype(float))
+        if is_gappy.any():  # The fit may have followed a `dropna` of the whole frame.
+            columns = columns.copy()
+            columns.loc[is_gappy] = np.nan
+            yield columns
+
+
+def in_some_columns(x: Any, frame: pd.DataFrame, find: Callable[[pd.DataFrame], T]) -> T:
+    """Call `find`, which refuses all but the training data, on each frame that may be it."""
+    for columns in column_sets(x, frame):
+        with suppress(ValueError):
+            return find(columns)
     return find(frame)
 
 
