@@ -128,7 +128,7 @@ def _padded(cells: list[str], align: str, least: int = 0) -> list[str]:
     pad = {"l": str.ljust, "c": str.center, "r": str.rjust}[align]
     if "".join(cells).isascii():
         width = max(least, *map(len, cells))
-        return [pad(cell, width) for cell in cells]
+        return list(map(pad, cells, itertools.repeat(width)))
     widths = list(map(_width, cells))
     width = max(least, *widths)
     return [pad(cell, width + len(cell) - own) for cell, own in zip(cells, widths, strict=True)]

@@ -281,17 +281,17 @@ def _members(name: str, model: object) -> Iterator[tuple[str, object]]:
 
 def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
     options, conf_int, level = asked
-    is_ready = is_table(model) and _heading(table := as_frame(model)) is not None
+    is_ready = is_table(model) and heading_of(table := as_frame(model)) is not None
     if isinstance(model, Bootstrap):
         table, model = model.conf_int(conf_level=level, **options), model.original
         conf_int, own_level = conf_int is not False, False
     else:
         table = table if is_ready else tidy_table(model, **options)
         own_level = "conf.low" in table
-        if conf_int and _heading(table) is None and takes_option(tidy, model, "conf_int"):
+        if conf_int and heading_of(table) is None and takes_option(tidy, model, "conf_int"):
             # A mixed model's joint test shows its estimates only with their limits.
             table = tidy_table(model, **options, conf_int=True, conf_level=level)
-    if (heading := _heading(table)) is None:
+    if (heading := heading_of(table)) is None:
         raise ValueError(
             f"Its tidy table has no `estimate` column, only {listing(table.columns)}. "
             "Show it with `kable`."
@@ -327,7 +327,7 @@ def _read(name: str, model: Any, asked: _Asked) -> ModelEstimates:
     )
 
 
-def _heading(table: pd.DataFrame) -> Hashable | None:
+def heading_of(table: pd.DataFrame) -> Hashable | None:
     """Find the column of estimates, which marginal means name for what they are."""
     names = table.columns.tolist()
     if "estimate" in names:

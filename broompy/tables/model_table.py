@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from broompy.arguments import listing, strict
 from broompy.display.cells import NumberFormat, label_of
 from broompy.display.grid import CellGrid, GridColumn
-from broompy.frames.typing import ColumnLike, Floats
+from broompy.frames.typing import ColumnLike, Floats, Integers
 from broompy.tables.estimates import (
     USUAL_LEVEL,
     CrudeRows,
@@ -40,7 +42,14 @@ from broompy.tables.options import (
 )
 from broompy.tables.structure import column_behind, in_any_order
 from broompy.tables.table import Table, TableFormat
-from broompy.tables.term_rows import REFERENCE, TermRow, context_names, contexts_of, term_rows
+from broompy.tables.term_rows import (
+    ABSENT,
+    REFERENCE,
+    TermRow,
+    context_names,
+    contexts_of,
+    term_rows,
+)
 
 USUAL_GLANCE = ("nobs", "r.squared", "adj.r.squared", "AIC", "BIC")
 
@@ -55,6 +64,39 @@ class _Footer(NamedTuple):
     name: str
     label: str
     cells: list[str]
+
+
+class _Lines(NamedTuple):
+    """The lines above the footers. Each is the line `depths` of the cells of one of the `rows`.
+
+    `positions` has, for each model, where that row is in its table.
+    """
+
+    rows: list[TermRow]
+    depths: Integers
+    positions: Integers
+
+    @classmethod
+    def of(cls, rows: list[TermRow], filled: list[list[list[str]]]) -> "_Lines":
+        """A term takes a further line only if some model has something to put there."""
+        heading, most = [ABSENT] * len(filled), max(map(len, filled))
+        positions = [at for row in rows for at in row.positions or heading]
+        owners, depths = np.divmod(np.arange(len(rows) * most), most)
+        every = cls([], depths, np.array(positions, int).reshape(-1, len(filled))[owners].T)
+        is_kept = depths == 0
+        for model, texts in enumerate(filled):
+            is_kept |= every.spread(model, texts) != ""
+        kept = [rows[at] for at in owners[is_kept].tolist()]
+        return cls(kept, depths[is_kept], every.positions[:, is_kept])
+
+    def spread(self, model: int, texts: list[list[str]], reference: str = "") -> NDArray[Any]:
+        """Put one model's text, which has a list for each line of a cell, on these lines."""
+        at, cells = self.positions[model], np.full(len(self.depths), "", object)
+        for depth, own in enumerate(texts):
+            is_filled = (at >= 0) & (self.depths == depth)
+            cells[is_filled] = np.array(own, object)[at[is_filled]]
+        cells[(at == REFERENCE) & (self.depths == 0)] = reference
+        return cells
 
 
 @strict
@@ -186,33 +228,34 @@ def model_table(
     templates = [chosen[m.position] or (_WITH_LIMITS if m.conf_int else _WITH_ERRORS) for m in read]
     cells = [functools.partial(term_cells, model, formats, marks) for model in read]
     filled = [template.filled(own) for template, own in zip(templates, cells, strict=True)]
-    lines = _lines(rows, filled)
+    lines = _Lines.of(rows, filled)
     contexts = context_names(read)
     footers = _footers(read, contexts, wanted, formats)
-    rules = _rules(lines, bool(footers))
+    rules = _rules(lines.rows, bool(footers))
 
-    columns = _label_columns(lines, footers, contexts, rules)
+    columns, blank = _label_columns(lines, footers, contexts, rules), [""] * len(footers)
     for position, model in enumerate(read):
         name = model.name or ("" if given or p_value else "(1)")
-        spread = functools.partial(_spread, lines, position)
+        spread = functools.partial(lines.spread, position)
         starred = marks and "stars" not in templates[position].names
-        tails = spread([cells[position](Placeholder("stars", ""))] if starred else [])
-        body = spread(filled[position], "Ref.")
+        texts = filled[position]
+        tails = [cells[position](Placeholder("stars", "")) if starred else [""] * len(model.table)]
         if not chosen[model.position]:
             # Closing brackets hang beside the stars, which keeps the digits in line.
-            for at in (at for at, (_, line) in enumerate(lines) if line):
-                body[at], tails[at] = body[at][:-1], body[at][-1:]
-        blank = [""] * len(footers)
+            first, second = texts
+            texts = [first, [text[:-1] for text in second]]
+            tails.append([text[-1:] for text in second])
+        body = [*spread(texts, "Ref."), *(footer.cells[position] for footer in footers)]
+        hanging = [*spread(tails), *blank]
         heading = _heading(model, templates[position] if given else None, words.get("estimate"))
-        body += [footer.cells[position] for footer in footers]
-        columns.append(GridColumn((name, heading), body, "r", tails + blank if any(tails) else ()))
+        columns.append(GridColumn((name, heading), body, "r", hanging if any(hanging) else ()))
         if p_value:
             p_values = spread([cells[position](Placeholder("p.value", ""))])
-            columns.append(GridColumn((name, "p"), p_values + blank, "r"))
+            columns.append(GridColumn((name, "p"), [*p_values, *blank], "r"))
     columns = _with_headers(columns, len(contexts) + 1, bool(given or p_value))
 
-    said = _explanation(read, templates, bool(given), any(n for _, n in lines), marks)
-    bold = _highlighted(highlight, read, lines, footers)
+    said = _explanation(read, templates, bool(given), bool(lines.depths.any()), marks)
+    bold = _highlighted(highlight, read, lines.rows, footers)
     return Table(
         CellGrid(columns, label_of(caption), said + lines_of(notes), rules, bold), format, label
     )
@@ -238,33 +281,6 @@ def _wanted_statistics(
         check_known("glance", names, known, "in none of the models")
     wanted = renaming(glance, "glance")
     return wanted if isinstance(glance, Mapping) else {n: labels.get(n, n) for n in wanted}
-
-
-def _lines(rows: list[TermRow], filled: list[list[list[str]]]) -> list[tuple[TermRow, int]]:
-    """A term takes a further line only if some model has something to put there."""
-    lines, depth = [], max(map(len, filled))
-    for row in rows:
-        lines.append((row, 0))
-        for line in range(1, depth):
-            for own, at in zip(filled, row.positions, strict=False):
-                if at >= 0 and line < len(own) and own[line][at]:
-                    lines.append((row, line))
-                    break
-    return lines
-
-
-def _spread(
-    lines: list[tuple[TermRow, int]], model: int, texts: list[list[str]], reference: str = ""
-) -> list[str]:
-    """Put one model's text, which has a list for each line of a cell, on the table's lines."""
-    cells = [""] * len(lines)
-    for at, (row, line) in enumerate(lines if texts else ()):
-        if row.positions and line < len(texts):
-            if (position := row.positions[model]) >= 0:
-                cells[at] = texts[line][position]
-            elif position == REFERENCE and not line:
-                cells[at] = reference
-    return cells
 
 
 def _footers(
@@ -306,28 +322,27 @@ def _errors(options: Mapping[str, Any]) -> str:
     return " ".join(said)
 
 
-def _rules(lines: list[tuple[TermRow, int]], has_footers: bool) -> list[int]:
+def _rules(lines: list[TermRow], has_footers: bool) -> list[int]:
     """Rule off the random effects, and the statistics."""
-    pairs = enumerate(itertools.pairwise(row.is_random for row, _ in lines), 1)
+    pairs = enumerate(itertools.pairwise(row.is_random for row in lines), 1)
     return [at for at, (a, b) in pairs if a != b] + [len(lines)] * bool(has_footers and lines)
 
 
 def _label_columns(
-    lines: list[tuple[TermRow, int]],
-    footers: list[_Footer],
-    names: list[Hashable],
-    rules: list[int],
+    lines: _Lines, footers: list[_Footer], names: list[Hashable], rules: list[int]
 ) -> list[GridColumn]:
     """A column for each context, which is written only where it changes, and one for the terms."""
-    contexts = [row.context for row, _ in lines] + [footer.context for footer in footers]
-    starts = {at for at, own in enumerate(contexts) if not at or own != contexts[at - 1]}
-    starts.update(rules)
+    contexts = [row.context for row in lines.rows] + [footer.context for footer in footers]
+    changes = enumerate(itertools.pairwise(contexts if names else ()), 1)
+    starts = {0, *rules, *(at for at, (before, own) in changes if own != before)}
     columns = [
         GridColumn((label_of(name),), [c[i] * (at in starts) for at, c in enumerate(contexts)])
         for i, name in enumerate(names)
     ]
-    labels = ["" if line else row.label for row, line in lines] + [f.label for f in footers]
-    indented = [at for at, (row, line) in enumerate(lines) if row.is_indented and not line]
+    is_first = (lines.depths == 0).tolist()
+    labels = [row.label * flag for row, flag in zip(lines.rows, is_first, strict=True)]
+    labels += [footer.label for footer in footers]
+    indented = [at for at, row in enumerate(lines.rows) if row.is_indented and is_first[at]]
     return [*columns, GridColumn(("term" if names else "",), labels, indented=indented)]
 
 
@@ -387,21 +402,18 @@ def _names(models: list[ModelEstimates]) -> str:
 
 
 def _highlighted(
-    wanted: Any,
-    models: list[ModelEstimates],
-    lines: list[tuple[TermRow, int]],
-    footers: list[_Footer],
+    wanted: Any, models: list[ModelEstimates], lines: list[TermRow], footers: list[_Footer]
 ) -> list[int]:
     if callable(wanted):
         masks = [highlight_mask(m.table, wanted(m.table.copy())) for m in models]
         return [
             line
-            for line, (row, _) in enumerate(lines)
+            for line, row in enumerate(lines)
             if any(at >= 0 and mask[at] for mask, at in zip(masks, row.positions, strict=False))
         ]
     if not (chosen := set(map(in_any_order, renaming(wanted, "highlight")))):
         return []
-    names = [{*row.names, *map(column_behind, row.names), row.label} for row, _ in lines]
+    names = [{*row.names, *map(column_behind, row.names), row.label} for row in lines]
     names += [{footer.name, footer.label} for footer in footers]
     check_known("highlight", chosen, [name for own in names for name in own], "in no row")
     return [at for at, own in enumerate(names) if own & chosen]

@@ -14,6 +14,7 @@ from broompy.formula.syntax import Call, Name, Node, parse_expression, walk
 from broompy.frames.levels import level_label
 
 _COLON_OR_NESTING = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|::|[:()\[\]]""")
+_NESTING = re.compile(r"""[`"'(\[]|::""")
 # These give their first argument's own categories, so its label is theirs too.
 _KEEPS_MEANING = re.compile(r"(as\.)?(factor|ordered)|C|relevel|cut|fct_\w+")
 
@@ -44,8 +45,8 @@ def spelling(parts: TermParts) -> str:
 
 def split_name(name: str) -> list[str]:
     """Split an interaction's name at the colons that stand outside brackets and quotes."""
-    if ":" not in name:
-        return [name]
+    if not _NESTING.search(name):
+        return name.split(":")
     depth, cuts = 0, [-1]
     for mark in _COLON_OR_NESTING.finditer(name):
         depth += (mark[0] in "([") - (mark[0] in ")]")

@@ -1,5 +1,6 @@
 """Match several models' coefficients by their structure, and lay them out as labelled rows."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -90,27 +91,24 @@ def term_rows(
     has_crude = any(model.is_crude for model in models)
     if reference_rows is None:
         reference_rows = has_crude or labels is not None or _references_differ(models)
+    lacks_intercept = intercept is False or (intercept is None and has_crude)
+    is_plain = terms is None and not (labels or reference_rows)
+    if is_plain and (plain := _by_name_alone(models, lacks_intercept)):
+        return plain
     blocks = _matched(models)
     if terms is not None:
         blocks = _chosen(blocks, list(renaming(terms, "terms")))
-    elif intercept is False or (intercept is None and has_crude):
+    elif lacks_intercept:
         blocks = [b for b in blocks if b.is_random or b.variables != [INTERCEPT]]
     given = {**(labels or {}), **(terms if isinstance(terms, Mapping) else {})}
     named = {in_any_order(str(name)): label_of(label) for name, label in given.items()}
 
     if terms is None:
-        ranks = _context_ranks(blocks)
+        ranks = _ranks(block.context for block in blocks)
         blocks.sort(key=lambda block: (ranks[block.context], block.is_random))
-    shared = _shared_spellings(blocks) if any(any(m.structure) for m in models) else set()
+    shared = _shared_spellings(blocks)
     rows: list[TermRow] = []
     for block in blocks:
-        ((part, *others), detail, _), *more = block.rows
-        if not (
-            named or others or more or detail or part.suffix or part.is_level or block.is_random
-        ):
-            (_, positions), name = next(iter(block.rows.values())), part.variable
-            rows.append(TermRow(name, positions, block.context, (name,)))  # Plain, and common.
-            continue
         if reference_rows or terms is None:
             _order_levels(block, models, reference_rows)
         rows += _labelled(block, named, reference_rows, shared)
@@ -136,6 +134,26 @@ def _references_differ(models: Sequence[ModelEstimates]) -> bool:
     factors = (item for model in models for item in model.factors.items())
     pairs = {(name, own.reference) for name, own in factors if own.reference is not None}
     return len(pairs) > len(dict(pairs))
+
+
+def _by_name_alone(models: Sequence[ModelEstimates], lacks_intercept: bool) -> list[TermRow] | None:
+    """Match tables that know only their terms' names, each once. That takes no blocks."""
+    if any(any(m.structure) or _is_mixed(m.table) or _label_names(m.table)[1] for m in models):
+        return None
+    names, places, name_of = context_names(models), [], functools.cache(in_any_order)
+    spelt: dict[tuple[tuple[str, ...], str], str] = {}
+    for model in models:
+        terms = labels_of(model.table["term"])
+        keys = list(zip(contexts_of(model.table, names), map(name_of, terms), strict=True))
+        places.append(dict(zip(keys, itertools.count())))
+        if len(places[-1]) < len(keys):
+            return None
+        spelt |= {key: term for key, term in zip(keys, terms, strict=True) if key not in spelt}
+    keys = [key for key in spelt if not (lacks_intercept and key[1] == INTERCEPT)]
+    ranks = _ranks(context for context, _ in keys)
+    keys.sort(key=lambda key: ranks[key[0]])
+    positions = zip(*([own.get(key, ABSENT) for key in keys] for own in places), strict=True)
+    return [TermRow(spelt[k], at, k[0], k[1:]) for k, at in zip(keys, positions, strict=True)]
 
 
 def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
@@ -200,7 +218,7 @@ def _chosen(blocks: list[_Block], wanted: list[str]) -> list[_Block]:
     names = list(map(in_any_order, wanted))
     check_known("terms", names, found, "in none of the models")
     places = dict.fromkeys(place for name in names for place in found[name])
-    ranks = _context_ranks(blocks)
+    ranks = _ranks(block.context for block in blocks)
     ordered = sorted(places, key=lambda place: ranks[blocks[place[0]].context])
     return [
         replace(blocks[at], rows={key: blocks[at].rows[key] for _, key in run})
@@ -208,8 +226,8 @@ def _chosen(blocks: list[_Block], wanted: list[str]) -> list[_Block]:
     ]
 
 
-def _context_ranks(blocks: list[_Block]) -> dict[tuple[str, ...], int]:
-    return {context: at for at, context in enumerate(dict.fromkeys(b.context for b in blocks))}
+def _ranks(items: Iterable[Hashable]) -> dict[Hashable, int]:
+    return {item: at for at, item in enumerate(dict.fromkeys(items))}
 
 
 def _shared_spellings(blocks: list[_Block]) -> set[str]:
@@ -237,7 +255,7 @@ def _order_levels(block: _Block, models: Sequence[ModelEstimates], with_referenc
             parts = (TermPart(variable, reference, True),)
             row = block.rows.setdefault((parts, "", 0), (parts, [ABSENT] * len(models)))
             row[1][position] = REFERENCE
-    rank = {level: at for at, level in enumerate(order)}
+    rank = _ranks(order)
     block.rows = dict(sorted(block.rows.items(), key=lambda r: rank.get(r[0][0][0].suffix, -1)))
 
 

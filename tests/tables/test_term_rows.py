@@ -245,3 +245,21 @@ def test_crude_estimates_are_those_of_each_predictor_alone(gappy, crude_rows):
 def test_bad_options(cars, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         bp.model_table({"a": bp.lm("mpg ~ wt", cars), "b": bp.lm("mpg ~ 0 + wt", cars)}, **options)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("keys", [[], ["site"]])
+def test_tables_of_plain_terms_are_matched_alike_without_blocks(monkeypatch, keys, intercept):
+    def table(sites, terms):
+        numbers = {"estimate": np.arange(4.0), "std.error": [1, np.nan, 1, 1]}
+        return pd.DataFrame({"site": sites, "term": terms} | numbers)[[*keys, "term", *numbers]]
+
+    tables = [
+        table(["b", "a", "b", "a"], ["(Intercept)", "x:z", "I(a:b)", "w"]),
+        table(["a", "c", "a", "b"], ["z:x", "w", "v:f(x):u", "(Intercept)"]),
+    ]
+    with monkeypatch.context() as patch:
+        patch.setattr("broompy.tables.term_rows._Block", None)
+        quick = str(bp.model_table(tables, intercept=intercept))
+    monkeypatch.setattr("broompy.tables.term_rows._by_name_alone", lambda *given: None)
+    assert quick == str(bp.model_table(tables, intercept=intercept))
