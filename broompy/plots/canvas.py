@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ AS_TEXT: Look = {"parse_math": False, "usetex": False}
 NEUTRAL = "#8a8a8a"
 GUIDE: Look = {"color": NEUTRAL, "linewidth": 0.9, "linestyle": "--", "zorder": 1}
 MOST_PANELS = 16
+# Smaller numbers have no separator, as they may be years.
+LEAST_SEPARATED = 10_000
 
 _LONGEST_LABEL = 40
 _LETTERS_PER_INCH = 10
@@ -97,6 +100,11 @@ def shortened(text: str, most: int = _LONGEST_LABEL) -> str:
     """Cut the middle from a long label, since terms that start alike differ at the end."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def separated(number: str) -> str:
+    """Put commas between the thousands of a number that is already spelt."""
+    return re.sub(r"(?<![.\d])\d{4,}", lambda whole: f"{int(whole[0]):,}", number)
 
 
 def width_of(texts: Iterable[str], **font: Any) -> float:

@@ -27,7 +27,7 @@ from broompy.plots.fits import (
     scale_to_undo,
     unresampled,
 )
-from broompy.plots.grids import describe_held, few_values, has_levels, prediction_grid
+from broompy.plots.grids import describe_held, few_values, has_levels, prediction_grid, split_lines
 from broompy.plots.labels import name_ends
 from broompy.plots.marks import (
     draw_band,
@@ -249,12 +249,11 @@ def _fit_layers(
         low, middle, high = (lines[name].to_numpy() for name in _BAND)
         lines[".lower"], lines[".upper"] = scale.undo_interval(middle, low, high)
         lines[".fitted"], response = scale.undo(middle)[0], scale.undo(response)[0]
-    split = replace(
-        SeriesSplit.by(predicted, key_names(fit) + named), alike=isinstance(fit, Replicates)
-    )
+    amounts = [name for name in named if not _is_discrete(seen, name)]
+    split = split_lines(predicted[key_names(fit) + named], amounts)
     return Layers(
         (table({"x": frame[x].array, "y": response}), owners),
-        (lines, split),
+        (lines, replace(split, alike=isinstance(fit, Replicates))),
         str(x),
         response_name(seen, scale),
         is_discrete,

@@ -70,14 +70,15 @@ def forest(
     p_value: bool = False,
     digits: int | None = None,
     signif: int | None = None,
-    big_mark: str = "",
+    big_mark: str | None = None,
     ax: "Axes | None" = None,
     **options: Unpack[EstimateOptions],
 ) -> "Axes":
     """Draw the rows of `model_table` as dots and intervals, with the numbers beside them.
 
     Levels are indented under their variable, and a reference level has a hollow dot. The options
-    are those of `model_table` and `coefficients`. Numbers have two decimals by default.
+    are those of `model_table` and `coefficients`. Numbers have two decimals by default, and a comma
+    between thousands unless `big_mark` says otherwise.
 
     Examples
     --------
@@ -97,6 +98,8 @@ def forest(
     check_row_count(sum(len(row.entries) for row in rows))
     tops = np.cumsum([0, *(row.height for row in rows)])
     lines = _lines(rows, tops, read)
+    if big_mark is None:  # Without thousands, a comma is free to stand between the limits.
+        big_mark = "," * bool((lines[[*LIMITS]].abs() >= 999.5).any(axis=None))
     (form,) = number_formats(["estimate"], "statistic", digits, signif, big_mark, None)
     form = NumberFormat(2, True, form.signif, big_mark) if digits is None else form
     quantity, interval = quantity_of(read), interval_of(read)

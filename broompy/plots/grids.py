@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from broompy.display import label_of
+from broompy.display.cells import labels_of
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.tables import table
 from broompy.frames.typing import Integers
+from broompy.plots.canvas import LEAST_SEPARATED, separated
 from broompy.plots.series import SeriesSplit
 
 # A numeric `by` is drawn at these quantiles.
@@ -68,6 +70,16 @@ def prediction_grid(
         grid = grid.take(np.tile(np.arange(len(grid)), len(given))).reset_index(drop=True)
         grid[name] = repeated
     return grid
+
+
+def split_lines(keys: pd.DataFrame, amounts: Sequence[Hashable]) -> SeriesSplit:
+    """Make a series of each row of `keys`. Large `amounts` are spelt as an axis would have them."""
+    split = SeriesSplit.by(keys, keys.columns.tolist())
+    firsts = keys.take(np.unique(split.codes, return_index=True)[1])
+    for name in amounts:
+        if kind_of(firsts[name]) == "number" and firsts[name].abs().max() >= LEAST_SEPARATED:
+            firsts[name] = list(map(separated, labels_of(firsts[name])))
+    return SeriesSplit.of(split.codes, firsts) if amounts else split
 
 
 def describe_held(held: pd.DataFrame) -> list[str]:

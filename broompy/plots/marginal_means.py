@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from broompy.arguments import check_level, strict
 from broompy.frames.columns import as_numbers, kind_of
@@ -13,6 +14,7 @@ from broompy.plots.canvas import GUIDE, label_axes, name_levels, panel, set_note
 from broompy.plots.fits import one_response
 from broompy.plots.marks import draw_joined, draw_legend, side_by_side
 from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, named_models, stack
+from broompy.tables.estimates import heading_of
 from broompy.tables.options import check_known
 
 if TYPE_CHECKING:
@@ -37,19 +39,15 @@ def marginal_means(
     ['female', 'male']
     """
     results, level = named_models(means), check_level(conf_level)
-    for _, result, _ in results:
-        if not isinstance(result, MarginalMeans) or result._term is not None:
-            raise TypeError(
-                "`marginal_means` draws what `emmeans` or `emtrends` returns. For contrasts, or a "
-                "frame from `tidy`, use `coefficients`."
-            )
-    first = results[0].model
-    x = first._cells.columns[0] if x is None else x
-    rows, split = stack([(each, _read(each.model, x, level)) for each in results])
-    quantity = one_response(_quantity(each.model) for each in results)
+    tables = [_table(each.model, level) for each in results]
+    heading = str(heading_of(tables[0]))
+    x = tables[0].columns.drop("y.level", errors="ignore")[0] if x is None else x
+    rows, split = stack([(each, _read(own, x)) for each, own in zip(results, tables, strict=True)])
+    quantity = one_response(map(_quantity, (each.model for each in results), tables))
 
     axes = panel(ax, (6.4, 4))
     levels = SeriesSplit.by(rows, ["x"], sort=False)
+    first = results[0].model
     if kind_of(rows["x"]) == "number" and not first._estimates.model.inputs.get(x):
         places = as_numbers(rows["x"], x)
         steps = np.diff(np.unique(places))
@@ -58,7 +56,7 @@ def marginal_means(
         places = levels.codes + side_by_side(split, min(0.15 * len(split), 0.7))
         name_levels(axes, levels.labels)
     draw_joined(axes, places, rows.iloc[:, 1:].to_numpy().T, split)
-    if first._heading.endswith(".trend"):
+    if heading.endswith(".trend"):
         axes.axhline(0, **GUIDE)
     label_axes(axes, str(x), quantity)
     draw_legend(axes, split, place=None if ax is None else "best")
@@ -67,19 +65,30 @@ def marginal_means(
     return axes
 
 
-def _read(means: MarginalMeans, x: Hashable, level: float) -> SeriesRows:
-    frame = means.tidy(conf_int=True, conf_level=level)
-    variables = columns_before(frame, means._heading)
+def _table(means: object, level: float) -> pd.DataFrame:
+    if isinstance(means, MarginalMeans):
+        frame = means.tidy(conf_int=True, conf_level=level)
+        if "null.value" not in frame:
+            return frame
+    raise TypeError(
+        "`marginal_means` draws what `emmeans` or `emtrends` returns. For contrasts, or a "
+        "frame from `tidy`, use `coefficients`."
+    )
+
+
+def _read(frame: pd.DataFrame, x: Hashable) -> SeriesRows:
+    *variables, heading = columns_before(frame, "std.error")
     check_known("x", [x], variables, "no variable of these means")
-    rows = frame[[x, "conf.low", means._heading, "conf.high"]].set_axis(["x", 0, 1, 2], axis=1)
+    rows = frame[[x, "conf.low", heading, "conf.high"]].set_axis(["x", 0, 1, 2], axis=1)
     return rows, SeriesSplit.by(frame, [name for name in variables if name != x], sort=False)
 
 
-def _quantity(means: MarginalMeans) -> str:
+def _quantity(means: MarginalMeans, frame: pd.DataFrame) -> str:
+    """The table doesn't name the response or its scale, so those come from the model."""
+    if (heading := str(heading_of(frame))).endswith(".trend"):
+        return f"Slope of {heading.removesuffix('.trend')}"
     model = means._estimates.model
     name = (chance := describe_success(model.design)) or model.design.recipe.response.column_name
-    if means._heading.endswith(".trend"):
-        return f"Slope of {means._heading.removesuffix('.trend')}"
     if model.outcomes:
         return "Probability"
     if not means._scale and model.link.name != "identity":

@@ -1,6 +1,5 @@
 """Ticks whose labels never run together. This imports matplotlib, so plots import it late."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,10 +7,10 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis
 
+from broompy.plots.canvas import LEAST_SEPARATED, separated
+
 # In units of the font's size.
 _DIGIT_WIDTH, _LINE_HEIGHT, _GAP = 0.62, 1.0, 0.7
-# Smaller numbers have no separator, as they may be years.
-_LEAST_SEPARATED = 10_000
 
 
 class SeparatedNumbers(ticker.ScalarFormatter):
@@ -23,9 +22,8 @@ class SeparatedNumbers(ticker.ScalarFormatter):
 
     def format_ticks(self, values: Any) -> list[str]:
         labels = super().format_ticks(values)
-        if np.abs(values).max(initial=0) < _LEAST_SEPARATED:
-            return labels
-        return [re.sub(r"(?<![.\d])\d{4,}", lambda n: f"{int(n[0]):,}", text) for text in labels]
+        is_large = np.abs(values).max(initial=0) >= LEAST_SEPARATED
+        return list(map(separated, labels)) if is_large else labels
 
 
 class RoomyTicks(ticker.Locator):

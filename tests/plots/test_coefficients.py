@@ -210,6 +210,14 @@ def test_a_forest_has_the_rows_and_numbers_of_the_table(trial):
     assert_allclose([text.xy[1] for text in ax.texts[1:5]], ax.get_yticks()[[0, 2, 3, 4]])
 
 
+def test_a_forest_separates_thousands_unless_told_not_to():
+    table = pd.DataFrame(
+        [["x", 12345.0, 900.0, 23790.0]], columns=["term", "estimate", *VALUES[::2]]
+    )
+    assert words(plots.forest(table).texts)[1] == "12,345.00 (900.00 to 23,790.00)"
+    assert words(plots.forest(table, big_mark="").texts)[1] == "12345.00 (900.00, 23790.00)"
+
+
 def test_a_forest_sets_crude_beside_adjusted_and_fits_its_figure(trial):
     ax = plots.forest(lm("y ~ I(1e5 * x) + b", trial), crude=True)
     assert legend(ax) == ["Crude", "Adjusted"]

@@ -7,6 +7,7 @@ from broompy import (
     augment,
     bootstrap,
     emmeans,
+    emtrends,
     fit_resamples,
     glm,
     lm,
@@ -270,3 +271,28 @@ def test_refusals(mtcars):
         plots.observed_predicted(augment(fit))
     with pytest.raises(TypeError, match="frame that `augment` returns"):
         plots.observed_predicted(object())
+
+
+def test_a_legend_separates_the_thousands_of_amounts_but_not_of_years_or_codes(trial):
+    rows = np.arange(len(trial))
+    frame = trial.assign(pay=1000 * rows, year=2000 + rows % 2, code=10_001 + rows % 3)
+    fit = lm("y ~ x + pay + year + factor(code)", frame)
+    ax = plots.fit_line(fit, at={"pay": [9000, 25_000.5]})
+    assert legend(ax) == ["9,000", "25,000.5"]
+    assert legend(plots.fit_line(fit, by="year")) == ["2000", "2001"]
+    assert legend(plots.fit_line(fit, by="code")) == ["10001", "10002", "10003"]
+
+
+def test_marginal_means_go_along_their_first_variable_as_levels_or_as_numbers(trial):
+    frame = trial.assign(dose=np.resize([1, 2, 8], len(trial)))
+    ax = plots.marginal_means(emmeans(lm("y ~ factor(dose) + b", frame), "~ dose | b"))
+    assert (ax.get_xlabel(), words(ax.get_xticklabels())) == ("dose", ["1", "2", "8"])
+    ax = plots.marginal_means(
+        emtrends(lm("y ~ x * dose", frame), "dose", var="x", at={"dose": [1, 8]})
+    )
+    assert (ax.get_ylabel(), intervals(ax)["x"].tolist()) == ("Slope of x", [1, 8])
+    named = trial.rename(columns={"a": "contrast"})
+    assert (
+        plots.marginal_means(emmeans(lm("y ~ contrast", named), "contrast")).get_xlabel()
+        == "contrast"
+    )
