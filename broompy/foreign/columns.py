@@ -90,7 +90,7 @@ def penalty_columns(
 def binary_columns(chance: Floats, frame: pd.DataFrame, response: object) -> dict[str, Any]:
     """Return a classifier's columns, from the chance that a response of 0 and 1 is 1."""
     levels = _binary_levels(frame, response)
-    predicted = pd.array(np.where(chance > 0.5, levels[1], levels[0]))
+    predicted = pd.array(np.where(chance >= 0.5, levels[1], levels[0]))
     predicted[np.isnan(chance)] = pd.NA
     first, second = probability_names(levels)
     return {PREDICTED: predicted, first: 1 - chance, second: chance}

@@ -1,6 +1,7 @@
-"""Spell the column names that patsy and formulaic make as R spells its terms."""
+"""Read the names that patsy and formulaic make, and spell them as R spells its terms."""
 
 import ast
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -95,6 +96,7 @@ def r_pieces(columns: Sequence[Sequence[Part]], data: pd.DataFrame | None = None
     return [tuple((spelled[part.code], suffix(*part)) for part in parts) for parts in columns]
 
 
+@functools.lru_cache(maxsize=4096)
 def r_expression(code: str) -> str:
     """Return R's label for one variable of a formula, such as its response.
 
@@ -104,7 +106,7 @@ def r_expression(code: str) -> str:
     if "::" in code:  # pyfixest already names the columns of `i()` as fixest does
         return code
     try:
-        node = parse_code(code)
+        node = _parsed(code)
     except (SyntaxError, ValueError):
         return _name(code)
     if isinstance(node, ast.Call):
@@ -114,12 +116,41 @@ def r_expression(code: str) -> str:
     return f"I({_deparse(node)})" if is_arithmetic else _name(code.strip("`"))
 
 
-def parse_code(code: str) -> ast.expr:
+@functools.lru_cache(maxsize=4096)
+def plain_column(code: str) -> str | None:
+    """Name the column that a variable is, as in `x` and `Q("a b")`."""
+    match = re.fullmatch(r"`(.*)`|([\w.]+)", r_expression(code), re.DOTALL)
+    return match and (match[1] or match[2])
+
+
+def factor_column(code: str) -> str | None:
+    """Name the column that a factor takes its levels from, as in `a` and `C(a, Sum)`."""
+    return plain_column(_unfactored(r_expression(code)))
+
+
+@functools.lru_cache(maxsize=4096)
+def names_read(code: str) -> tuple[str, ...]:
+    """Return the names in a variable's code that may be columns."""
+    if name := plain_column(code):
+        return (name,)
+    tree = _parsed(code)
+    functions = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    names = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                names[name] = node.col_offset
+            case ast.Name(name) if node not in functions:
+                names[name] = node.col_offset
+    return tuple(sorted(names, key=names.__getitem__))
+
+
+def _parsed(code: str) -> ast.expr:
     """Parse a variable as Python, with formulaic's backticks as patsy's `Q`."""
     return ast.parse(re.sub("`([^`]*)`", lambda m: f"Q({m[1]!r})", code), mode="eval").body
 
 
-def unfactored(label: str) -> str:
+def _unfactored(label: str) -> str:
     """Return the `a` of `factor(a)`, and any other label as it is."""
     return re.sub(r"^factor\((.*)\)$", r"\1", label)
 
@@ -172,7 +203,7 @@ def _level(code: str, level: str, numbers: dict[str, int], text: set[str]) -> st
 
 def _variable(label: str, data: pd.DataFrame | None) -> pd.Series:
     """Return the column that a label shows as it stands or as a factor, or else an empty one."""
-    name = unfactored(label).strip("`")
+    name = _unfactored(label).strip("`")
     if not isinstance(data, pd.DataFrame) or list(data.columns).count(name) != 1:
         return _NO_COLUMN
     return data[name]

@@ -7,18 +7,17 @@ import pandas as pd
 
 from broompy.dispatch import Library
 from broompy.foreign.columns import binary_columns, modelled_level, penalty_columns, wald_columns
-from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.sklearn.features import (
     gaps_in,
     inputs_for,
     named_columns,
-    take,
     unnamed_columns,
-    within,
+    without_gaps,
 )
 from broompy.foreign.sklearn.names import names_from_steps, numbered_names
 from broompy.foreign.sklearn.predictors import numbers_at
 from broompy.foreign.term_names import INTERCEPT, r_terms
+from broompy.foreign.variables import formula_levels, with_known_levels
 from broompy.frames.align import RowsToPredict, augmented, given_frame
 from broompy.frames.tables import row, table, with_modelled
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
@@ -122,6 +121,7 @@ def _is_nameless(x: Any) -> bool:
     return all(str(name).startswith("_col_") for name in x.feature_names_)
 
 
+@GLUM.register("columns_for", *_REGRESSORS)
 def _columns_for(x: Any, frame: pd.DataFrame) -> Any:
     """glum reads a frame by position, whatever its names."""
     if hasattr(x, "X_model_spec_"):
@@ -133,12 +133,11 @@ def _columns_for(x: Any, frame: pd.DataFrame) -> Any:
 
 def _linear_predictor(x: Any, frame: pd.DataFrame) -> tuple[Floats, Integers | None]:
     """Predict, without an offset, for the rows that lack nothing which the model needs."""
-    inputs, rows = inputs_for(x, frame, _columns_for)
+    inputs, rows = inputs_for(x, frame)
     gaps = gaps_in(inputs)
     if isinstance(inputs, pd.DataFrame) and x.cat_missing_method != "fail":
         gaps = gaps[:, [dtype.kind not in "OU" for dtype in inputs.dtypes]]
-    usable = np.flatnonzero(~gaps.any(axis=1)) if gaps.any() else None
-    inputs, rows = take(inputs, usable), within(rows, usable)
+    inputs, rows = without_gaps(inputs, rows, gaps)
     if not inputs.shape[0]:
         return np.empty(0), rows
     if hasattr(x, "X_model_spec_"):

@@ -7,9 +7,9 @@ import pandas as pd
 
 from broompy.foreign.columns import wald_columns
 from broompy.foreign.hazards import cox_centre, cox_summary, martingale, on_scale, with_naive_errors
-from broompy.foreign.levels import with_known_levels
 from broompy.foreign.lifelines.design import check_times, design, terms, training_column
 from broompy.foreign.lifelines.library import LIFELINES
+from broompy.foreign.variables import with_known_levels
 from broompy.frames.align import RowsToPredict, TrainingRows, at_rows, augmented, given_frame
 from broompy.frames.tables import row, table
 from broompy.frames.typing import Floats, FrameLike, Integers

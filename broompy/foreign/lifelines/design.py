@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.term_names import r_terms
+from broompy.foreign.variables import formula_levels, with_known_levels
 from broompy.frames.align import TrainingRows, at_rows
 from broompy.frames.columns import as_numbers
 from broompy.frames.tables import column

@@ -6,22 +6,26 @@ import numpy as np
 import pandas as pd
 
 from broompy.dispatch import Library
-from broompy.foreign.sklearn.features import apply, named_columns, unnamed_columns
+from broompy.foreign.sklearn.features import named_columns, unnamed_columns
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import names_from_steps, numbered_names
-from broompy.foreign.sklearn.predictors import ClassPrediction, class_columns, with_fitted
-from broompy.frames.align import RowsToPredict, augmented, given_frame
+from broompy.foreign.sklearn.predictors import augment_classifier, augment_regressor
+from broompy.frames.align import given_frame
 from broompy.frames.tables import table
-from broompy.frames.typing import ColumnLike, FrameLike
+from broompy.frames.typing import FrameLike
 
 LIGHTGBM = Library(
     "lightgbm",
     is_unfitted=lambda x: hasattr(x, "__sklearn_is_fitted__") and SKLEARN.is_unfitted(x),
     oldest="4.6",
 )
+_REGRESSORS = ("LGBMRegressor", "LGBMRanker", "Booster")
+
+LIGHTGBM.register("augment", *_REGRESSORS)(augment_regressor)
+LIGHTGBM.register("augment", "LGBMClassifier")(augment_classifier)
 
 
-@LIGHTGBM.register("tidy", "LGBMRegressor", "LGBMClassifier", "LGBMRanker", "Booster")
+@LIGHTGBM.register("tidy", *_REGRESSORS, "LGBMClassifier")
 def tidy_importances(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     """A row per feature. LightGBM turns spaces into underscores, and `data` turns them back."""
     importances = x.feature_importance() if _booster(x) is x else x.feature_importances_
@@ -30,33 +34,6 @@ def tidy_importances(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
         spellings = {_spelt(label): str(label) for label in given_frame(x, data).columns}
         terms = [spellings.get(term, term) for term in terms]
     return table({"term": terms, "importance": np.array(importances, dtype=float)})
-
-
-@LIGHTGBM.register("augment", "LGBMRegressor", "LGBMRanker", "Booster")
-def augment_regressor(
-    x: Any,
-    data: FrameLike | None = None,
-    newdata: RowsToPredict | None = None,
-    *,
-    truth: str | ColumnLike | None = None,
-) -> pd.DataFrame:
-    """Add `.fitted`, and `.resid` if `truth` gives the response."""
-    frame = given_frame(x, data, newdata)
-    rows, fitted = apply(x, frame, "predict", pick=_columns_for)
-    return with_fitted(frame, rows, fitted, truth)
-
-
-@LIGHTGBM.register("augment", "LGBMClassifier")
-def augment_classifier(
-    x: Any,
-    data: FrameLike | None = None,
-    newdata: RowsToPredict | None = None,
-    *,
-    type_predict: ClassPrediction | None = None,
-) -> pd.DataFrame:
-    """Add `.pred_class` and `.pred_<level>`."""
-    frame = given_frame(x, data, newdata)
-    return augmented(frame, *class_columns(x, frame, type_predict, _columns_for))
 
 
 def _booster(x: Any) -> Any:
@@ -73,6 +50,7 @@ def _spelt(label: object) -> str:
     return str(label).replace(" ", "_")
 
 
+@LIGHTGBM.register("columns_for", *_REGRESSORS, "LGBMClassifier")
 def _columns_for(x: Any, frame: pd.DataFrame) -> Any:
     names = _names(x)
     if names is None:

@@ -2,30 +2,24 @@
 
 import re
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.levels import factor_column
-from broompy.foreign.term_names import split_name
+from broompy.conditions import collected_warnings
+from broompy.foreign.term_names import factor_column, names_read, r_expression, split_name
+from broompy.foreign.variables import recomputed
 from broompy.frames.align import TrainingRows, at_rows, rows_holding
-from broompy.frames.columns import as_numbers
 from broompy.frames.tables import column
 from broompy.frames.typing import Floats, Integers
 
-_WRAPPERS = re.compile(r"\b(np|numpy)\.|\bI(?=\()")
-# Names, numbers, operators, and the functions that `pd.eval` knows.
-_ARITHMETIC = re.compile(
-    r"(\b(log|log1p|log10|exp|sqrt|abs|sin|cos)\(|\w++(?![(.])|\d++\.|[-+*/() ])+"
-)
-
 
 class _Source(NamedTuple):
-    """The variables behind a column of the design, and the arithmetic that makes it of them."""
+    """The variables behind a column of the design, and what they give, or None for a dummy."""
 
     variables: list[str]
-    code: str | None = None
+    values: Floats | None = None
 
 
 def locate(
@@ -78,27 +72,22 @@ def _source(name: object, frame: pd.DataFrame) -> _Source | None:
     """Read arithmetic such as `np.log(x):I(z / 2)`, or the variable of the dummy `C(a)[T.q]`."""
     parts = split_name(str(name))
     if len(parts) == 1 and parts[0].level is not None:
-        variable = factor_column(parts[0].code)
+        variable = factor_column(parts[0].code) or parts[0].code
         return _Source([variable]) if "," not in parts[0].code and variable in frame else None
     if any(part.level is not None for part in parts) or not re.search("[(:]", str(name)):
         return None
-    code = "*".join(f"({_WRAPPERS.sub('', part.code)})" for part in parts)
-    variables = list(dict.fromkeys(re.findall(r"\b[^\W\d]\w*\b(?!\()", code)))
-    if not (_ARITHMETIC.fullmatch(code) and variables and set(variables) <= set(frame.columns)):
+    with collected_warnings(), np.errstate(all="ignore"):  # The fit dropped undefined rows.
+        factors = [recomputed(r_expression(part.code), frame) for part in parts]
+    if any(values is None for values in factors):
         return None
-    is_numeric = all(column(frame, variable).dtype.kind in "fiu" for variable in variables)
-    return _Source(variables, code) if is_numeric else None
+    variables = dict.fromkeys(n for part in parts for n in names_read(part.code) if n in frame)
+    return _Source(list(variables), np.prod(np.array(factors), axis=0))
 
 
 def _gives(frame: pd.DataFrame, rows: Integers | None, source: _Source, values: Floats) -> bool:
     """Whether `values` is what the arithmetic gives or, without any, marks one level."""
-    columns = {name: at_rows(column(frame, name), rows) for name in source.variables}
-    if source.code is None:
-        (variable,), marked = columns.values(), values == 1
-        if not marked.any():
-            return True
-        return np.array_equal(variable.isin(variable.iloc[[marked.argmax()]]), marked)
-    numbers = {name: as_numbers(own, name) for name, own in columns.items()}
-    with np.errstate(all="ignore"):
-        found: Any = pd.eval(source.code, engine="python", resolvers=[numbers])
-    return np.allclose(found, values, rtol=1e-6, atol=1e-9 * np.abs(values).max())
+    if source.values is not None:
+        slack = 1e-9 * np.abs(values).max()
+        return np.allclose(at_rows(source.values, rows), values, rtol=1e-6, atol=slack)
+    variable, marked = at_rows(column(frame, source.variables[0]), rows), values == 1
+    return not marked.any() or np.array_equal(variable.isin(variable[marked].iloc[:1]), marked)

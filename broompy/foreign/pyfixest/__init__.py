@@ -19,8 +19,8 @@ from broompy.foreign.columns import (
     normal_log_likelihood,
     wald_columns,
 )
-from broompy.foreign.levels import formula_levels, with_known_levels
 from broompy.foreign.term_names import r_terms
+from broompy.foreign.variables import formula_levels, with_known_levels
 from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame
 from broompy.frames.tables import row, table, with_modelled
 from broompy.frames.typing import Floats, FrameLike, Integers

@@ -57,10 +57,7 @@ def augment_pca(
 ) -> pd.DataFrame:
     """Add the scores as `.fittedPC1`, `.fittedPC2`, ..."""
     frame = given_frame(x, data, newdata)
-    if newdata is None:
-        rows, scores = _training_scores(x, frame)
-    else:
-        rows, scores = apply(x, frame, "transform")
+    rows, scores = _training_scores(x, frame) if newdata is None else apply(x, frame, "transform")
     return augmented(frame, rows, numbered(".fittedPC", scores))
 
 

@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from broompy.arguments import plural
+from broompy.dispatch import by_name, generic
 from broompy.frames.align import at_rows
 from broompy.frames.tables import column
 from broompy.frames.typing import Booleans, Integers
-
-# Takes from a frame what an estimator was fitted on.
-Picker = Callable[[Any, pd.DataFrame], Any]
 
 
 def after_steps(steps: list[Any], x: Any) -> Any:
@@ -64,8 +62,11 @@ def unnamed_columns(frame: pd.DataFrame, count: int) -> pd.DataFrame:
     return frame
 
 
+@generic
 def columns_for(x: Any, frame: pd.DataFrame) -> Any:
     """Pick an estimator's columns: by name if it knows names, or else all of them in order."""
+    if method := by_name(columns_for, x):  # Another library's estimator has its own rules.
+        return method(x, frame)
     if hasattr(x, "feature_names_in_"):
         # A ColumnTransformer does without the columns it drops, and reports any others itself.
         is_lenient = hasattr(x, "transformers_")
@@ -86,13 +87,11 @@ def has_inputs(x: Any, frame: pd.DataFrame) -> bool:
     return is_numeric and frame.shape[1] == getattr(first, "n_features_in_", None)
 
 
-def inputs_for(
-    x: Any, frame: pd.DataFrame, pick: Picker = columns_for
-) -> tuple[Any, Integers | None]:
+def inputs_for(x: Any, frame: pd.DataFrame) -> tuple[Any, Integers | None]:
     """Return what the estimator receives, and the rows of `frame` that get that far."""
     steps, rows = earlier_steps(x), None
     # A step may work in place, as a scaler with `copy=False` does.
-    inputs = columns_for(steps[0], frame).copy() if steps else pick(x, frame)
+    inputs = columns_for(steps[0], frame).copy() if steps else columns_for(x, frame)
     for step in steps:
         # A sampler, as in imbalanced-learn, has no `transform` and acts only in `fit`.
         if hasattr(step, "transform"):
@@ -101,11 +100,9 @@ def inputs_for(
     return inputs, rows
 
 
-def apply(
-    x: Any, frame: pd.DataFrame, *methods: str, pick: Picker = columns_for
-) -> tuple[Any, ...]:
+def apply(x: Any, frame: pd.DataFrame, *methods: str) -> tuple[Any, ...]:
     """Return the rows of `frame` that can be used, and then what each method gives for them."""
-    inputs, rows = inputs_for(x, frame, pick)
+    inputs, rows = inputs_for(x, frame)
     results, used = on_usable_rows(lambda v: tuple(getattr(x, m)(v) for m in methods), inputs)
     return within(rows, used), *results
 
@@ -125,6 +122,12 @@ def take(inputs: Any, rows: Integers | slice | None) -> Any:
     if rows is None:
         return inputs
     return inputs.iloc[rows] if isinstance(inputs, pd.DataFrame) else inputs[rows]
+
+
+def without_gaps(inputs: Any, rows: Integers | None, gaps: Booleans) -> tuple[Any, Integers | None]:
+    """Drop from `inputs`, which stand for the `rows` of a frame, those that have `gaps`."""
+    kept = np.flatnonzero(~gaps.any(axis=1)) if gaps.any() else None
+    return take(inputs, kept), within(rows, kept)
 
 
 def dense(matrix: Any) -> NDArray[Any]:

@@ -5,14 +5,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from broompy.foreign.sklearn.features import Picker, apply, columns_for, numbered
+from broompy.foreign.sklearn.features import apply, numbered
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
 from broompy.frames.align import RowsToPredict, at_rows, augmented, given_frame
 from broompy.frames.columns import as_numbers
-from broompy.frames.levels import level_label
 from broompy.frames.tables import column_or_values, table
 from broompy.frames.typing import ColumnLike, Floats, FrameLike, Integers
+from broompy.models.responses import PREDICTED, probability_names
 
 ClassPrediction = Literal["prob", "class"]
 
@@ -41,7 +41,15 @@ def augment_regressor(
     """Add `.fitted`, and `.resid` if `truth` gives the response, which estimators don't name."""
     frame = given_frame(x, data, newdata)
     rows, fitted = apply(x, frame, "predict")
-    return with_fitted(frame, rows, fitted, truth)
+    fitted = np.asarray(fitted, dtype=float)
+    if fitted.ndim == 2 and fitted.shape[1] > 1:
+        if truth is not None:
+            raise ValueError(f"`truth` is one column, but the model predicts {fitted.shape[1]}.")
+        return augmented(frame, rows, numbered(".fitted", fitted))
+    added = {".fitted": fitted.ravel()}
+    if truth is not None:
+        added[".resid"] = numbers_at(frame, rows, truth, "truth") - added[".fitted"]
+    return augmented(frame, rows, added)
 
 
 @SKLEARN.register("augment", "ClassifierMixin", inherited=True)
@@ -57,21 +65,6 @@ def augment_classifier(
     return augmented(frame, *class_columns(x, frame, type_predict))
 
 
-def with_fitted(
-    frame: pd.DataFrame, rows: Integers | None, fitted: Floats, truth: str | ColumnLike | None
-) -> pd.DataFrame:
-    """Add a regressor's predictions for `rows`, and its residuals if there is a `truth`."""
-    fitted = np.asarray(fitted, dtype=float)
-    if fitted.ndim == 2 and fitted.shape[1] > 1:
-        if truth is not None:
-            raise ValueError(f"`truth` is one column, but the model predicts {fitted.shape[1]}.")
-        return augmented(frame, rows, numbered(".fitted", fitted))
-    added = {".fitted": fitted.ravel()}
-    if truth is not None:
-        added[".resid"] = numbers_at(frame, rows, truth, "truth") - added[".fitted"]
-    return augmented(frame, rows, added)
-
-
 def numbers_at(
     frame: pd.DataFrame, rows: Integers | None, given: str | ColumnLike, option: str
 ) -> Floats:
@@ -80,7 +73,7 @@ def numbers_at(
 
 
 def class_columns(
-    x: Any, frame: pd.DataFrame, type_predict: ClassPrediction | None, pick: Picker = columns_for
+    x: Any, frame: pd.DataFrame, type_predict: ClassPrediction | None
 ) -> tuple[Integers | None, dict[str, Any]]:
     """Return the rows that a classifier can use, and its columns for them.
 
@@ -97,16 +90,13 @@ def class_columns(
             "it in `CalibratedClassifierCV` before fitting."
         )
     methods = ["predict", "predict_proba"] if has_chances else ["predict"]
-    rows, predicted, *chances = apply(x, frame, *methods, pick=pick)
+    rows, predicted, *chances = apply(x, frame, *methods)
     if predicted.ndim > 1:
         raise TypeError(several)
     if predicted.dtype.kind == "U":
         predicted = predicted.astype(object)
     is_gappy = rows is not None and predicted.dtype.kind in "biu"
-    added = {".pred_class": pd.array(predicted) if is_gappy else predicted}
+    added = {PREDICTED: pd.array(predicted) if is_gappy else predicted}
     if chances:
-        names = [f".pred_{level_label(level)}" for level in x.classes_]
-        if ".pred_class" in names:
-            raise ValueError("A class called `class` would overwrite `.pred_class`. Rename it.")
-        added.update(zip(names, chances[0].T, strict=True))
+        added.update(zip(probability_names(x.classes_), chances[0].T, strict=True))
     return rows, added

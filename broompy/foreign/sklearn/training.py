@@ -15,7 +15,7 @@ from broompy.foreign.sklearn.features import (
     gaps_in,
     inputs_for,
     take,
-    within,
+    without_gaps,
 )
 from broompy.frames.align import TrainingRows
 from broompy.frames.typing import Floats, Integers
@@ -64,13 +64,10 @@ def in_some_columns(x: Any, frame: pd.DataFrame, find: Callable[[pd.DataFrame], 
 def samples_in(x: Any, frame: pd.DataFrame) -> Iterator[tuple[Any, Integers | None]]:
     """Yield the inputs and rows that a fit may have had: after a `dropna` of them, or of all."""
     inputs, rows = inputs_for(x, frame)
-    gaps = gaps_in(inputs)
-    complete = np.flatnonzero(~gaps.any(axis=1)) if gaps.any() else None
-    inputs, rows = take(inputs, complete), within(rows, complete)
+    inputs, rows = without_gaps(inputs, rows, gaps_in(inputs))
     yield inputs, rows
-    whole = take(~gaps_in(frame).any(axis=1), rows)
-    if not whole.all():
-        yield take(inputs, np.flatnonzero(whole)), within(rows, np.flatnonzero(whole))
+    if (gaps := take(gaps_in(frame), rows)).any():
+        yield without_gaps(inputs, rows, gaps)
 
 
 def sample_of_size(

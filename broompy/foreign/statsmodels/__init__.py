@@ -6,7 +6,6 @@ from broompy.foreign.statsmodels import (  # noqa: F401
     choices,
     comparisons,
     cox,
-    gee,
     mixed,
     regression,
     series,

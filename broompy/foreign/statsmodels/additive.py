@@ -7,17 +7,16 @@ import pandas as pd
 
 from broompy.arguments import listing
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.statsmodels.adopted.columns import DesignColumns
-from broompy.foreign.statsmodels.adopted.families import family_of
+from broompy.foreign.statsmodels.adopted.generalized import family_of
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
 from broompy.foreign.statsmodels.adopted.regression import covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
 from broompy.foreign.statsmodels.shared import (
     AskedRows,
+    design_tests,
     marked,
     mean_columns,
-    reported_columns,
     with_level,
 )
 from broompy.frames.align import RowsToPredict, at_rows
@@ -46,13 +45,8 @@ def _at_estimate(results: Any) -> tuple[Floats, Floats, Floats]:
 def _check_plain(model: Any) -> None:
     """statsmodels' penalised iterations ignore weights and numbers of trials."""
     check_has_data(model)
-    weights = (
-        model.freq_weights,
-        model.var_weights,
-        model.n_trials,
-        getattr(model, "data_weights", 1),
-    )
-    if any(np.any(np.asarray(given) != 1) for given in weights):
+    names = ("freq_weights", "var_weights", "n_trials", "data_weights")
+    if any(np.any(np.asarray(getattr(model, name, 1)) != 1) for name in names):
         raise ValueError(
             "statsmodels doesn't carry weights or trials through a GLMGam's errors and deviance, "
             "so only `tidy(parametric=True)` applies. Fit it with a row for each observation."
@@ -74,9 +68,7 @@ def tidy_additive(
     """
     results, model = unwrapped(x), x.model
     if parametric:
-        columns = DesignColumns.of(model, model.k_exog_linear)
-        options = conf_int, conf_level, exponentiate
-        tests = reported_columns(results, columns.names, columns.order, *options)
+        tests = design_tests(x, model.k_exog_linear, conf_int, conf_level, exponentiate)
         return with_level(model, table(tests))
     if conf_int or exponentiate:
         raise ValueError("A smooth has no estimate or interval. Pass `parametric=True` for those.")
@@ -137,7 +129,7 @@ def augment_additive(
         rows = rows._replace(new=_with_smooths(rows.new, model.smoother))
     request = Request(newdata is None, True, not is_prob, interval, conf_level, type_predict)
     linear = rows.linear_predictor(results.params)
-    added = mean_columns(rows, linear, rows.matrix, covariance_of(results), request)
+    added = mean_columns(rows, linear, covariance_of(results), request)
     if rows.new is None and not is_prob:
         mean, hat, shares = _at_estimate(results)
         residuals = family_of(results, "GLM").residuals(np.asarray(model.endog, float), mean, None)

@@ -11,7 +11,7 @@ from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.adopted.regression import check_unrestricted, covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, is_restricted
 from broompy.foreign.statsmodels.risk_sets import RiskSets
-from broompy.foreign.statsmodels.shared import AskedRows, reported_columns, standard_errors
+from broompy.foreign.statsmodels.shared import AskedRows, design_tests, standard_errors
 from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import row, table
 from broompy.frames.typing import ColumnLike, Floats, FrameLike
@@ -23,12 +23,10 @@ def tidy_cox(
     x: Any, *, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
     """A row per coefficient. With `groups` there is `robust.se`, which the tests then use."""
-    columns = DesignColumns.of(x.model, len(x.params))
-    result = table(
-        reported_columns(x, columns.names, columns.order, conf_int, conf_level, exponentiate)
-    )
-    naive = _naive_errors(x)
-    return result if naive is None else with_naive_errors(result, naive[columns.order])
+    result = table(design_tests(x, len(x.params), conf_int, conf_level, exponentiate))
+    if (naive := _naive_errors(x)) is None:
+        return result
+    return with_naive_errors(result, naive[DesignColumns.of(x.model, len(naive)).order])
 
 
 def _naive_errors(x: Any) -> Floats | None:

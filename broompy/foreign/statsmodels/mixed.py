@@ -2,26 +2,26 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from broompy.arguments import check_choice, check_level
 from broompy.conditions import quietly
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
-from broompy.foreign.statsmodels.random_effects import RandomEffects
-from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
+from broompy.foreign.statsmodels.shared import AskedRows, design_tests
 from broompy.foreign.term_names import INTERCEPT, r_terms
 from broompy.frames.align import RowsToPredict, at_rows
 from broompy.frames.levels import level_label
 from broompy.frames.snapshots import same_values
 from broompy.frames.tables import row
-from broompy.frames.typing import FrameLike
+from broompy.frames.typing import Floats, FrameLike
 from broompy.models.binding import NewLevels
 from broompy.models.mixed.tidiers import stacked
 from broompy.numerics.distributions import wald_limits
@@ -41,10 +41,9 @@ def tidy_mixed(
     """The "fixed" coefficients, the "ran_pars" that describe the groups, and their "ran_vals"."""
     chosen = [effects] if isinstance(effects, str) else list(effects) or [""]
     chosen = [check_choice("effects", effect, _EFFECTS) for effect in chosen]
-    results, columns = unwrapped(x), DesignColumns.of(x.model, x.model.k_fe)
-    level = check_level(conf_level)
+    results, level = unwrapped(x), check_level(conf_level)
     tables = {
-        "fixed": lambda: reported_columns(results, columns.names, columns.order, conf_int, level),
+        "fixed": lambda: design_tests(x, x.model.k_fe, conf_int, level),
         "ran_pars": lambda: _parameters(results, scales == "vcov", conf_int),
         "ran_vals": lambda: _values(results, level if conf_int else None),
     }
@@ -174,3 +173,72 @@ def augment_mixed(
     added = {".fitted": fitted, ".resid": residuals, ".hat": hat, ".cooksd": cooks, ".fixed": fixed}
     groups = {} if data is not None else {_random_terms(model)[0]: np.array(model.groups)}
     return rows.with_columns(groups | added)
+
+
+class RandomEffects:
+    """`loadings` turn independent effects, as variable as the residuals, into each row's share.
+
+    Its columns go group by group, so that `inverse`, of their penalised products, has blocks.
+    """
+
+    def __init__(self, results: Any) -> None:
+        self.results, self.model = results, results.model
+        sizes, directions = np.linalg.eigh(np.asarray(results.cov_re) / results.scale)
+        self.root = directions * np.sqrt(np.maximum(sizes, 0))
+        self.loadings, self.inverse = self._by_loop() if self.model.k_vc else self._at_once()
+
+    @property
+    def _members(self) -> list[Any]:
+        return [self.model.row_indices[group] for group in self.model.group_labels]
+
+    def _at_once(self) -> tuple[Any, Any]:
+        """Without variance components, every group has the same number of effects."""
+        members, rows = self._members, self.model.exog_re @ self.root
+        (size, width), count = rows.shape, len(members)
+        codes = np.empty(size, np.intp)
+        codes[np.concatenate(members)] = np.repeat(np.arange(count), list(map(len, members)))
+        products = np.array([[np.bincount(codes, a * b) for a in rows.T] for b in rows.T]).T
+        blocks = np.linalg.inv(products + np.eye(width)), np.arange(count), np.arange(count + 1)
+        loadings = scipy.sparse.bsr_array((rows[:, None], codes, np.arange(size + 1)))
+        return loadings.tocsr(), scipy.sparse.bsr_array(blocks).tocsr()
+
+    def _by_loop(self) -> tuple[Any, Any]:
+        model, members, blocks = self.model, self._members, []
+        sizes = np.sqrt(np.asarray(self.results.vcomp) / self.results.scale)
+        for group, rows in enumerate(members):
+            parts = [model.exog_re[rows] @ self.root] if model.k_re else []
+            parts += [
+                size * own[group] for size, own in zip(sizes, model.exog_vc.mats, strict=True)
+            ]
+            blocks.append(
+                np.hstack([p.toarray() if scipy.sparse.issparse(p) else p for p in parts])
+            )
+        inverses = [np.linalg.inv(block.T @ block + np.eye(block.shape[1])) for block in blocks]
+        loadings, inverse = (
+            scipy.sparse.csr_array(scipy.sparse.block_diag(b)) for b in (blocks, inverses)
+        )
+        loadings.eliminate_zeros()
+        return loadings[np.argsort(np.concatenate(members))], inverse
+
+    @cached_property
+    def _modes(self) -> Floats:
+        left = self.model.endog - self.model.exog @ np.asarray(self.results.fe_params)
+        return self.inverse @ (self.loadings.T @ left)
+
+    def on_rows(self) -> Floats:
+        """Return the random part of each row's prediction."""
+        return self.loadings @ self._modes
+
+    def by_group(self) -> tuple[Floats, Floats]:
+        """Return the effects and their conditional deviations, shaped (groups, effects)."""
+        width = len(self.root)
+        spread = self.root @ self.inverse.tobsr((width, width)).data @ self.root.T
+        errors = np.sqrt(np.einsum("gii->gi", spread) * self.results.scale)
+        return self._modes.reshape(-1, width) @ self.root.T, errors
+
+    def leverage(self) -> Floats:
+        """Return that of the random effects, plus that of what they leave of the predictors."""
+        shrunk, x = self.loadings @ self.inverse, self.model.exog
+        left = x - shrunk @ (self.loadings.T @ x)
+        fixed = np.einsum("ij,ij->i", left @ np.linalg.inv(x.T @ left), left)
+        return (shrunk * self.loadings).sum(axis=1) + fixed

@@ -10,8 +10,7 @@ from broompy.arguments import check_level, strict
 from broompy.conditions import ConvergenceWarning, warn
 from broompy.foreign.columns import prediction_errors, wald_columns
 from broompy.foreign.statsmodels.adopted.design import AdoptedDesign
-from broompy.foreign.statsmodels.adopted.engines import factor_column, plain_column
-from broompy.foreign.statsmodels.adopted.families import family_of
+from broompy.foreign.statsmodels.adopted.generalized import family_of
 from broompy.foreign.statsmodels.adopted.new_rows import checked_inputs, new_frame
 from broompy.foreign.statsmodels.adopted.observations import warn_of_first_level
 from broompy.foreign.statsmodels.adopted.regression import (
@@ -23,6 +22,7 @@ from broompy.foreign.statsmodels.adopted.regression import (
 from broompy.foreign.statsmodels.library import STATSMODELS, is_unconverged
 from broompy.foreign.statsmodels.shared import AskedRows, check_offset, standard_errors, with_level
 from broompy.foreign.statsmodels.two_part import ZERO_INFLATED
+from broompy.foreign.term_names import factor_column, plain_column
 from broompy.formula.model_frame import OFFSET
 from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import table, with_modelled

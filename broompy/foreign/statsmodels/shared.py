@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from broompy.foreign.columns import binary_columns, prediction_errors, wald_columns
-from broompy.foreign.statsmodels.adopted.families import link_of
+from broompy.foreign.statsmodels.adopted.columns import DesignColumns
+from broompy.foreign.statsmodels.adopted.generalized import link_of
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, new_frame
 from broompy.foreign.statsmodels.adopted.observations import (
     Observations,
@@ -17,14 +18,14 @@ from broompy.foreign.statsmodels.adopted.observations import (
     warn_of_first_level,
 )
 from broompy.foreign.statsmodels.adopted.regression import covariance_of, df_of
-from broompy.foreign.statsmodels.library import class_name
-from broompy.frames.align import augmented
+from broompy.foreign.statsmodels.library import class_name, unwrapped
+from broompy.frames.align import augmented, given_frame
 from broompy.frames.tables import as_frame, table, with_modelled
 from broompy.frames.typing import Floats
 from broompy.models.base import Request
 from broompy.models.binding import NewLevels
 from broompy.models.responses import PREDICTED, probability_names
-from broompy.numerics.distributions import wald_limits
+from broompy.numerics.distributions import critical_value
 
 
 def reported_columns(
@@ -41,6 +42,14 @@ def reported_columns(
     estimate = np.ravel(results.params, "F")[at]
     errors = standard_errors(covariance_of(results) if covariance is None else covariance)[at]
     return wald_columns(terms, estimate, errors, df_of(results), conf_int, conf_level, exponentiate)
+
+
+def design_tests(
+    x: Any, width: int, conf_int: bool, conf_level: float, exponentiate: bool = False
+) -> dict[str, Any]:
+    """Return those of the `width` columns of the design, with R's names and in R's order."""
+    columns, options = DesignColumns.of(x.model, width), (conf_int, conf_level, exponentiate)
+    return reported_columns(unwrapped(x), columns.names, columns.order, *options)
 
 
 def standard_errors(covariance: Floats) -> Floats:
@@ -80,9 +89,8 @@ class AskedRows(NamedTuple):
         check_offset(newdata, offset)
         if newdata is None:
             return cls(observations, data, None)
-        if data is not None:
-            raise ValueError("Pass `data` for the training rows or `newdata` to predict, not both.")
         frame = as_frame(new_frame(observations.columns, newdata), argument="newdata")
+        frame = given_frame(observations.model, data, frame)
         return cls(observations, None, NewRows.of(observations, frame, offset, new_levels))
 
     @property
@@ -118,7 +126,7 @@ class AskedRows(NamedTuple):
 
 
 def mean_columns(
-    rows: AskedRows, linear: Floats, matrix: Floats, covariance: Floats, request: Request
+    rows: AskedRows, linear: Floats, covariance: Floats, request: Request
 ) -> dict[str, Any]:
     """Return `.fitted` with its limits and error, or the classes, by a GLM's family."""
     model = rows.observations.model
@@ -129,11 +137,9 @@ def mean_columns(
     warn_of_first_level(model)
     columns: dict[str, Any] = {".fitted": mean}
     if request.se_fit or request.has_interval:
-        errors = prediction_errors(matrix, covariance)
+        errors = prediction_errors(rows.matrix, covariance)
     if request.has_interval:
-        low, high = (
-            v[0] for v in wald_limits(linear, errors, request.conf_level, np.array([np.inf]))
-        )
+        low, high = linear + np.outer([-1, 1], critical_value(request.conf_level, np.inf) * errors)
         ends = (low, high) if on_link else link.mean_interval(linear, low, high)
         columns[".lower"], columns[".upper"] = ends
     return columns | {".se.fit": errors * np.abs(slope)} if request.se_fit else columns

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from broompy.conditions import FormulaError
-from broompy.foreign.statsmodels.adopted.engines import (
-    Engine,
-    EngineTerm,
-    Patsy,
-    engine_of,
+from broompy.foreign.statsmodels.adopted.engines import Engine, EngineTerm, Patsy, engine_of
+from broompy.foreign.term_names import (
+    INTERCEPT,
+    Part,
     factor_column,
-    label_of,
+    joined,
     plain_column,
+    r_expression,
+    r_pieces,
+    split_name,
 )
-from broompy.foreign.term_names import INTERCEPT, Part, joined, r_pieces, split_name
 from broompy.formula.contrasts import Pieces
 from broompy.formula.syntax import Name, spell
 from broompy.formula.terms import read_terms
@@ -161,10 +162,10 @@ def _arrange(
     """Order terms and their variables as R would. What R's grammar can't read goes by degree."""
     variable_ranks, term_ranks, right_side = _as_r_reads(formula)
     codes = list(dict.fromkeys(code for codes, _ in terms for code in codes))
-    codes.sort(key=lambda code: variable_ranks.get(label_of(code), len(variable_ranks)))
+    codes.sort(key=lambda code: variable_ranks.get(r_expression(code), len(variable_ranks)))
 
     def rank(term: EngineTerm) -> tuple[int, int]:
-        return len(term[0]), term_ranks.get(frozenset(map(label_of, term[0])), len(term_ranks))
+        return len(term[0]), term_ranks.get(frozenset(map(r_expression, term[0])), len(term_ranks))
 
     positions = {source: position for position, source in enumerate(sources)}
     members = []
@@ -177,7 +178,7 @@ def _arrange(
     spelt = r_pieces([column.parts for column in members], pd.DataFrame(known))
     return DesignColumns(
         tuple(c._replace(pieces=own or c.pieces) for c, own in zip(members, spelt, strict=True)),
-        {code: label_of(code) for code in codes},
+        {code: r_expression(code) for code in codes},
         right_side,
     )
 
@@ -228,7 +229,7 @@ def _with_r_names(right_side: str) -> Iterator[str]:
             depth += (token in "([{") - (token in ")]}")
             continue
         if code:
-            label = label_of(f"I({code[1:-1]})" if code[0] == "{" else code)
+            label = r_expression(f"I({code[1:-1]})" if code[0] == "{" else code)
             yield spell(Name(label, start=0, end=0))
         code = ""
         yield token

@@ -13,9 +13,8 @@ import pandas as pd
 
 from broompy.conditions import FormulaError
 from broompy.foreign.statsmodels.adopted.columns import DesignColumn, DesignColumns
-from broompy.foreign.statsmodels.adopted.engines import names_read, plain_column
 from broompy.foreign.statsmodels.adopted.observations import Observations, response_levels
-from broompy.foreign.term_names import Part
+from broompy.foreign.term_names import Part, names_read, plain_column
 from broompy.formula.contrast_matrices import DUMMIES, TREATMENT, read_contrast
 from broompy.formula.contrasts import Coding, Descriptions, FactorCoding, NumericCoding, Pieces
 from broompy.formula.design import Design

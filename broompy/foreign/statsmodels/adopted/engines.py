@@ -1,8 +1,5 @@
 """What patsy or formulaic learned from the formula of a statsmodels model."""
 
-import ast
-import functools
-import re
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from broompy.foreign.term_names import parse_code, r_expression, unfactored
+from broompy.foreign.variables import factor_levels
 
 # The code of each variable in a term, and the names of the term's columns.
 EngineTerm = tuple[tuple[str, ...], tuple[str, ...]]
@@ -80,8 +77,7 @@ class Formulaic(Engine):
         )
 
     def levels(self) -> dict[str, tuple[Any, ...]]:
-        states = self.spec.encoder_state.items()
-        return {code: tuple(s["categories"]) for code, (_, s) in states if "categories" in s}
+        return factor_levels(self.spec)
 
     def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
         return self._apply(self.spec, frame)
@@ -110,35 +106,3 @@ def engine_of(model: Any) -> Engine | None:
     if (spec := _spec_of(model)) is None:
         return None
     return Patsy(model) if hasattr(spec, "factor_infos") else Formulaic(model)
-
-
-label_of = functools.lru_cache(maxsize=4096)(r_expression)
-
-
-@functools.lru_cache(maxsize=4096)
-def plain_column(code: str) -> str | None:
-    """Name the column that a variable is, as in `x` and `Q("a b")`."""
-    match = re.fullmatch(r"`(.*)`|([\w.]+)", label_of(code), re.DOTALL)
-    return match and (match[1] or match[2])
-
-
-def factor_column(code: str) -> str | None:
-    """Name the column that a factor takes its levels from, as in `a` and `C(a, Sum)`."""
-    return plain_column(unfactored(label_of(code)))
-
-
-@functools.lru_cache(maxsize=4096)
-def names_read(code: str) -> tuple[str, ...]:
-    """Return the names in a variable's code that may be columns."""
-    if name := plain_column(code):
-        return (name,)
-    tree = parse_code(code)
-    functions = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    names = {}
-    for node in ast.walk(tree):
-        match node:
-            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
-                names[name] = node.col_offset
-            case ast.Name(name) if node not in functions:
-                names[name] = node.col_offset
-    return tuple(sorted(names, key=names.__getitem__))

@@ -1,22 +1,18 @@
 """New rows, coded as a statsmodels model coded its own."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from broompy.arguments import plural
-from broompy.conditions import FormulaError, quietly
+from broompy.conditions import quietly
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
-from broompy.foreign.statsmodels.adopted.engines import Engine, factor_column, names_read
+from broompy.foreign.statsmodels.adopted.engines import Engine
 from broompy.foreign.statsmodels.adopted.observations import Observations, is_named
-from broompy.formula.evaluation import evaluate
-from broompy.formula.learning import Scope
+from broompy.foreign.term_names import factor_column, names_read
+from broompy.foreign.variables import recomputed
 from broompy.formula.model_frame import OFFSET
-from broompy.formula.syntax import parse_expression
-from broompy.formula.terms import Variable
-from broompy.formula.values import Numbers
 from broompy.frames.align import at_rows
 from broompy.frames.categories import refuse_unseen
 from broompy.frames.columns import as_numbers, kind_of, unsorted_factor
@@ -60,12 +56,8 @@ class NewRows(NamedTuple):
             if label not in self.frame.columns or not is_named(observations.model.data.orig_endog):
                 return None
             return at_rows(as_numbers(column(self.frame, label), label), self.kept)
-        scope = Scope(self.frame)
-        with suppress(FormulaError):
-            value = evaluate(Variable(parse_expression(label), label, label), scope)
-            if isinstance(value, Numbers) and not scope.facts:
-                return at_rows(value.values, self.kept)
-        return None
+        values = recomputed(label, self.frame)
+        return None if values is None else at_rows(values, self.kept)
 
 
 def new_frame(columns: DesignColumns, newdata: Any) -> Any:

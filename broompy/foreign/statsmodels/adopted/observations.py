@@ -10,14 +10,14 @@ import pandas as pd
 
 from broompy.conditions import DataWarning, warn
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
-from broompy.foreign.statsmodels.adopted.engines import (
-    engine_of,
+from broompy.foreign.statsmodels.adopted.engines import engine_of
+from broompy.foreign.term_names import (
     factor_column,
-    label_of,
     names_read,
     plain_column,
+    r_expression,
+    split_name,
 )
-from broompy.foreign.term_names import split_name
 from broompy.formula.model_frame import OFFSET, WEIGHTS
 from broompy.frames.align import TrainingRows, at_rows
 from broompy.frames.columns import as_numbers, kind_of
@@ -103,8 +103,11 @@ class Observations:
 
     @cached_property
     def places(self) -> Integers | None:
-        """Each given row's position among those used. One that was dropped has the first's."""
-        if self.kept is None:
+        """Each given row's position among those used. One that was dropped has the first's.
+
+        Without the formula's data, a sample's frame has only the rows used.
+        """
+        if self.kept is None or self.frame is None:
             return None
         places = np.zeros(self.size, np.intp)
         places[self.kept] = np.arange(len(self.kept))
@@ -127,7 +130,7 @@ class Observations:
 
     @property
     def response_label(self) -> str:
-        labels = [label_of(code) if self.columns.engine else code for code in self.responses]
+        labels = [r_expression(code) if self.columns.engine else code for code in self.responses]
         return labels[0] if len(labels) == 1 else f"cbind({', '.join(labels)})"
 
     @cached_property
@@ -197,7 +200,7 @@ class Observations:
 
     def _variable(self, code: str, frame: pd.DataFrame) -> dict[str, Any]:
         """A variable of several columns, or an unknown factor, shows as the columns it reads."""
-        engine, name, label = self.columns.engine, plain_column(code), label_of(code)
+        engine, name, label = self.columns.engine, plain_column(code), r_expression(code)
         assert engine is not None
         levels = engine.levels().get(code)
         if name not in frame.columns:

@@ -7,8 +7,11 @@ import numpy as np
 
 from broompy.conditions import AliasedTermWarning, warn
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
-from broompy.foreign.statsmodels.adopted.families import family_of, fixed_scale
-from broompy.foreign.statsmodels.adopted.generalized import AdoptedGeneralized
+from broompy.foreign.statsmodels.adopted.generalized import (
+    AdoptedGeneralized,
+    family_of,
+    fixed_scale,
+)
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
 from broompy.foreign.statsmodels.adopted.sample import AdoptedSample, CountedSample
 from broompy.foreign.statsmodels.library import class_name, is_restricted, unwrapped

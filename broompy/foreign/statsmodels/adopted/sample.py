@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from broompy.foreign.statsmodels.adopted.design import AdoptedDesign, marked_levels
-from broompy.foreign.statsmodels.adopted.engines import factor_column
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, checked_inputs
 from broompy.foreign.statsmodels.adopted.observations import Observations
+from broompy.foreign.term_names import factor_column
 from broompy.formula.design import Design
 from broompy.formula.learning import Scope
 from broompy.formula.model_frame import OFFSET, ModelFrame
@@ -66,7 +66,7 @@ class Ranks:
             baseline = min(set(range(len(levels))) - set(marked), default=0)
             shifts = np.array(marked) - baseline
             ranks = rows.model.exog[:, [c.position for c in own]] @ shifts + baseline
-            return at_rows(ranks.astype(np.intp), frame_places(rows))
+            return at_rows(ranks.astype(np.intp), rows.places)
         if rows.frame is None or (name := factor_column(code)) not in rows.frame.columns:
             raise ValueError(f"The levels of `{label}` are not in the data. Make it a column.")
         checked_inputs(rows)
@@ -80,7 +80,7 @@ class AdoptedModelFrame(ModelFrame):
 
     def shown(self) -> dict[str, Any]:
         columns = self.observations.model_columns(self.weights)
-        places = frame_places(self.observations)
+        places = self.observations.places
         return {name: at_rows(values, places) for name, values in columns.items()}
 
 
@@ -94,11 +94,6 @@ class AdoptedBinding(Binding):
         return super().used(names)
 
 
-def frame_places(observations: Observations) -> Integers | None:
-    """Without the formula's data, a sample's frame has only the rows used."""
-    return None if observations.frame is None else observations.places
-
-
 def _training_frame(observations: Observations) -> pd.DataFrame:
     """Return the formula's data, or else the model's own columns, with any offset."""
     if observations.frame is None:
@@ -106,7 +101,7 @@ def _training_frame(observations: Observations) -> pd.DataFrame:
     else:
         frame = observations.frame.copy(deep=False)
     if observations.offset is not None:
-        frame[OFFSET] = at_rows(observations.offset, frame_places(observations))
+        frame[OFFSET] = at_rows(observations.offset, observations.places)
     return frame
 
 
@@ -131,7 +126,7 @@ class AdoptedSample(MemorySample):
     @classmethod
     def of(cls, observations: Observations, vectors: dict[str, Any], **more: Any) -> Self:
         """`vectors` holds `y`, and any of `weights` and a family's extras, for the rows used."""
-        design, places = AdoptedDesign.of(observations), frame_places(observations)
+        design, places = AdoptedDesign.of(observations), observations.places
         frame = _training_frame(observations)
         rows = _model_frame(design, frame, None if places is None else observations.kept)
         matrix, order = design.matrix_from(observations.model.exog)
@@ -192,7 +187,7 @@ class CountedSample(AdoptedSample):
     def counting(cls, observations: Observations, vectors: dict[str, Any], counts: Floats) -> Self:
         if not counts.all():
             vectors = vectors | {"weights": multiply(vectors["weights"], np.sign(counts))}
-        return cls.of(observations, vectors, counts=at_rows(counts, frame_places(observations)))
+        return cls.of(observations, vectors, counts=at_rows(counts, observations.places))
 
     @cached_property
     def rows(self) -> Tiles:
