@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from broompy.display.cells import columns_of, label_of
+from broompy.display.cells import columns_of
 from broompy.display.grid import CellGrid, as_text
 from broompy.display.markup import as_html, as_markdown
-
-__all__ = ["Display", "Displayable", "label_of"]
 
 MOST_ROWS = 60
 ROWS_AT_EACH_END = 10

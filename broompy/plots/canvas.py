@@ -109,10 +109,9 @@ def separated(number: str) -> str:
 
 def width_of(texts: Iterable[str], **font: Any) -> float:
     """Return the width in points of the widest text."""
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
-
-    measure, face = text_to_path.get_text_width_height_descent, FontProperties(**font)
+    library = pyplot().matplotlib
+    measure = library.textpath.text_to_path.get_text_width_height_descent
+    face = library.font_manager.FontProperties(**font)
     longest = sorted(set(texts), key=lambda text: (len(text), text))[-10:]
     return max((measure(text, face, ismath=False)[0] for text in longest), default=0)
 

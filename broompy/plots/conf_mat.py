@@ -7,7 +7,7 @@ import pandas as pd
 
 from broompy import metrics
 from broompy.arguments import strict
-from broompy.display import label_of
+from broompy.display.cells import label_of
 from broompy.metrics.engine.request import MetricData, NameOrValues
 from broompy.plots.canvas import finished, label_axes, name_ticks, panels, set_heading, shortened
 from broompy.plots.series import SeriesSplit, columns_before

@@ -9,6 +9,7 @@ from broompy.arguments import strict
 from broompy.frames.tables import as_frame
 from broompy.plots.canvas import NEUTRAL, finished, label_axes, set_note
 from broompy.plots.dots import dot_panels, draw_dots
+from broompy.plots.marks import draw_paths
 from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, is_frame, stack_models
 from broompy.resampling.fit_resamples import ResampleResults
 
@@ -36,8 +37,6 @@ def cross_validation(results: object, *, ax: "Axes | None" = None) -> "Axes | Fi
     >>> [ax.get_xlabel() for ax in figure.axes]
     ['rmse', 'rsq']
     """
-    from matplotlib.collections import LineCollection
-
     scores, models = stack_models(results, _read)
     metrics = SeriesSplit.by(scores, ["metric"], sort=False)
     count = len(metrics)
@@ -49,7 +48,7 @@ def cross_validation(results: object, *, ax: "Axes | None" = None) -> "Axes | Fi
         each.scatter(own["score"], own["row"], 14, NEUTRAL, alpha=0.7, linewidths=0, zorder=2)
         if is_paired and len(models) > 1 and own["fold"].nunique() <= _MOST_JOINED:
             paths = [fold[["score", "row"]].to_numpy() for _, fold in own.groupby("fold")]
-            each.add_collection(LineCollection(paths, colors=NEUTRAL, linewidths=0.6, alpha=0.5))
+            draw_paths(each, paths, colors=NEUTRAL, linewidths=0.6, alpha=0.5)
         means, errors = (summary := own.groupby("row")["score"].agg(["mean", "sem"])).to_numpy().T
         values = np.array([means - errors, means, means + errors])
         draw_dots(each, summary.index.to_numpy(float), values, SeriesSplit.whole(len(means)), None)

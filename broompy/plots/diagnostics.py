@@ -9,7 +9,7 @@ import scipy
 
 from broompy.arguments import check_count, listing, plural, strict
 from broompy.conditions import quietly
-from broompy.display import label_of
+from broompy.display.cells import label_of
 from broompy.frames.columns import as_numbers
 from broompy.frames.tables import column, table
 from broompy.frames.typing import Floats

@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_flag
 from broompy.dispatch import takes_option
 from broompy.display.cells import label_of, labels_of
 from broompy.frames.tables import as_frame
@@ -20,7 +19,7 @@ from broompy.plots.series import is_frame, models_by_name, named_models
 from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
 from broompy.tables.estimates import USUAL_LEVEL, ModelEstimates, read_estimates
-from broompy.tables.options import ChosenNames, OneOrEach, for_each
+from broompy.tables.options import ChosenNames, OneOrEach, flags_for_each
 from broompy.tables.term_rows import TermRow, context_names, term_rows
 
 MOST_ROWS = 150
@@ -46,11 +45,8 @@ def estimates_of(
     """Each has limits if they are wanted and known, and in `heading` what its estimates are."""
     several, level = models_by_name(x), options.get("conf_level", USUAL_LEVEL)
     named = {name: _with_coefficients(model) for name, model in (several or {"": x}).items()}
-    names = list(named)
-    wanted, are_ratios = (
-        [check_flag(option, flag) for flag in for_each(option, value, names, "model", default)]
-        for option, value, default in [("conf_int", conf_int, True), ("ratios", ratios, False)]
-    )
+    wanted = flags_for_each("conf_int", conf_int, list(named), True)
+    are_ratios = flags_for_each("ratios", ratios, list(named))
     asked = [
         flag and _takes_level(model) for flag, model in zip(wanted, named.values(), strict=True)
     ]

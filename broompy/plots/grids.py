@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from broompy.display import label_of
-from broompy.display.cells import labels_of
+from broompy.display.cells import label_of, labels_of
 from broompy.frames.columns import as_numbers, kind_of
 from broompy.frames.tables import table
 from broompy.frames.typing import Integers
@@ -92,6 +91,8 @@ def describe_held(held: pd.DataFrame) -> list[str]:
             phrases.append(f"each fit's {typical} {name}")
         elif isinstance(value, float) and abs(value) < 1000:
             phrases.append(f"{name} = {value:.4g}")
+        elif isinstance(value, float) and not value.is_integer():  # A whole one may be a code.
+            phrases.append(f"{name} = {value:,.1f}")
         else:
             phrases.append(f"{name} = {label_of(value)}")
     return phrases

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from broompy.display import label_of
+from broompy.display.cells import label_of
 from broompy.frames.typing import Floats
 from broompy.plots.canvas import AS_TEXT, NEUTRAL, ink, shortened
 from broompy.plots.series import SeriesSplit

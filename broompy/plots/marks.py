@@ -65,20 +65,26 @@ def draw_lines(
     ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, outlined: bool = False
 ) -> None:
     """Join each series' rows in order. An outline keeps a line visible over its own points."""
-    from matplotlib.collections import LineCollection
     from matplotlib.patheffects import withStroke
 
     if split.is_crowd:
         corners = np.column_stack([x, y])
         alpha = np.clip(2 / np.sqrt(len(split)), 0.03, 1)
         faint: Look = {"colors": split.colour(0), "linewidths": 0.8, "alpha": alpha, "zorder": 3}
-        ax.add_collection(LineCollection([corners[rows] for rows in split.members], **faint))
+        draw_paths(ax, [corners[rows] for rows in split.members], **faint)
         ax.autoscale_view()
         return
     effects = [withStroke(linewidth=3.6, foreground=ax.get_facecolor())] if outlined else []
     for series, rows in enumerate(split.members):
         look: Look = {"color": split.colour(series), "linestyle": split.dashes(series)}
         ax.plot(x[rows], y[rows], linewidth=1.8, zorder=3, path_effects=effects, **look)
+
+
+def draw_paths(ax: "Axes", paths: Sequence[Floats], **look: Any) -> None:
+    """Draw many lines that look alike, at the cost of one."""
+    from matplotlib.collections import LineCollection
+
+    ax.add_collection(LineCollection(paths, **look))
 
 
 def draw_each_line(

@@ -1,6 +1,6 @@
 """Divide rows into series, one for each model, group or class, and give each its look."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from broompy.display import label_of
+from broompy.display.cells import label_of
 from broompy.frames.groups import group_by_columns, split_groupby
 from broompy.frames.tables import as_frame, column, is_table
 from broompy.frames.typing import Integers
 from broompy.models.verbs import Fitted
 from broompy.resampling.replicates import Replicates
 from broompy.results import Collection
+from broompy.tables.estimates import is_container
 
 # Okabe and Ito's colour-blind safe palette, less the black and the yellow, which each vanish on
 # one kind of background. Each round of the colours has its own dashes.
@@ -128,14 +129,11 @@ def columns_before(frame: pd.DataFrame, name: str) -> list[Hashable]:
     return frame.columns[: frame.columns.get_loc(name)].tolist()
 
 
-def models_by_name(models: object) -> dict[Hashable, Any] | None:
+def models_by_name(models: Any) -> dict[Hashable, Any] | None:
     """Return what a dict, list or Series holds. Anything else is one model, and gives None."""
-    if isinstance(models, Mapping | pd.Series):
-        named = dict(models.items())
-    elif type(models) in (list, tuple):  # Another library's result may itself be a tuple.
-        named = dict(enumerate(models))  # type: ignore[arg-type, var-annotated]
-    else:
+    if not is_container(models):
         return None
+    named = dict(models.items() if hasattr(models, "items") else enumerate(models))
     if not named:
         raise ValueError(f"This {type(models).__name__} has no models in it.")
     return named

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from broompy.arguments import check_flag, check_level, listing
+from broompy.arguments import check_level, listing
 from broompy.conditions import collected_warnings, quietly
 from broompy.dispatch import library_of, method_for, takes_option
 from broompy.display.cells import label_of, labels_of
@@ -24,7 +24,7 @@ from broompy.models.fit import Fit
 from broompy.models.verbs import Fitted, model_of
 from broompy.resampling.bootstrap import Bootstrap, GroupedBootstrap
 from broompy.results import Collection
-from broompy.tables.options import for_each
+from broompy.tables.options import flags_for_each, for_each
 from broompy.tables.structure import (
     ComparedLevels,
     TermParts,
@@ -173,18 +173,13 @@ def read_estimates(
     The options are `model_table`'s. All but `crude_rows` may differ by model.
     With `stacks_groups`, a collection stays one model, whose table has its keys first.
     """
-    named = named_models(models)
+    named = numbered_models(models)
     names = list(named)
-
-    def flags(option: str, value: object, default: bool | None = False) -> list[Any]:
-        given = for_each(option, value, names, "model", default)
-        return [flag if flag is default else check_flag(option, flag) for flag in given]
-
     each = zip(
-        flags("conf_int", conf_int, None),
+        flags_for_each("conf_int", conf_int, names, None),
         map(check_level, for_each("conf_level", conf_level, names, "model", USUAL_LEVEL)),
-        flags("exponentiate", exponentiate),
-        flags("crude", crude),
+        flags_for_each("exponentiate", exponentiate, names),
+        flags_for_each("crude", crude, names),
         _arrays_for_all("vcov", vcov, names),
         _clusters(cluster, names),
         _tidy_options(tidy_options, names),
@@ -197,7 +192,7 @@ def read_estimates(
         options = dict(more or {}) | {key: v for key, v in given.items() if v is not None}
         has_limits = options.pop("conf_int", None) if has_limits is None else has_limits
         asked = _Asked(options, has_limits, options.pop("conf_level", level))
-        is_unnamed = len(names) == 1 and not (_is_container(models) and hasattr(models, "items"))
+        is_unnamed = len(names) == 1 and not (is_container(models) and hasattr(models, "items"))
         try:
             whole = "" if is_unnamed else label_of(name), model
             is_whole = stacks_groups and not isinstance(model, GroupedBootstrap)
@@ -218,14 +213,14 @@ def read_estimates(
     return read
 
 
-def _is_container(x: object) -> bool:
-    """Another library's result may itself be a tuple or a dict."""
+def is_container(x: object) -> bool:
+    """Whether `x` holds models. Another library's result may itself be a tuple or a dict."""
     return (isinstance(x, Mapping | pd.Series) or type(x) in (list, tuple)) and not library_of(x)
 
 
-def named_models(models: Any) -> dict[Hashable, object]:
+def numbered_models(models: Any) -> dict[Hashable, object]:
     """Name each of the models passed: by its key, or else by its number."""
-    models = models if _is_container(models) else [models]
+    models = models if is_container(models) else [models]
     numbered = ((f"({number})", model) for number, model in enumerate(models, 1))
     named = dict(models.items() if hasattr(models, "items") else numbered)
     if not named:

@@ -18,7 +18,7 @@ from broompy.tables.estimates import (
     USUAL_LEVEL,
     CrudeRows,
     ModelEstimates,
-    named_models,
+    numbered_models,
     read_estimates,
     scale_of_errors,
 )
@@ -196,7 +196,7 @@ def model_table(
     <BLANKLINE>
     Standard errors in parentheses.
     """
-    names = list(named_models(models))
+    names = list(numbered_models(models))
     chosen = [
         c if c is None else CellTemplate.read(c) for c in for_each("cell", cell, names, "model")
     ]

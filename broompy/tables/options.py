@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 
-from broompy.arguments import check_count, listing, plural, suggest
+from broompy.arguments import check_count, check_flag, listing, plural, suggest
 from broompy.display.cells import P_VALUE_DECIMALS, NumberFormat, is_p_value, label_of
 from broompy.frames.tables import column_or_values
 
@@ -37,6 +37,14 @@ def for_each(
             f"{plural(len(names), noun)}. Give one for each, or a dict by {noun} name."
         )
     return list(value)
+
+
+def flags_for_each(
+    option: str, value: object, names: Sequence[Hashable], default: bool | None = False
+) -> list[Any]:
+    """Give each model its value of an option that is True or False."""
+    given = for_each(option, value, names, "model", default)
+    return [flag if flag is default else check_flag(option, flag) for flag in given]
 
 
 def check_known(option: str, wanted: Iterable[Any], known: Collection[Any], what: str) -> None:

@@ -1,7 +1,10 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import curve_fit
 
 from broompy import (
     AliasedTermWarning,
@@ -253,3 +256,16 @@ def test_refusals(mtcars):
         plots.coefficients(tidy(fit), ratios=True)
     with pytest.raises(ValueError, match="151 rows"):
         plots.coefficients(pd.DataFrame({"term": range(151), "estimate": 1}))
+
+
+def test_a_result_that_is_a_tuple_is_one_model(trial):
+    fit = curve_fit(lambda x, a, b: a + b * x, trial["x"], trial["y"], full_output=True)
+    assert_shows(plots.coefficients(fit), tidy(fit, conf_int=True))
+
+
+def test_a_missing_matplotlib_is_reported_with_its_extra(trial, monkeypatch):
+    for module in ("pyplot", "font_manager", "textpath"):
+        monkeypatch.setitem(sys.modules, f"matplotlib.{module}", None)
+    for plot in (plots.coefficients, plots.forest):
+        with pytest.raises(ImportError, match="extra `plot`"):
+            plot(lm("y ~ x", trial))

@@ -279,6 +279,7 @@ def test_a_legend_separates_the_thousands_of_amounts_but_not_of_years_or_codes(t
     fit = lm("y ~ x + pay + year + factor(code)", frame)
     ax = plots.fit_line(fit, at={"pay": [9000, 25_000.5]})
     assert legend(ax) == ["9,000", "25,000.5"]
+    assert "pay = 25,000.1" in plots.fit_line(fit, at={"pay": 25_000.123456}).get_title("left")
     assert legend(plots.fit_line(fit, by="year")) == ["2000", "2001"]
     assert legend(plots.fit_line(fit, by="code")) == ["10001", "10002", "10003"]
 
