@@ -104,10 +104,8 @@ def modelled_level(frame: pd.DataFrame, response: object) -> dict[str, str]:
 
 
 def _binary_levels(frame: pd.DataFrame, response: object) -> tuple[int, int]:
-    is_logical = (
-        isinstance(response, str) and response in frame and frame[response].dtype.kind == "b"
-    )
-    return (False, True) if is_logical else (0, 1)
+    is_column = isinstance(response, str) and response in frame
+    return (False, True) if is_column and frame[response].dtype.kind == "b" else (0, 1)
 
 
 def prediction_errors(matrix: Floats, covariance: Floats) -> Floats:

@@ -13,8 +13,8 @@ from broompy.models.verbs import model_of
 from broompy.plots.canvas import GUIDE, MOST_PANELS, label_axes, panels, shortened
 from broompy.plots.fits import one_response, unresampled
 from broompy.plots.labels import name_largest
-from broompy.plots.marks import draw_each_line, draw_points, with_legend
-from broompy.plots.series import COLOURS, SeriesSplit, as_names, named_models
+from broompy.plots.marks import FITTED_LINE, draw_each_line, draw_points, with_legend
+from broompy.plots.series import SeriesSplit, as_names, named_models
 from broompy.tables.options import check_known
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _draw(ax: "Axes", parts: dict[int, AddedVariable], fits: SeriesSplit, id_n: 
     ax.axhline(0, **GUIDE)
     draw_points(ax, x, y, fits.take(np.repeat([*parts], [len(p.x) for p in parts.values()])))
     if len(fits) == 1:
-        ax.plot(*first.line, color=COLOURS[1], linewidth=1.5, zorder=3)
+        ax.plot(*first.line, **FITTED_LINE)
     else:
         draw_each_line(ax, {at: part.line for at, part in parts.items()}, fits, outlined=True)
     ax.margins(y=0.08)

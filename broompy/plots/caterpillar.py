@@ -10,10 +10,9 @@ from broompy.arguments import check_level, strict
 from broompy.dispatch import method_for, takes_option
 from broompy.frames.tables import as_frame
 from broompy.generics import tidy
-from broompy.plots.dots import dot_panels, draw_dots, label_dots, spread
 from broompy.plots.estimates import LIMITS
 from broompy.plots.fits import unresampled
-from broompy.plots.marks import with_legend
+from broompy.plots.marks import dot_panels, draw_dots, label_dots, spread, with_legend
 from broompy.plots.series import (
     SeriesRows,
     SeriesSplit,
@@ -61,9 +60,7 @@ def caterpillar(
     effects, split = stack_models(fit, lambda model: _read(unresampled(model), level))
     for option, name, chosen in [("group", "group", group), ("terms", "term", terms)]:
         if wanted := as_names(chosen):
-            check_known(
-                option, wanted, effects[name].unique().tolist(), "not in the random effects"
-            )
+            check_known(option, wanted, dict.fromkeys(effects[name]), "not in the random effects")
             kept = effects[name].isin(wanted).to_numpy()
             effects, split = effects[kept], split.take(kept)
     facets = SeriesSplit.by(effects, ["group", "term"], sort=False)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from broompy.arguments import strict
-from broompy.plots.dots import dot_panels, draw_dots, label_dots, spread
 from broompy.plots.estimates import (
     LIMITS,
     MOST_ROWS,
@@ -20,7 +19,7 @@ from broompy.plots.estimates import (
     quantity_of,
     shown_rows,
 )
-from broompy.plots.marks import with_legend
+from broompy.plots.marks import dot_panels, draw_dots, label_dots, spread, with_legend
 from broompy.plots.series import MARKERS, SeriesRows, SeriesSplit, joined
 from broompy.tables.estimates import ModelEstimates
 from broompy.tables.options import ChosenNames, OneOrEach
@@ -72,9 +71,8 @@ def coefficients(
     ['wt', 'am']
     """
     models = estimates_of(x, conf_int, stacks_groups=True, **options)
-    dots, split = _dots(
-        models, shown_rows(models, terms, intercept, labels=labels, reference_rows=False)
-    )
+    shown = shown_rows(models, terms, intercept, labels=labels, reference_rows=False)
+    dots, split = _dots(models, shown)
     check_row_count(dots["row"].nunique())
     dots, split, title = _arranged(dots.assign(heading=""), split, ax is not None)
     facets = SeriesSplit.by(dots, ["is_ratio", "heading"], sort=False)
@@ -119,13 +117,11 @@ def _arranged(
         return dots, split, "Term"
     count, names = dots["row"].nunique(), np.array(split.labels, object)[split.codes]
     if len(split) <= MOST_ROWS and count <= (1 if is_one_panel else _MOST_TERM_PANELS):
-        dots = dots.assign(heading=dots["name"], row=split.codes, name=names).take(
-            np.argsort(dots["row"].to_numpy(), kind="stable")
-        )
+        order = np.argsort(dots["row"].to_numpy(), kind="stable")
+        dots = dots.assign(heading=dots["name"], row=split.codes, name=names).take(order)
     elif len(dots) <= MOST_ROWS:
-        dots = dots.assign(
-            row=dots["row"] * len(split) + split.codes, name=dots["name"] + ": " + names
-        )
+        rows = dots["row"] * len(split) + split.codes
+        dots = dots.assign(row=rows, name=dots["name"] + ": " + names)
     else:  # With nothing to identify them, estimates are easier to read in order.
         order = np.argsort(dots["estimate"].to_numpy())
         return dots.take(order), split.take(order), "Term"

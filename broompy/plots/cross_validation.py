@@ -8,8 +8,7 @@ import pandas as pd
 from broompy.arguments import strict
 from broompy.frames.tables import as_frame
 from broompy.plots.canvas import NEUTRAL, finished, label_axes, set_note
-from broompy.plots.dots import dot_panels, draw_dots
-from broompy.plots.marks import draw_paths
+from broompy.plots.marks import dot_panels, draw_dots, draw_paths
 from broompy.plots.series import SeriesRows, SeriesSplit, columns_before, is_frame, stack_models
 from broompy.resampling.fit_resamples import ResampleResults
 

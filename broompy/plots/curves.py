@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_TESTED = ".n", ".percent_tested"
+_TESTED = ".percent_tested"
 _CALL = """
 
     Call it as the function of this name in `metrics`, or pass the frame that it returns, or a
@@ -40,15 +40,13 @@ _CALL = """
 
 
 class CurveKind(NamedTuple):
-    """How a kind of curve is drawn. `start` is the first of its table's own columns."""
+    """How a kind of curve is drawn."""
 
-    start: str
     x: str
     y: str
     x_label: str
     y_label: str
     legend_place: str
-    has_area: bool = True
 
 
 class CurvePlot(Protocol):
@@ -62,11 +60,11 @@ class CurvePlot(Protocol):
     ) -> "Axes | Figure": ...  # fmt: skip
 
 
-def _curve_plot(kind: CurveKind) -> Callable[[Callable[..., None]], CurvePlot]:
+def _curve_plot(*how: str) -> Callable[[Callable[..., None]], CurvePlot]:
     """Decorate a function that marks the level of chance, making it the plot of that name."""
 
     def define(mark_chance: Callable[..., None]) -> CurvePlot:
-        name = mark_chance.__name__
+        name, kind = mark_chance.__name__, CurveKind(*how)
 
         def plot(
             data: object = None,
@@ -152,9 +150,8 @@ def _of_fit(fit: Any, compute: Callable[..., pd.DataFrame]) -> pd.DataFrame:
     is_binary = np.isin(share, (0, 1)).all()
     trials = np.ones(len(share)) if weights is None else weights
     events = share * trials
-    if not is_binary and (
-        ((share < 0) | (share > 1)).any() or not np.allclose(events, events.round())
-    ):
+    is_counted = ((share >= 0) & (share <= 1)).all() and np.allclose(events, events.round())
+    if not (is_binary or is_counted):
         raise ValueError(
             f"This plot needs a fit to two classes, but `{seen.response_name}` has other values "
             "than 0 and 1. For a numeric response, try `observed_predicted`."
@@ -171,12 +168,13 @@ def _grouped(rows: pd.DataFrame, keys: list[Any]) -> Any:
 
 
 def _read(curve: pd.DataFrame, kind: CurveKind) -> SeriesRows:
-    if kind.y not in curve or kind.start not in curve:
+    start = ".n" if kind.x == _TESTED else ".threshold"  # The first of its own columns.
+    if kind.y not in curve or start not in curve:
         raise ValueError(
-            f"This frame is not such a curve, which has `{kind.start}` and `{kind.y}`. "
+            f"This frame is not such a curve, which has `{start}` and `{kind.y}`. "
             "To compute one, name the `truth` column and then the probability columns."
         )
-    keys = [name for name in columns_before(curve, kind.start) if name != ".level"]
+    keys = [name for name in columns_before(curve, start) if name != ".level"]
     x, y = (as_numbers(column(curve, name), name) for name in (kind.x, kind.y))
     columns = {"x": 1 - x if kind.x == "specificity" else x, "y": y}
     levels = {"class": curve[".level"].array} if ".level" in curve else {}
@@ -192,12 +190,10 @@ def _draw(
         draw_lines(each, x, y, split.take(members))
         mark_chance(each, y[-1] if len(split) == 1 else None)
         label_axes(each, kind.x_label, kind.y_label)
-    has_areas = kind.has_area and len(parts) == 1 and not split.is_crowd
+    has_areas = kind.x != _TESTED and len(parts) == 1 and not split.is_crowd
     labels = _with_areas(x, y, split) if has_areas else None
-    axes = [each for each, _ in parts]
-    return with_legend(
-        axes, split, legend_place(split, kind.legend_place, ax), points=False, labels=labels
-    )
+    axes, place = [each for each, _ in parts], legend_place(split, kind.legend_place, ax)
+    return with_legend(axes, split, place, points=False, labels=labels)
 
 
 def _with_areas(x: Floats, y: Floats, split: SeriesSplit) -> list[str]:
@@ -209,17 +205,13 @@ def _with_areas(x: Floats, y: Floats, split: SeriesSplit) -> list[str]:
     return labels
 
 
-@_curve_plot(
-    CurveKind(
-        ".threshold", "specificity", "sensitivity", "1 - specificity", "Sensitivity", "lower right"
-    )
-)
+@_curve_plot("specificity", "sensitivity", "1 - specificity", "Sensitivity", "lower right")
 def roc_curve(ax: "Axes", last: float | None) -> None:
     """Draw sensitivity against 1 - specificity, with each curve's area in the legend."""
     frame_square(ax, 0, 1)
 
 
-@_curve_plot(CurveKind(".threshold", "recall", "precision", "Recall", "Precision", "lower left"))
+@_curve_plot("recall", "precision", "Recall", "Precision", "lower left")
 def pr_curve(ax: "Axes", last: float | None) -> None:
     """Draw precision against recall, with each curve's area in the legend."""
     # Chance is the share of events, which is the precision at the end, and differs by curve.
@@ -228,17 +220,13 @@ def pr_curve(ax: "Axes", last: float | None) -> None:
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
 
 
-@_curve_plot(
-    CurveKind(
-        *_TESTED, ".percent_found", "% tested", "% of events found", "lower right", has_area=False
-    )
-)
+@_curve_plot(_TESTED, ".percent_found", "% tested", "% of events found", "lower right")
 def gain_curve(ax: "Axes", last: float | None) -> None:
     """Draw the share of events found against the share of rows tested, highest scores first."""
     frame_square(ax, 0, 100)
 
 
-@_curve_plot(CurveKind(*_TESTED, ".lift", "% tested", "Lift", "upper right", has_area=False))
+@_curve_plot(_TESTED, ".lift", "% tested", "Lift", "upper right")
 def lift_curve(ax: "Axes", last: float | None) -> None:
     """Draw how many times better than chance the highest scores are at finding events."""
     ax.axhline(1, **GUIDE)

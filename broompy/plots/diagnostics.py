@@ -31,9 +31,8 @@ from broompy.plots.canvas import (
 from broompy.plots.fits import check_rows, key_names, unresampled
 from broompy.plots.grids import has_levels
 from broompy.plots.labels import name_largest
-from broompy.plots.marks import draw_each_line, draw_legend, draw_points
+from broompy.plots.marks import FITTED_LINE, draw_each_line, draw_legend, draw_points
 from broompy.plots.series import (
-    COLOURS,
     SeriesRows,
     SeriesSplit,
     is_frame,
@@ -48,6 +47,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NEEDED = (".fitted", ".resid", ".std.resid", ".hat", ".cooksd")
+_LINEAR_LABELS = ("Fitted value", "Residual", "Standardised residual")
+_GENERALIZED_LABELS = ("Linear predictor", "Pearson residual", "Std. Pearson residual")
 _COOK_LEVELS = (0.5, 1)
 _MOST_SMOOTHED = 40_000
 
@@ -93,13 +94,10 @@ def diagnostics(x: object, *, id_n: int = 3, smooth: bool = True) -> "Figure":
             _draw_smooth(ax, x, y, split, iterations=0 if is_glm else 3)
         name_largest(ax, x, y, rows.index, rank, id_n)
 
-    along = "Linear predictor" if is_glm else "Fitted value"
-    scaled = "Std. Pearson residual" if is_glm else "Standardised residual"
+    along, residual, scaled = _GENERALIZED_LABELS if is_glm else _LINEAR_LABELS
     draw(axes[0], fitted, resid, np.abs(resid))
     axes[0].axhline(0, **GUIDE)
-    _describe(
-        axes[0], "Residuals against fitted", along, "Pearson residual" if is_glm else "Residual"
-    )
+    _describe(axes[0], "Residuals against fitted", along, residual)
 
     sample = np.abs(rows["deviance"].to_numpy()) if is_glm else standard
     quantile = _half_normal if is_glm else scipy.special.ndtri
@@ -175,9 +173,7 @@ def _standardised(fit: object, **options: Any) -> pd.DataFrame:
     scaled = frame[".resid"].to_numpy() / summary["sigma"].item()
     if (weights := observed_rows(fit, "diagnostics").weights) is not None:
         # A generalized model's residuals have their weights in them.
-        scaled = np.where(
-            weights > 0, scaled * (1 if _is_generalized(fit) else weights**0.5), np.nan
-        )
+        scaled *= np.where(weights > 0, 1 if _is_generalized(fit) else weights**0.5, np.nan)
     absent = {name: np.nan for name in (".hat", ".cooksd") if name not in frame}
     scaled /= np.sqrt(1 - np.asarray(frame.get(".hat", 0)))
     return frame.assign(**absent, **{".std.resid": scaled})
@@ -201,9 +197,7 @@ def _draw_smooth(ax: "Axes", x: Floats, y: Floats, split: SeriesSplit, iteration
     # As in R, the points alone set the limits.
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     if split.is_crowd or len(split) == 1:
-        ax.plot(
-            *lowess(x, y, iterations, _MOST_SMOOTHED), color=COLOURS[1], linewidth=1.5, zorder=3
-        )
+        ax.plot(*lowess(x, y, iterations, _MOST_SMOOTHED), **FITTED_LINE)
         return
     most = _MOST_SMOOTHED // len(split)
     lines = {s: lowess(x[r], y[r], iterations, most) for s, r in enumerate(split.members) if len(r)}

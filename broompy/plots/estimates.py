@@ -68,11 +68,7 @@ def estimates_of(
 
 def _with_coefficients(x: object) -> object:
     """A fit whose table is not of coefficients, such as an analysis of variance, still has them."""
-    if (
-        isinstance(x, Fitted)
-        and not isinstance(x, Replicates)
-        and not takes_option(tidy, x, "conf_int")
-    ):
+    if isinstance(x, Fitted) and not _takes_level(x):
         model = model_of(x, "coefficients")
         return Fit(model) if model.sample.keys is None else Fitted(model)
     return as_frame(x) if is_frame(x) else x

@@ -234,12 +234,10 @@ def _fit_layers(
     is_conditional = not {x, *named, *at}.isdisjoint(seen.conditions)
     if is_conditional and (lacking := [n for n in seen.conditions if n not in (x, *named, *at)]):
         raise ValueError(f"The random effects need {listing(lacking)} too. Add it to `by` or `at`.")
-    frame = (
-        seen.frame if is_conditional else seen.frame.drop(columns=[*set(seen.conditions) - {*keys}])
-    )
-    options = (
-        {} if is_conditional else _fixed_options(whole, {} if isinstance(fit, Replicates) else band)
-    )
+    frame, options = seen.frame, {}
+    if not is_conditional:
+        frame = frame.drop(columns=[*set(seen.conditions) - {*keys}])
+        options = _fixed_options(whole, {} if isinstance(fit, Replicates) else band)
     owners = SeriesSplit.by(frame, keys + [name for name in named if name not in at])
     held, is_discrete = [n for n in frame if n not in (x, *keys, *named)], _is_discrete(seen, x)
     grid = prediction_grid(frame, x, is_discrete, owners, SeriesSplit.by(frame, keys), held, at)
@@ -328,10 +326,9 @@ def _draw_curves(ax: "Axes", points: SeriesRows, lines: SeriesRows, grey: str | 
     along, split = as_numbers(lines[0]["x"], "x"), lines[1]
     low, middle, high = (lines[0][name].to_numpy() for name in _BAND)
     draw_lines(ax, along, middle, split, outlined=True)
-    for series, rows in enumerate(
-        [] if split.alike or len(split) > len(MARKERS) else split.members
-    ):
-        draw_band(ax, along[rows], low[rows], high[rows], split.colour(series))
+    if not split.alike and len(split) <= len(MARKERS):
+        for series, rows in enumerate(split.members):
+            draw_band(ax, along[rows], low[rows], high[rows], split.colour(series))
 
 
 def _draw_levels(ax: "Axes", points: SeriesRows, lines: SeriesRows, grey: str | None) -> None:

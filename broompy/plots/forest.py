@@ -11,7 +11,6 @@ from broompy.arguments import strict
 from broompy.display.cells import NumberFormat
 from broompy.frames.typing import Floats
 from broompy.plots.canvas import AS_TEXT, NEUTRAL, Look, ink, label_axes, panel, shortened, width_of
-from broompy.plots.dots import draw_dots
 from broompy.plots.estimates import (
     LIMITS,
     EstimateOptions,
@@ -23,7 +22,7 @@ from broompy.plots.estimates import (
     quantity_of,
     shown_rows,
 )
-from broompy.plots.marks import draw_legend
+from broompy.plots.marks import draw_dots, draw_legend
 from broompy.plots.series import SeriesSplit, joined
 from broompy.tables.estimates import CrudeRows, ModelEstimates
 from broompy.tables.options import ChosenNames, OneOrEach, number_formats
@@ -114,17 +113,12 @@ def forest(
     axes = panel(ax, (3.2 + (left + sum(widths)) / 72, height))
     axes.set_ylim(tops[-1], 0)
     split = SeriesSplit(lines["model"].to_numpy(), [model.name for model in read])
-    colours = [
-        ink() if flag else split.colour(m)
-        for m, flag in zip(split.codes, lines["is_shared"], strict=True)
-    ]
+    colours = [ink() if own.is_shared else split.colour(own.model) for own in lines.itertuples()]
     places, is_dot = lines["place"].to_numpy(), ~lines["is_reference"].to_numpy()
     null, is_log, values = null_of(read), read[0].is_ratio, lines[[*LIMITS]].to_numpy()
     draw_dots(axes, places[is_dot], values[is_dot].T, split.take(is_dot), null, is_log)
-    for line in np.flatnonzero(~is_dot):
-        axes.plot(
-            null or 0, places[line], "o", color=colours[line], mfc=axes.get_facecolor(), zorder=3
-        )
+    for at in np.flatnonzero(~is_dot):
+        axes.plot(null or 0, places[at], "o", color=colours[at], mfc=axes.get_facecolor(), zorder=3)
     _name_rows(axes, rows, names, tops, left)
     _shade(axes, rows, tops)
     for offset, (head, cells) in zip(np.cumsum([_GAP, *widths]), columns.items(), strict=False):
@@ -139,18 +133,13 @@ def forest(
 def _forest_rows(rows: Sequence[TermRow], keys: Sequence[str]) -> Iterator[ForestRow]:
     for context, own in itertools.groupby(rows, lambda row: row.context):
         if has_heading := any(context):
-            yield ForestRow(
-                joined(*(f"{k} = {v}" for k, v in zip(keys, context, strict=True) if v))
-            )
+            said = (f"{key} = {value}" for key, value in zip(keys, context, strict=True) if value)
+            yield ForestRow(joined(*said))
         for row in own:
             entries = [entry for entry in enumerate(row.positions) if entry[1] != ABSENT]
             is_shared = bool(entries) and all(at == REFERENCE for at in row.positions)
-            yield ForestRow(
-                row.label,
-                entries[:1] if is_shared else entries,
-                row.is_indented + has_heading,
-                is_shared,
-            )
+            entries = entries[:1] if is_shared else entries
+            yield ForestRow(row.label, entries, row.is_indented + has_heading, is_shared)
 
 
 def _lines(

@@ -42,23 +42,16 @@ def name_largest(
         is_level = np.abs(height[:, None] - covered[2]) < covered[3] * _LINE_HEIGHT
         is_outside = (left < 0) | (right > 1) | (np.abs(height - 0.5) > 0.48)
         # Points along each pointer, which must not cross a name.
-        path = [
-            start + _ALONG * (end - start)
-            for start, end in [(across[position], near), (up[position], height)]
-        ]
-        names = covered[:, len(rows) :, None, None]
-        crosses = (
-            (names[0] < path[0])
-            & (path[0] < names[1])
-            & (abs(path[1] - names[2]) < _LINE_HEIGHT / 2)
-        )
+        path_x = across[position] + _ALONG * (near - across[position])
+        path_y = up[position] + _ALONG * (height - up[position])
+        starts, ends, levels = covered[:3, len(rows) :, None, None]
+        crosses = (starts < path_x) & (path_x < ends) & (abs(path_y - levels) < _LINE_HEIGHT / 2)
         cost = (is_beside & is_level) @ covered[4] + 20 * crosses.any(axis=(0, 1))
         best = np.argmin(cost + 0.6 * np.abs(_STEPS) + 50 * is_outside)
         covered = np.column_stack([covered, [left[best], right[best], height[best], 0.82, 30]])
-        for at_x, at_y in (
-            zip(path[0][:, best], path[1][:, best], strict=True) if _STEPS[best] else ()
-        ):
-            covered = np.column_stack([covered, [at_x, at_x, at_y, 0.5, 10]])
+        if _STEPS[best]:
+            dots = np.broadcast_arrays(path_x[:, best], path_x[:, best], path_y[:, best], 0.5, 10)
+            covered = np.hstack([covered, dots])
         pointer = {"arrowstyle": "-", "color": ink(), "linewidth": 0.5, "shrinkA": 0}
         ax.annotate(
             name,

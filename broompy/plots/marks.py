@@ -1,20 +1,37 @@
-"""Points, lines and legends, at a cost that barely grows with the number of rows."""
+"""Points, lines, named rows of dots and legends, at a cost that barely grows with the rows."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from broompy.frames.typing import Floats, Integers
-from broompy.plots.canvas import AS_TEXT, NEUTRAL, Look, finished, ink, shortened
-from broompy.plots.series import MARKERS, SeriesSplit
+from broompy.plots.canvas import (
+    AS_TEXT,
+    GUIDE,
+    NEUTRAL,
+    Look,
+    finished,
+    ink,
+    label_axes,
+    name_ticks,
+    panels,
+    set_heading,
+    shortened,
+    width_of,
+)
+from broompy.plots.series import COLOURS, MARKERS, SeriesSplit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 10_000
 CELLS_ACROSS = 160
+MOST_NAMES = 150
+FITTED_LINE: Look = {"color": COLOURS[1], "linewidth": 1.5, "zorder": 3}
 
+_NAMES_OF_A_CROWD = 30
 _MOST_BAND_CORNERS = 2000
 
 
@@ -28,9 +45,8 @@ def draw_points(
         _draw_cloud(ax, x, y, split, colour)
         return
     # Marks shrink and fade as there are more of them.
-    size, alpha = (
-        np.interp(len(x), [30, 400, 5000], ends) for ends in ([26, 15, 6], [0.85, 0.6, 0.35])
-    )
+    size = np.interp(len(x), [30, 400, 5000], [26, 15, 6])
+    alpha = np.interp(len(x), [30, 400, 5000], [0.85, 0.6, 0.35])
     for series, rows in enumerate(split.distinct_members):
         look: Look = {"color": colour or split.colour(series), "marker": split.marker(series)}
         ax.scatter(x[rows], y[rows], s=size, alpha=alpha * fade, linewidths=0, zorder=2, **look)
@@ -130,6 +146,85 @@ def draw_band(ax: "Axes", x: Floats, low: Floats, high: Floats, colour: str) -> 
         ax.fill_between(x[corners], low[corners], high[corners], **look)
 
 
+def dot_panels(
+    headings: Sequence[str],
+    names: Sequence[Sequence[str]],
+    series: int,
+    ax: "Axes | None",
+    least_row: float = 0,
+) -> list["Axes"]:
+    """Make a panel under each heading, with rows that close up as there are more of them."""
+    count = max(len(own) if len(own) <= MOST_NAMES else _NAMES_OF_A_CROWD for own in names)
+    roomy = min(0.24 + 0.09 * series, 0.9) * count
+    height = 1.1 + min(max(roomy, 0.6), 0.8 + 0.17 * count * (1 + (series > 1)))
+    height = max(height, 1.1 + min(least_row * count, 5))
+    margin = width_of(shortened(name) for own in names for name in own[:MOST_NAMES]) / 72
+    is_shared = len(names) < 4 and all(list(own) == list(names[0]) for own in names)
+    width = 5.6 if len(names) == 1 else 2.9 + margin * (not is_shared)
+    axes = panels(len(names), (width, height), ax, margin * is_shared + (series > 1))
+    for each, heading, own in zip(axes, headings, names, strict=True):
+        each.set_ylim(len(own) - 0.5, -0.5)
+        name_ticks(each.yaxis, own, MOST_NAMES if len(own) <= MOST_NAMES else _NAMES_OF_A_CROWD)
+        if is_shared and each is not axes[0]:
+            each.tick_params(labelleft=False)
+        if heading:
+            set_heading(each, heading)
+    return axes
+
+
+def label_dots(ax: "Axes", quantity: str, rows: str) -> None:
+    """Say what the `rows` are only on a panel that shows their names."""
+    label_axes(ax, quantity, rows * ax.yaxis.majorTicks[0].label1.get_visible())
+
+
+def spread(rows: Integers) -> Floats:
+    """Place the dots that share a row evenly around its line."""
+    counts = np.bincount(rows, minlength=1)
+    ranks = pd.Series(rows).groupby(rows).cumcount().to_numpy()
+    return rows + (ranks - (counts[rows] - 1) / 2) * min(0.7 / max(counts.max(), 1), 0.25)
+
+
+def draw_dots(
+    ax: "Axes",
+    places: Floats,
+    values: Floats,
+    split: SeriesSplit,
+    null: float | None,
+    is_log: bool = False,
+) -> None:
+    """`values` has the low, middle and high ends as its rows. `null` gets a dashed line."""
+    from broompy.plots.ticks import tick_ratios
+
+    values = np.where(np.isfinite(values) & (values > 0 if is_log else True), values, np.nan)
+    if is_log:
+        ax.set_xscale("log")
+    if null is not None:
+        ax.axvline(null, **GUIDE)
+    rows = ax.get_ylim()
+    draw_intervals(ax, places, np.where(np.isnan(values), values[1], values), split)
+    if null is not None:  # matplotlib counts the line only if it lay outside the first limits.
+        ax.update_datalim([(null, 0)], updatey=False)
+        ax.autoscale_view()
+    ax.set_ylim(rows)
+    _mark_gaps(ax, places, values, split)
+    if is_log:
+        tick_ratios(ax.xaxis)
+
+
+def _mark_gaps(ax: "Axes", places: Floats, values: Floats, split: SeriesSplit) -> None:
+    """Run an interval with only one limit off the panel, and say where there is no estimate."""
+    edges = ax.set_xlim(ax.get_xlim())
+    is_missing = np.isnan(values)
+    for end, edge in zip((0, 2), edges, strict=True):
+        if len(rows := np.flatnonzero(is_missing[end] & ~is_missing[2 - end])):
+            colours = [split.colour(series) for series in split.codes[rows]]
+            ax.hlines(places[rows], values[1, rows], edge, colors=colours, linestyles=":")
+    for row in [] if split.is_crowd else np.flatnonzero(is_missing[1])[:MOST_NAMES]:
+        colour = split.colour(split.codes[row]) if len(split) > 1 else NEUTRAL
+        look: Look = {"color": colour, "fontsize": "x-small", "va": "center"}
+        ax.text(0.01, places[row], "not estimable", transform=ax.get_yaxis_transform(), **look)
+
+
 def side_by_side(split: SeriesSplit, width: float) -> Floats:
     """Return each row's offset when the series share `width` around one position."""
     return (split.codes - (len(split) - 1) / 2) * width / len(split)
@@ -161,16 +256,11 @@ def draw_legend(
     labels = labels or [shortened(label, 30) for label in split.labels]
     if split.is_crowd:
         labels = [f"{len(split):,} shown"]
-    handles = [
-        Line2D(
-            [],
-            [],
-            color=split.colour(series),
-            marker=split.marker(series) if points else "none",
-            linestyle=split.dashes(series) if lines else "none",
-        )
-        for series in range(len(labels))
-    ]
+    handles = []
+    for series in range(len(labels)):
+        marker = split.marker(series) if points else "none"
+        dashes: Any = split.dashes(series) if lines else "none"
+        handles.append(Line2D([], [], color=split.colour(series), marker=marker, linestyle=dashes))
     where: Look = {"loc": place} if place else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     columns = 1 + (len(handles) - 1) // len(MARKERS)
     if place == "above":

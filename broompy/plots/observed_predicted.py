@@ -1,7 +1,7 @@
 """Observed against predicted values."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -81,8 +81,8 @@ def read_pairs(
 ) -> tuple[pd.DataFrame, SeriesSplit, str]:
     """Return `observed` and `predicted` values, any column `along`, and the response's name."""
     parts, names = [], []
+    predicted: Floats
     for each in named_models(models):
-        columns: dict[str, Any]
         if is_frame(each.model):
             if truth is None:
                 raise TypeError("For a frame, name the column of observed values as `truth`.")
@@ -90,10 +90,7 @@ def read_pairs(
                 raise TypeError("A frame is drawn as it stands. Turn its columns back first.")
             frame, split = split_frame(each.model, by)
             observed = _observed_in(frame, truth)
-            columns = {
-                "observed": observed,
-                "predicted": as_numbers(column(frame, estimate), estimate),
-            }
+            predicted = as_numbers(column(frame, estimate), estimate)
             names.append(str(truth))
         elif truth is not None or by is not None or estimate != ".fitted":
             raise TypeError(
@@ -103,14 +100,13 @@ def read_pairs(
             check_rows(fit := unresampled(each.model), purpose)
             seen, scale = observed_rows(fit, purpose), scale_to_undo(fit, type)
             frame, split = seen.frame, SeriesSplit.by(seen.frame, key_names(fit))
-            columns = {
-                "observed": seen.response,
-                "predicted": predicted_means(fit)[".fitted"].to_numpy(),
-            }
-            columns = {name: scale.undo(v)[0] if scale else v for name, v in columns.items()}
+            observed, predicted = seen.response, predicted_means(fit)[".fitted"].to_numpy()
+            if scale:
+                observed, predicted = scale.undo(observed)[0], scale.undo(predicted)[0]
             if seen.weights is not None:  # A row of no weight is not part of the fit.
-                columns["observed"] = np.where(seen.weights > 0, columns["observed"], np.nan)
+                observed = np.where(seen.weights > 0, observed, np.nan)
             names.append(response_name(seen, scale))
+        columns = {"observed": observed, "predicted": predicted}
         if along is not None:
             if along not in frame and not is_frame(each.model):
                 raise ValueError(

@@ -153,11 +153,10 @@ def _members(name: str, model: object, splits_batches: bool) -> Iterator[NamedMo
         yield NamedModel(name, model)
         return
     groups = SeriesSplit.of(np.arange(len(model)), model.key_frame)
+    title = joined(name and "model", groups.title)
     for key, label in zip(model.keys(), groups.labels, strict=True):
         with suppress(ValueError):  # The fitter has warned of a group that failed.
-            yield NamedModel(
-                joined(name, label), model[key], joined(name and "model", groups.title)
-            )
+            yield NamedModel(joined(name, label), model[key], title)
 
 
 def joined(*labels: str) -> str:

@@ -122,10 +122,8 @@ def scale_of_errors(table: pd.DataFrame) -> Literal["log", "ratio"] | None:
     given = {
         n: as_numbers(table[n], n) for n in _EVIDENCE if n in table and table[n].dtype.kind == "f"
     }
-    absent = np.full(len(table), np.nan)
-    estimate, statistic, p_value, error, robust, low, high = (
-        given.get(n, absent) for n in _EVIDENCE
-    )
+    columns = (given.get(name, np.full(len(table), np.nan)) for name in _EVIDENCE)
+    estimate, statistic, p_value, error, robust, low, high = columns
     plain = logged = robust if "robust.se" in given else error
     if "std.error" not in given and "term" in table:  # A lone test may have another null value.
         plain, logged = (high - low) / 3.92, np.log(np.abs(high / low)) / 3.92  # At 95%.
@@ -237,9 +235,8 @@ def _clusters(cluster: object, names: list[Hashable]) -> list[Any]:
                 f"`cluster={cluster!r}` could be one column for each model, or all for every "
                 f"model. Pass `{[[name] for name in cluster]}` or `{[cluster] * len(names)}`."
             )
-        if not is_one_each and all(
-            isinstance(way, Hashable) and way is not None for way in cluster
-        ):
+        is_flat = all(isinstance(way, Hashable) and way is not None for way in cluster)
+        if is_flat and not is_one_each:
             return [cluster] * len(names)
     return _arrays_for_all("cluster", cluster, names)
 
@@ -334,14 +331,11 @@ def heading_of(table: pd.DataFrame) -> Hashable | None:
 
 def _design_of(model: object) -> Design | None:
     """Return a fit's design, if its coefficients are that design's columns."""
-    if isinstance(model, Fit):
-        inner = model_of(model, "tidy")
-    else:
-        try:
-            with collected_warnings():  # `tidy` has given them.
-                inner = model_of(model, "tidy")
-        except (TypeError, ValueError):  # It has nothing but its table.
-            return None
+    try:
+        with collected_warnings():  # `tidy` has given them.
+            inner = model_of(model, "tidy")
+    except (TypeError, ValueError):  # It has nothing but its table.
+        return None
     return inner.design if set(inner.names[0]) >= set(inner.design.names[0]) else None
 
 

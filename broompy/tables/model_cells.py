@@ -117,10 +117,9 @@ def statistic_formats(names: Iterable[Any], *options: Any) -> dict[str, NumberFo
     for option in options:
         if isinstance(option, list | tuple):
             raise TypeError(f"Give one format for all, or a dict by statistic, not {option!r}.")
-        leads = isinstance(option, Mapping) and "estimate" in option
-        filled.append(
-            dict.fromkeys(_ON_ONE_SCALE, option["estimate"]) | dict(option) if leads else option
-        )
+        if isinstance(option, Mapping) and "estimate" in option:
+            option = dict.fromkeys(_ON_ONE_SCALE, option["estimate"]) | dict(option)
+        filled.append(option)
     known = list(dict.fromkeys([*_ON_ONE_SCALE, "p.value", *names]))
     return dict(zip(known, number_formats(known, "statistic", *filled), strict=True))
 
@@ -149,13 +148,10 @@ def term_cells(
         is_known = name in model.summary and len(model.summary) == 1
         return (statistic_cells(model.summary[name], form) if is_known else [""]) * size
     numbers = model.numbers(name)
-    cells = form.cells(numbers)
+    cells = np.array(form.cells(numbers), object)
     for decimals, rows in _needing_more(model, form):
-        for row, cell in zip(
-            rows, replace(form, digits=decimals).cells(numbers[rows]), strict=True
-        ):
-            cells[row] = cell
-    return cells
+        cells[rows] = replace(form, digits=decimals).cells(numbers[rows])
+    return cells.tolist()
 
 
 @quietly

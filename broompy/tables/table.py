@@ -83,16 +83,14 @@ class Table:
         """Return a `great_tables.GT` to style further. Its columns are named `c0`, `c1`, ..."""
         from great_tables import GT, loc, style
 
-        grid = self.grid
+        grid, indent = self.grid, style.css("padding-left:1.5em")
         columns = {f"c{position}": column for position, column in enumerate(grid.columns)}
         gt = GT(pd.DataFrame({name: column.joined() for name, column in columns.items()}))
         gt = gt.cols_label({name: column.header[-1] for name, column in columns.items()})
         for name, column in columns.items():
             gt = gt.cols_align(SIDES[column.align], name)
             if column.indented:
-                gt = gt.tab_style(
-                    style.css("padding-left:1.5em"), loc.body(name, [*column.indented])
-                )
+                gt = gt.tab_style(indent, loc.body(name, [*column.indented]))
         for level, spanners in enumerate(list(grid.header_rows())[-2::-1]):
             names = iter(columns)
             for label, span, _, _ in spanners:

@@ -26,6 +26,7 @@ from broompy.tables.structure import (
 ABSENT, REFERENCE = -1, -2
 
 _CROSS = " \N{MULTIPLICATION SIGN} "
+_LOGICAL = ("FALSE", "TRUE")
 _SAYS_NOTHING_NEW = ("term", "null.value")
 
 # Sorted parts, the labels that follow the term, and how many rows of its model had both before.
@@ -182,7 +183,9 @@ def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
             repeats[position, term, key] += 1
             key = (*key[:2], repeats[position, term, key])
         if key not in block.rows:
-            block.rows[key] = _in_order_of(block, parts), [ABSENT] * len(models)
+            if parts[1:]:
+                parts = tuple(sorted(parts, key=lambda part: block.variables.index(part.variable)))
+            block.rows[key] = parts, [ABSENT] * len(models)
         return block.rows[key][1]
 
     repeats: Counter[Hashable] = Counter()
@@ -199,12 +202,6 @@ def _matched(models: Sequence[ModelEstimates]) -> list[_Block]:
                 first_rows.setdefault(coefficient, positions)
             positions[position] = row
     return list(blocks.values())
-
-
-def _in_order_of(block: _Block, parts: TermParts) -> TermParts:
-    if len(parts) == 1:
-        return parts
-    return tuple(sorted(parts, key=lambda part: block.variables.index(part.variable)))
 
 
 def _chosen(blocks: list[_Block], wanted: list[str]) -> list[_Block]:
@@ -251,7 +248,7 @@ def _order_levels(block: _Block, models: Sequence[ModelEstimates], with_referenc
             order = _merged(order, levels)
         is_shown = any(positions[position] >= 0 for _, positions in block.rows.values())
         # A logical variable reads better as one row, which says what holds where it is true.
-        if with_reference and is_shown and reference is not None and not _is_logical(levels):
+        if with_reference and is_shown and reference is not None and levels != _LOGICAL:
             parts = (TermPart(variable, reference, True),)
             row = block.rows.setdefault((parts, "", 0), (parts, [ABSENT] * len(models)))
             row[1][position] = REFERENCE
@@ -270,19 +267,11 @@ def _merged(order: list[str], levels: Sequence[str]) -> list[str]:
     return merged
 
 
-def _is_logical(levels: Iterable[str]) -> bool:
-    return tuple(levels) == ("FALSE", "TRUE")
-
-
 def _labelled(
     block: _Block, labels: Mapping[str, str], is_nested: bool, shared: set[str]
 ) -> list[TermRow]:
     name, variables = block.name, block.variables
-    title = (
-        labels[name]
-        if name in labels
-        else _CROSS.join([variable_label(v, labels) for v in variables])
-    )
+    title = labels.get(name, _CROSS.join([variable_label(v, labels) for v in variables]))
     is_labelled = title != _CROSS.join(variables)
     # A variable that is TRUE in every row is said by its name alone.
     varying = {p.variable for parts, _ in block.rows.values() for p in parts if p.suffix != "TRUE"}

@@ -467,3 +467,11 @@ def test_new_rows_may_be_a_dict_or_one_row():
     for newdata in (first, first.to_dict(), X.head(1).to_dict("list")):
         assert_allclose(augment(model, newdata=newdata)[".fitted"], model.predict(X.head(1)))
     assert augment(model, newdata={"x": 1, "z": 2, "gappy": None})[".fitted"].isna().all()
+
+
+@pytest.mark.parametrize(
+    "options", [{"metric": "manhattan"}, {"metric": "minkowski", "metric_params": {"p": 1}}]
+)
+def test_dbscan_is_checked_in_its_own_metric_or_by_its_cores_alone(options):
+    model = lib.cluster.DBSCAN(0.8, **options).fit(SCALINGS["std"](SIZES.dropna()))
+    assert_sees_a_swap(model, SIZES.dropna(), model.labels_, model.core_sample_indices_[0])

@@ -49,9 +49,8 @@ def tidy_regressor(
         terms, estimate = [INTERCEPT, *terms], np.append(x.intercept_, estimate)
     if x.covariance_matrix_ is not None:
         errors = np.sqrt(np.diag(x.covariance_matrix_))
-        return table(
-            wald_columns(terms, estimate, errors, None, conf_int, conf_level, exponentiate)
-        )
+        tests = wald_columns(terms, estimate, errors, None, conf_int, conf_level, exponentiate)
+        return table(tests)
     if conf_int:
         raise ValueError("This fit has no covariance. Fit it with `store_covariance_matrix=True`.")
     return table(coefficient_columns(terms, estimate, None, None, None, exponentiate=exponentiate))
@@ -98,9 +97,8 @@ def augment_regressor(
     if type_predict == "prob":
         return augmented(frame, rows, binary_columns(mean, frame, truth))
     added = {".fitted": linear if type_predict == "link" else mean}
-    result = augmented(
-        frame, rows, added | ({} if observed is None else {".resid": observed - mean})
-    )
+    added |= {} if observed is None else {".resid": observed - mean}
+    result = augmented(frame, rows, added)
     return with_modelled(result, modelled_level(frame, truth) if is_binomial else {})
 
 

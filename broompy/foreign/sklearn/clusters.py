@@ -1,19 +1,29 @@
 """Clusterings and Gaussian mixtures. Clusters are numbered from 1, as in R, and noise is 0."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from broompy.foreign.columns import likelihood_columns
-from broompy.foreign.sklearn.features import apply
-from broompy.foreign.sklearn.labelled_rows import kmeans_labels, kmeans_sample, rows_by_position
+from broompy.foreign.sklearn.features import apply, columns_for, earlier_steps, gaps_in, has_inputs
 from broompy.foreign.sklearn.library import SKLEARN
 from broompy.foreign.sklearn.names import feature_names
-from broompy.foreign.sklearn.training import sample_with_moments, total_variance
-from broompy.frames.align import RowsToPredict, augmented, given_frame
+from broompy.foreign.sklearn.row_order import is_in_order, kept_points
+from broompy.foreign.sklearn.training import (
+    in_some_columns,
+    other_values,
+    rescalings,
+    sample_of_size,
+    sample_with_moments,
+    spare_numbers,
+    tolerance,
+    total_variance,
+)
+from broompy.frames.align import RowsToPredict, TrainingRows, at_rows, augmented, given_frame
 from broompy.frames.tables import row, table
-from broompy.frames.typing import FrameLike, Integers
+from broompy.frames.typing import Floats, FrameLike, Integers
 
 _WITH_NOISE = ("DBSCAN", "HDBSCAN")
 
@@ -24,7 +34,7 @@ def tidy_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     count = len(x.cluster_centers_)
     within = np.full(count, np.nan)
     if data is not None:
-        sample = kmeans_sample(x, given_frame(x, data))
+        sample = _kmeans_sample(x, given_frame(x, data))
         within = np.bincount(sample.labels, sample.squares, count)
     summary = {
         "size": np.bincount(x.labels_, minlength=count),
@@ -46,7 +56,7 @@ def glance_kmeans(x: Any, *, data: FrameLike | None = None) -> pd.DataFrame:
     if data is None:
         total = _stored_total(x)
     else:
-        total = len(x.labels_) * total_variance(kmeans_sample(x, given_frame(x, data)).inputs)
+        total = len(x.labels_) * total_variance(_kmeans_sample(x, given_frame(x, data)).inputs)
     return row(
         {"totss": total, "tot.withinss": within, "betweenss": total - within, "iter": x.n_iter_}
     )
@@ -63,7 +73,7 @@ def augment_kmeans(
     elif not hasattr(x, "labels_"):
         raise ValueError("This fit kept no clusters for its rows. Use `newdata=` to predict.")
     else:
-        rows, labels = kmeans_labels(x, frame)
+        rows, labels = _kmeans_labels(x, frame)
     return augmented(frame, rows, {".cluster": _clusters(labels, len(x.cluster_centers_))})
 
 
@@ -91,7 +101,7 @@ def glance_clusters(x: Any) -> pd.DataFrame:
 def augment_clusters(x: Any, data: FrameLike | None = None) -> pd.DataFrame:
     """Add the fitted `.cluster`, and `.noise`. These methods can't place new rows."""
     frame = given_frame(x, data)
-    rows = rows_by_position(x, frame, can_predict=False)
+    rows = _rows_by_position(x, frame, can_predict=False)
     clusters, has_noise = _fitted_clusters(x)
     noise = {".noise": pd.array(clusters == 0)} if has_noise else {}
     return augmented(frame, rows, {".cluster": clusters, **noise})
@@ -192,3 +202,75 @@ def _stored_total(x: Any) -> float:
     total = float(x._tol) / x.tol * len(x.labels_) * centres.shape[1]
     rounding = np.finfo(x.cluster_centers_.dtype).eps ** (2 / 3)
     return total if np.isclose(x.inertia_ + between, total, rtol=rounding, atol=0) else np.nan
+
+
+class KMeansSample(NamedTuple):
+    """The training rows in a frame: on the fit's scale, with their clusters and squared errors."""
+
+    rows: Integers | None
+    inputs: Any
+    labels: Integers
+    squares: Floats
+
+
+def _kmeans_sample(x: Any, frame: pd.DataFrame) -> KMeansSample:
+    """Find the columns and the scale on which the rows, in any order, have the fit's inertia."""
+    rtol = min(tolerance(x.cluster_centers_), 1e-4)
+
+    def find(columns: pd.DataFrame) -> KMeansSample:
+        inputs, rows = sample_of_size(x, columns, len(x.labels_), can_predict=False)
+        for scaled in rescalings(x, inputs):
+            distances = np.asarray(x.transform(_as_fitted(x, scaled)), dtype=float)
+            squares = distances.min(axis=1) ** 2
+            if np.isclose(squares.sum(), x.inertia_, rtol=rtol, atol=1e-12 * distances.max() ** 2):
+                return KMeansSample(rows, scaled, distances.argmin(axis=1), squares)
+        raise ValueError(f"{other_values(False)} A fit with weights takes no `data`.")
+
+    return in_some_columns(x, frame, find)
+
+
+def _kmeans_labels(x: Any, frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
+    """Return the training rows and their clusters."""
+    with suppress(ValueError):
+        if has_inputs(x, frame):  # The usual case, which needs no distances.
+            inputs, rows = sample_of_size(x, frame, len(x.labels_))
+            if np.array_equal(x.predict(_as_fitted(x, inputs)), x.labels_):
+                return rows, x.labels_
+        sample = _kmeans_sample(x, frame)
+        return sample.rows, sample.labels
+    return _rows_by_position(x, frame, can_predict=True), x.labels_
+
+
+def _rows_by_position(x: Any, frame: pd.DataFrame, *, can_predict: bool) -> Integers | None:
+    """Return the rows that `labels_` describes, after checking their order as far as it shows."""
+    size, inputs = len(x.labels_), None
+    if has_inputs(x, frame):
+        try:
+            inputs, rows = sample_of_size(x, frame, size, can_predict=can_predict)
+        except ValueError:
+            if len(frame) != size:  # Or else its gaps were filled before the fit.
+                raise
+    if inputs is None:
+        kept = None if len(frame) == size else np.flatnonzero(~gaps_in(frame).any(axis=1))
+        is_complete = kept is not None and len(kept) == size
+        rows = kept if is_complete else TrainingRows(size, can_predict=can_predict).locate(frame)
+        inputs = _own_numbers(x, at_rows(frame, rows))
+    if inputs is not None and not is_in_order(x, at_rows(frame, rows), inputs):
+        raise other_values(can_predict, "is not the training data in its order")
+    return rows
+
+
+def _own_numbers(x: Any, frame: pd.DataFrame) -> Any:
+    """Return what there is of the fit's columns, gaps and all, if that can show their order."""
+    if not earlier_steps(x):
+        if hasattr(x, "feature_names_in_") and kept_points(x) is not None:
+            numbers = frame.loc[:, ~frame.columns.duplicated()].select_dtypes(["number", "bool"])
+            return numbers.reindex(columns=x.feature_names_in_)
+        if has_inputs(x, frame):
+            return columns_for(x, frame)
+    return spare_numbers(x, frame)
+
+
+def _as_fitted(x: Any, inputs: Any) -> Any:
+    """K-means takes only the precision in which it was fitted."""
+    return inputs.astype(np.float32) if x.cluster_centers_.dtype == np.float32 else inputs

@@ -46,7 +46,7 @@ def tidy_search(x: Any) -> pd.DataFrame:
     parts = []
     for key in (key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")):
         scores = {
-            ".metric": [_metric(x, key)] * len(candidates),
+            ".metric": [x.scoring if isinstance(x.scoring, str) else key] * len(candidates),
             "estimate": results[f"mean_test_{key}"],
             # scikit-learn's standard deviation divides by the number of folds.
             "std.error": results[f"std_test_{key}"] / np.sqrt(x.n_splits_ - 1 or np.nan),
@@ -96,16 +96,8 @@ def _last_step(x: Any) -> Any:
 
 def _settings(candidate: dict[str, Any]) -> dict[str, Any]:
     """Show a parameter that is itself an estimator or a container as text, under a free name."""
-    return {
-        "param_" * (name in ("estimate", "rank")) + name: (
-            value if value is None or np.isscalar(value) else repr(value)
-        )
-        for name, value in candidate.items()
-    }
-
-
-def _metric(x: Any, key: str) -> str:
-    return x.scoring if isinstance(x.scoring, str) else key
+    shown = {n: v if v is None or np.isscalar(v) else repr(v) for n, v in candidate.items()}
+    return {f"param_{n}" if n in ("estimate", "rank") else n: v for n, v in shown.items()}
 
 
 @SKLEARN.register("tidy", "cross_validate")

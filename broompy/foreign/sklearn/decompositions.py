@@ -154,9 +154,8 @@ def tidy_discriminants(
         raise ValueError('The solver "lsqr" finds no discriminants. Use `matrix="means"`.')
     shares = np.array(x.explained_variance_ratio_, dtype=float)
     if matrix == "scaling":
-        return table(
-            {"term": feature_names(x)} | numbered("LD", x.scalings_[:, : len(shares)].copy())
-        )
+        scalings = x.scalings_[:, : len(shares)].copy()
+        return table({"term": feature_names(x)} | numbered("LD", scalings))
     numbers = np.arange(1, len(shares) + 1)
     return table({"LD": numbers, "percent": shares, "cumulative": shares.cumsum()})
 

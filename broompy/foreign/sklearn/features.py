@@ -70,9 +70,8 @@ def columns_for(x: Any, frame: pd.DataFrame) -> Any:
     if hasattr(x, "feature_names_in_"):
         # A ColumnTransformer does without the columns it drops, and reports any others itself.
         is_lenient = hasattr(x, "transformers_")
-        return named_columns(
-            frame, (n for n in x.feature_names_in_ if n in frame or not is_lenient)
-        )
+        names = (name for name in x.feature_names_in_ if name in frame or not is_lenient)
+        return named_columns(frame, names)
     if hasattr(x, "build_analyzer"):  # A text vectoriser takes one column rather than a table.
         return unnamed_columns(frame, 1).iloc[:, 0].to_numpy()
     return unnamed_columns(frame, getattr(x, "n_features_in_", frame.shape[1])).to_numpy()

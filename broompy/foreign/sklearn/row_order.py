@@ -103,7 +103,7 @@ def _by_points(x: Any, scaled: Floats, points: Floats, at: Integers) -> bool | N
         found = ((np.abs(scaled - point) <= slack).all(axis=1).any() for point in astray[:20])
         return False if all(found) else None
     others = np.delete(np.arange(len(scaled)), at)
-    if not len(others) or not (norm := _norm(x)):
+    if not len(others) or x.metric_params or not (norm := _norm(x)):
         return True
     # DBSCAN's other rows are within reach of a core of their own cluster, or as noise of none.
     tree, labels = scipy.spatial.KDTree(points), x.labels_[others]

@@ -2,10 +2,9 @@
 
 from broompy.foreign.statsmodels import (  # noqa: F401
     additive,
-    analyses,
     choices,
-    comparisons,
     cox,
+    hypotheses,
     mixed,
     regression,
     series,

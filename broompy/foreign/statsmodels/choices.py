@@ -13,7 +13,12 @@ from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data
 from broompy.foreign.statsmodels.adopted.regression import covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, unwrapped
-from broompy.foreign.statsmodels.shared import AskedRows, reported_columns, standard_errors
+from broompy.foreign.statsmodels.shared import (
+    AskedRows,
+    likelihood_of,
+    reported_columns,
+    standard_errors,
+)
 from broompy.frames.align import RowsToPredict
 from broompy.frames.levels import level_label
 from broompy.frames.tables import row, table
@@ -65,9 +70,8 @@ def augment_multinomial(
     observations = Observations.of(x.model, len(estimate))
     rows = AskedRows.of(observations, data, newdata, None, new_levels)
     scores = rows.linear_predictor(np.pad(estimate, [(0, 0), (1, 0)]))
-    return rows.with_columns(
-        _predictions(PREDICTED, scipy.special.softmax(scores, 1), levels, False)
-    )
+    chances = scipy.special.softmax(scores, axis=1)
+    return rows.with_columns(_predictions(PREDICTED, chances, levels, False))
 
 
 def _predictions(
@@ -94,15 +98,11 @@ def tidy_ordered(
     results, width = unwrapped(x), x.model.k_vars
     columns, cuts = DesignColumns.of(x.model, width), _cut_points(results)
     steps = np.tril(np.tile(np.append(1, np.diff(cuts)), (len(cuts), 1)))
-    jacobian = scipy.linalg.block_diag(np.eye(width), steps)[
-        [*columns.order, *range(width, width + len(cuts))]
-    ]
-    names = [f"{low}|{high}" for low, high in pairwise(map(level_label, x.model.labels))]
+    jacobian = scipy.linalg.block_diag(np.eye(width)[columns.order], steps)
+    terms = columns.names + list(map("|".join, pairwise(map(level_label, x.model.labels))))
     estimate = np.append(results.params[columns.order], cuts)
     errors = standard_errors(jacobian @ covariance_of(results) @ jacobian.T)
-    tests = wald_columns(
-        columns.names + names, estimate, errors, None, conf_int, conf_level, exponentiate
-    )
+    tests = wald_columns(terms, estimate, errors, None, conf_int, conf_level, exponentiate)
     if not p_values:
         del tests["p.value"]
     return table(tests | {"coef.type": ["coefficient"] * width + ["scale"] * len(cuts)})
@@ -111,17 +111,9 @@ def tidy_ordered(
 @STATSMODELS.register("glance", "OrderedResults")
 def glance_ordered(x: Any) -> pd.DataFrame:
     """`edf` counts the coefficients and the cut points."""
-    check_has_data(x.model)
-    count, nobs = len(x.params), int(x.nobs)
-    return row(
-        {
-            "edf": count,
-            **likelihood_columns(x.llf, count, nobs),
-            "deviance": -2 * x.llf,
-            "df.residual": nobs - count,
-            "nobs": nobs,
-        }
-    )
+    result = row({"edf": len(x.params)} | likelihood_of(x))
+    result.insert(4, "deviance", -2 * x.llf)
+    return result
 
 
 @STATSMODELS.register("augment", "OrderedResults")

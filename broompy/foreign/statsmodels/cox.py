@@ -9,8 +9,7 @@ from broompy.foreign.hazards import cox_centre, cox_summary, on_scale, with_naiv
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.observations import Observations
 from broompy.foreign.statsmodels.adopted.regression import check_unrestricted, covariance_of
-from broompy.foreign.statsmodels.library import STATSMODELS, is_restricted
-from broompy.foreign.statsmodels.risk_sets import RiskSets
+from broompy.foreign.statsmodels.library import STATSMODELS, RiskSets, is_restricted
 from broompy.foreign.statsmodels.shared import AskedRows, design_tests, standard_errors
 from broompy.frames.align import RowsToPredict
 from broompy.frames.tables import row, table

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal
 
@@ -24,7 +23,7 @@ from broompy.frames.tables import row
 from broompy.frames.typing import Floats, FrameLike
 from broompy.models.binding import NewLevels
 from broompy.models.mixed.tidiers import stacked
-from broompy.numerics.distributions import wald_limits
+from broompy.numerics.distributions import critical_value
 
 _EFFECTS = ("fixed", "ran_pars", "ran_vals")
 
@@ -93,8 +92,8 @@ def _values(results: Any, level: float | None) -> dict[str, Any]:
     columns: dict[str, Any] = {"group": [group] * len(estimate), "level": levels * len(names)}
     columns |= {"term": np.repeat(names, len(levels)), "estimate": estimate, "std.error": errors}
     if level:
-        low, high = wald_limits(estimate, errors, level, np.array([np.inf]))
-        columns |= {"conf.low": low[0], "conf.high": high[0]}
+        margin = critical_value(level, np.inf) * errors
+        columns |= {"conf.low": estimate - margin, "conf.high": estimate + margin}
     return columns
 
 
@@ -185,11 +184,10 @@ class RandomEffects:
         self.results, self.model = results, results.model
         sizes, directions = np.linalg.eigh(np.asarray(results.cov_re) / results.scale)
         self.root = directions * np.sqrt(np.maximum(sizes, 0))
+        self._members = [self.model.row_indices[group] for group in self.model.group_labels]
         self.loadings, self.inverse = self._by_loop() if self.model.k_vc else self._at_once()
-
-    @property
-    def _members(self) -> list[Any]:
-        return [self.model.row_indices[group] for group in self.model.group_labels]
+        left = self.model.endog - self.model.exog @ np.asarray(results.fe_params)
+        self._modes = self.inverse @ (self.loadings.T @ left)
 
     def _at_once(self) -> tuple[Any, Any]:
         """Without variance components, every group has the same number of effects."""
@@ -205,25 +203,18 @@ class RandomEffects:
     def _by_loop(self) -> tuple[Any, Any]:
         model, members, blocks = self.model, self._members, []
         sizes = np.sqrt(np.asarray(self.results.vcomp) / self.results.scale)
+        components = list(zip(sizes, model.exog_vc.mats, strict=True))
         for group, rows in enumerate(members):
             parts = [model.exog_re[rows] @ self.root] if model.k_re else []
-            parts += [
-                size * own[group] for size, own in zip(sizes, model.exog_vc.mats, strict=True)
-            ]
-            blocks.append(
-                np.hstack([p.toarray() if scipy.sparse.issparse(p) else p for p in parts])
-            )
+            parts += [size * own[group] for size, own in components]
+            parts = [part.toarray() if scipy.sparse.issparse(part) else part for part in parts]
+            blocks.append(np.hstack(parts))
         inverses = [np.linalg.inv(block.T @ block + np.eye(block.shape[1])) for block in blocks]
         loadings, inverse = (
             scipy.sparse.csr_array(scipy.sparse.block_diag(b)) for b in (blocks, inverses)
         )
         loadings.eliminate_zeros()
         return loadings[np.argsort(np.concatenate(members))], inverse
-
-    @cached_property
-    def _modes(self) -> Floats:
-        left = self.model.endog - self.model.exog @ np.asarray(self.results.fe_params)
-        return self.inverse @ (self.loadings.T @ left)
 
     def on_rows(self) -> Floats:
         """Return the random part of each row's prediction."""

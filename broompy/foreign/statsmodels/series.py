@@ -19,16 +19,15 @@ from broompy.frames.typing import Floats, FrameLike
 
 ARIMA = ("ARIMAResults", "SARIMAXResults")
 _LAG = re.compile(r"(ar|ma)\.(S\.)?L(\d+)")
+_POWERS = {0: "intercept", 1: "drift"}
 _SMOOTHING = {"smoothing_level": "alpha", "smoothing_trend": "beta"}
 _SMOOTHING |= {"smoothing_seasonal": "gamma", "damping_trend": "phi"}
 
 
 def _estimates(x: Any, terms: Mapping[int, str], conf_int: bool, conf_level: float) -> pd.DataFrame:
     """`terms` names the parameters to show, by position. As in broom, there are no tests."""
-    results, at = unwrapped(x), list(terms)
-    columns = wald_columns(
-        terms.values(), results.params[at], results.bse[at], None, conf_int, conf_level
-    )
+    estimate, errors = unwrapped(x).params[list(terms)], unwrapped(x).bse[list(terms)]
+    columns = wald_columns(terms.values(), estimate, errors, None, conf_int, conf_level)
     return table({name: v for name, v in columns.items() if name not in ("statistic", "p.value")})
 
 
@@ -47,9 +46,7 @@ def tidy_arima(x: Any, *, conf_int: bool = False, conf_level: float = 0.95) -> p
             period = model.seasonal_periods if lag[2] else 1
             lags[position] = f"{'s' if lag[2] else ''}{lag[1]}{int(lag[3]) // period}"
         elif position < len(trend):
-            others[position] = {0: "intercept", 1: "drift"}.get(
-                trend[position], f"drift^{trend[position]}"
-            )
+            others[position] = _POWERS.get(trend[position], f"drift^{trend[position]}")
         elif position < model.k_trend and not trend:
             others[position] = {"intercept": "constant", "drift": "trend"}.get(name, name)
         elif name != "sigma2":
@@ -128,9 +125,8 @@ def tidy_holt_winters(x: Any) -> pd.DataFrame:
 def glance_holt_winters(x: Any) -> pd.DataFrame:
     """`deviance` is the sum of squared errors, which R's `HoltWinters` calls `SSE`."""
     errors = np.ravel(x.model.data.endog) - np.asarray(x.fittedvalues)
-    return row(
-        {"sigma": np.sqrt(np.mean(errors**2)), "deviance": errors @ errors, "nobs": len(errors)}
-    )
+    deviance, nobs = errors @ errors, len(errors)
+    return row({"sigma": np.sqrt(deviance / nobs), "deviance": deviance, "nobs": nobs})
 
 
 @STATSMODELS.register("augment", "DecomposeResult")

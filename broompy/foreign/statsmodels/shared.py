@@ -7,12 +7,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from broompy.foreign.columns import binary_columns, prediction_errors, wald_columns
+from broompy.foreign.columns import (
+    binary_columns,
+    likelihood_columns,
+    prediction_errors,
+    wald_columns,
+)
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.generalized import link_of
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, new_frame
 from broompy.foreign.statsmodels.adopted.observations import (
     Observations,
+    check_has_data,
     modelled_level,
     response_levels,
     warn_of_first_level,
@@ -162,3 +168,10 @@ def marked(frame: pd.DataFrame, rows: AskedRows) -> pd.DataFrame:
     """Note the level that `.fitted` rises with, for the metrics."""
     level, response = modelled_level(rows.observations.model), rows.observations.response_label
     return with_modelled(frame, {} if level is None else {response.strip("`"): level})
+
+
+def likelihood_of(x: Any) -> dict[str, Any]:
+    """Return `glance`'s likelihood and sizes, for a fit all of whose parameters count."""
+    check_has_data(x.model)
+    count, nobs = len(x.params), len(x.model.endog)
+    return likelihood_columns(x.llf, count, nobs) | {"df.residual": nobs - count, "nobs": nobs}

@@ -1,5 +1,6 @@
 """Models with a second linear predictor: for excess zeros, or for a beta's precision."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -7,13 +8,12 @@ import pandas as pd
 import scipy
 
 from broompy.conditions import quietly
-from broompy.foreign.columns import likelihood_columns
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.new_rows import NewRows, array_rows
-from broompy.foreign.statsmodels.adopted.observations import Observations, check_has_data, is_named
+from broompy.foreign.statsmodels.adopted.observations import Observations, is_named
 from broompy.foreign.statsmodels.adopted.regression import covariance_of
 from broompy.foreign.statsmodels.library import STATSMODELS, class_name, unwrapped
-from broompy.foreign.statsmodels.shared import AskedRows, reported_columns
+from broompy.foreign.statsmodels.shared import AskedRows, likelihood_of, reported_columns
 from broompy.foreign.term_names import INTERCEPT, r_terms
 from broompy.frames.align import RowsToPredict, at_rows
 from broompy.frames.tables import row, table
@@ -23,12 +23,6 @@ from broompy.models.binding import NewLevels
 ZERO_INFLATED = [
     f"ZeroInflated{count}Results" for count in ("Poisson", "NegativeBinomial", "GeneralizedPoisson")
 ]
-
-
-def _likelihood(x: Any) -> dict[str, Any]:
-    check_has_data(x.model)
-    count, nobs = len(x.params), len(x.model.endog)
-    return likelihood_columns(x.llf, count, nobs) | {"df.residual": nobs - count, "nobs": nobs}
 
 
 def _count_width(x: Any) -> int:
@@ -51,32 +45,25 @@ def tidy_zero_inflated(
     positions = np.concatenate([count.order + model.k_inflate, zero.order, extra])
     components = np.repeat(["count", "zero", "dispersion"], [width, model.k_inflate, len(extra)])
     covariance = _whole_covariance(results) if class_name(model) == "ZeroInflatedPoisson" else None
-    tests = reported_columns(
-        results, terms, positions, conf_int, conf_level, exponentiate, covariance
-    )
+    tested = partial(reported_columns, results, terms, positions, conf_int, conf_level)
+    tests = tested(exponentiate, covariance)
     if exponentiate and len(extra):  # alpha is not on the scale of a link.
-        plain = reported_columns(results, terms, positions, conf_int, conf_level)
-        for name in tests.keys() - {"term"}:
-            tests[name] = np.where(components == "dispersion", plain[name], tests[name])
+        for name, plain in tested().items():
+            tests[name][-1] = plain[-1]
     return table({"component": components.tolist(), **tests})
 
 
 @quietly
 def _whole_covariance(results: Any) -> Floats:
     """statsmodels' Hessian of a Poisson model lacks the block between the two parts."""
-    model = results.model
-    check_has_data(model)
+    model, inflation = results.model, results.model.model_infl
     inflating, counting = np.split(results.params, [model.k_inflate])
     rows = AskedRows.of(Observations.of(model, len(counting)))
     mean, latent = np.exp(rows.linear_predictor(counting)), model.exog_infl @ inflating
     # The chance of an excess zero and its two derivatives, and the chance of an ordinary one.
-    excess, slope, ordinary = (
-        model.model_infl.cdf(latent),
-        model.model_infl.pdf(latent),
-        np.exp(-mean),
-    )
+    excess, slope, ordinary = inflation.cdf(latent), inflation.pdf(latent), np.exp(-mean)
     bend = slope * (1 - 2 * excess if model.inflation == "logit" else -latent)
-    rest, is_zero = model.model_infl.cdf(-latent), model.endog == 0
+    rest, is_zero = inflation.cdf(-latent), model.endog == 0
     zero = excess + rest * ordinary
     by_zero, by_count = slope * (1 - ordinary) / zero, -rest * ordinary * mean / zero
     zero_zero = np.where(
@@ -98,7 +85,7 @@ def _whole_covariance(results: Any) -> Floats:
 @STATSMODELS.register("glance", *ZERO_INFLATED)
 def glance_zero_inflated(x: Any) -> pd.DataFrame:
     """The likelihood, with every parameter of both parts counted."""
-    return row(_likelihood(x))
+    return row(likelihood_of(x))
 
 
 @STATSMODELS.register("augment", *ZERO_INFLATED)
@@ -159,7 +146,7 @@ def _precision_term(name: str) -> str:
 @quietly
 def glance_beta(x: Any) -> pd.DataFrame:
     """`pseudo.r.squared` is betareg's: the squared correlation on the scale of the link."""
-    likelihood, model = _likelihood(x), x.model
+    likelihood, model = likelihood_of(x), x.model
     correlation = np.corrcoef(model.exog @ _mean_part(x)[1], model.link(model.endog))[0, 1]
     return row({"pseudo.r.squared": correlation**2, "df.null": likelihood["nobs"] - 2} | likelihood)
 
@@ -188,9 +175,8 @@ def augment_beta(
     pearson = (y - mean) / np.sqrt(mean * (1 - mean) / (1 + precision))
     if type_residuals == "quantile":  # From the nearer tail, which keeps its digits.
         tail = np.where(y < mean, [a, b, y], [b, a, 1 - y])
-        added[".resid"] = scipy.special.ndtri(scipy.special.betainc(*tail)) * np.where(
-            y < mean, 1, -1
-        )
+        quantile = scipy.special.ndtri(scipy.special.betainc(*tail))
+        added[".resid"] = np.where(y < mean, quantile, -quantile)
     else:
         added[".resid"] = pearson if type_residuals == "pearson" else y - mean
     curvature = scipy.special.polygamma(1, a) + scipy.special.polygamma(1, b)

@@ -180,9 +180,8 @@ def tidy_elastic_net(x: Any, *, exponentiate: bool = False) -> pd.DataFrame:
     """A row per coefficient. The fit has no standard errors, and so no tests or intervals."""
     estimate = np.asarray(x.params)
     columns = DesignColumns.of(x.model, len(estimate))
-    shown = coefficient_columns(
-        columns.names, estimate[columns.order], None, None, None, None, exponentiate
-    )
+    terms, estimate = columns.names, estimate[columns.order]
+    shown = coefficient_columns(terms, estimate, None, None, None, exponentiate=exponentiate)
     return with_level(x.model, table(shown))
 
 

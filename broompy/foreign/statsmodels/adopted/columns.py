@@ -72,9 +72,8 @@ class DesignColumns:
         bools = frozenset(code for code in numeric if _is_bool(frame, plain_column(code)))
         formula = getattr(model, "formula_linear", None) or model.formula
         formula = formula if isinstance(formula, str) else ""
-        return replace(
-            _arrange(formula, sources, terms, tuple(levels.items()), bools), engine=engine
-        )
+        arranged = _arrange(formula, sources, terms, tuple(levels.items()), bools)
+        return replace(arranged, engine=engine)
 
     @classmethod
     def named(cls, sources: Sequence[str], intercept: int | None) -> "DesignColumns":
@@ -137,14 +136,9 @@ class DesignColumns:
 
 
 def _ones_column(model: Any, width: int) -> int | None:
-    position = model.data.const_idx
-    if (
-        position is None
-        or position >= width
-        or (model.exog is not None and model.exog[0, position] != 1)
-    ):
+    if (position := model.data.const_idx) is None or position >= width:
         return None
-    return int(position)
+    return int(position) if model.exog is None or model.exog[0, position] == 1 else None
 
 
 def _is_bool(frame: Any, name: str | None) -> bool:

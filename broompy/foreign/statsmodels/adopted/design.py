@@ -44,7 +44,7 @@ class AdoptedDesign(Design):
             if term:
                 own, positions = list(members), tuple(numbers[code] for code in term)
                 terms.append(
-                    Term(":".join(map(labels.__getitem__, term)), positions, (True,) * len(term))
+                    Term(":".join(labels[c] for c in term), positions, (True,) * len(term))
                 )
                 parts.append(tuple((labels[c], _coding(c, own, factors.get(c, ()))) for c in term))
         codes = {response: observations.responses} | {v: [code] for code, v in labels.items()}

@@ -60,10 +60,8 @@ class Patsy(Engine):
             raise ValueError(f"patsy can't apply the formula to `newdata`. {error}") from error
 
     def evaluate(self, code: str, frame: pd.DataFrame) -> Any:
-        factor, info = next(
-            pair for pair in self.spec.factor_infos.items() if pair[0].name() == code
-        )
-        return factor.eval(info.state, frame)
+        factor = next(factor for factor in self.spec.factor_infos if factor.name() == code)
+        return factor.eval(self.spec.factor_infos[factor].state, frame)
 
 
 class Formulaic(Engine):

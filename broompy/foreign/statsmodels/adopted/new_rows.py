@@ -125,19 +125,16 @@ def formula_rows(
     observations: Observations, engine: Engine, frame: pd.DataFrame, new_levels: NewLevels = "error"
 ) -> Floats:
     """Return a row for each of `frame`, with NaN in those that lack a value."""
-    columns = observations.columns
+    columns, model = observations.columns, observations.model
     _check_has(frame, needed := observations.columns_read(columns.variables))
     read = {n: _as_trained(observations, engine, column(frame, n), new_levels) for n in needed}
     rows = table(read, pd.RangeIndex(len(frame)))
     rows = rows.dropna() if rows.isna().any(axis=None) else rows
     for label, series in rows.items():  # patsy knows only NumPy's types and categories.
         if series.dtype == object or not isinstance(series.dtype, np.dtype | pd.CategoricalDtype):
-            rows = rows.assign(
-                **{str(label): pd.Series(series.to_numpy(), rows.index).infer_objects()}
-            )
-    sources = list(observations.model.data.orig_exog.columns)[
-        : getattr(observations.model, "k_exog_linear", None)
-    ]
+            plain = pd.Series(series.to_numpy(), rows.index).infer_objects()
+            rows = rows.assign(**{str(label): plain})
+    sources = list(model.data.orig_exog.columns)[: getattr(model, "k_exog_linear", None)]
     if not len(rows) or not columns.variables:
         return np.full((len(frame), len(sources)), 1.0 if len(rows) else np.nan)
     coded = engine.matrix(rows)

@@ -205,8 +205,7 @@ class Observations:
         levels = engine.levels().get(code)
         if name not in frame.columns:
             if code in self._numbers:
-                values = self._numbers[code]
-                return {name or label: values.copy()}
+                return {name or label: self._numbers[code].copy()}
             if levels is not None and (source := factor_column(code)) in frame.columns:
                 codes = pd.Index(levels).get_indexer(at_rows(column(frame, source), self.kept))
                 factor = pd.Categorical.from_codes(codes, list(map(level_label, levels)))
@@ -215,7 +214,7 @@ class Observations:
                 return {label: self.model.exog[:, own[-1].position] == 1}
             parts = {part for own in self.columns.members for part in own.parts}
             if (code, None) in parts and set(names_read(code)) & set(frame.columns):
-                used = frame if self.kept is None else frame.take(self.kept)
+                used = at_rows(frame, self.kept)
                 with suppress(ValueError):  # It may read the caller's variables, of all rows.
                     values = np.array(engine.evaluate(code, used), float)
                     return {label: values.reshape(len(used))}
@@ -230,9 +229,8 @@ class Observations:
         rows = TrainingRows(self.size, self.kept, index=labels, can_predict=self.can_predict)
         if len(data) > self.size:  # `subset`, or MixedLM, drops rows before they are counted.
             rows = self._among_more(rows.following(data), data)
-        return replace(rows, columns=self._known_columns() or self._response_in(data, rows)).locate(
-            data
-        )
+        known = self._known_columns() or self._response_in(data, rows)
+        return replace(rows, columns=known).locate(data)
 
     def _among_more(self, rows: TrainingRows, data: pd.DataFrame) -> TrainingRows:
         """Where labels repeat, the rows used may still be the complete ones."""
@@ -252,10 +250,9 @@ class Observations:
     def _response_in(self, data: pd.DataFrame, rows: TrainingRows) -> dict[Any, pd.Series]:
         """Arrays have no names, but a column with the response's values must be in its order."""
         response, found = self._numbers.get(self.responses[0], np.empty(0)), {}
+        kept = rows.kept if len(data) == rows.size else None
         for name, values in data.select_dtypes("number").items():
-            numbers = at_rows(
-                as_numbers(values, name), rows.kept if len(data) == rows.size else None
-            )
+            numbers = at_rows(as_numbers(values, name), kept)
             if np.array_equal(numbers, response):
                 return {name: pd.Series(response)}
             is_alike = np.isclose(numbers.sum(), response.sum())

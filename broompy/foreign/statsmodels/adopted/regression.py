@@ -39,9 +39,8 @@ def covariance_of(results: Any) -> Floats:
 
 def df_of(results: Any) -> float:
     """Return the degrees of freedom of statsmodels' tests: infinite for z tests."""
-    return float(
-        getattr(results, "df_resid_inference", results.df_resid) if results.use_t else "inf"
-    )
+    df = getattr(results, "df_resid_inference", results.df_resid) if results.use_t else np.inf
+    return float(df)
 
 
 def check_unrestricted(results: Any) -> None:
@@ -203,9 +202,8 @@ class Regression:
         sample = self.sample
         if not np.isfinite(estimate := self.inference.estimate).all():
             raise ValueError("This fit failed: its coefficients are not finite. Fit it again.")
-        batch = AdoptedGeneralized.at(
-            sample, family_of(self.results, self.kind), estimate, self.aliasing.kept
-        )
+        family = family_of(self.results, self.kind)
+        batch = AdoptedGeneralized.at(sample, family, estimate, self.aliasing.kept)
         if self.kind != "GLM":
             return batch
         return batch.with_scale(float(self.results.scale), fixed_scale(self.results) is not None)
