@@ -54,6 +54,8 @@ def with_known_levels(
 
 def recomputed(label: str, frame: pd.DataFrame) -> Floats | None:
     """Evaluate R's label for a numeric variable, if each row's value comes from that row alone."""
+    if "round(" in label or " ^ " in label:  # NumPy rounds 0.15 up, and its `^` is no power.
+        return None
     scope = Scope(frame)
     with suppress(FormulaError):
         value = evaluate(Variable(parse_expression(label), label, label), scope)

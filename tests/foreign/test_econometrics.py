@@ -176,3 +176,11 @@ def test_a_binary_fit_marks_the_level_that_it_models(trial):
     fit = lib.pyfixest.feglm("won ~ x", trial, family="logit")
     assert modelled_levels(augment(fit, trial)) == {"won": "1"}
     assert modelled_levels(augment({"a": fit, "b": fit}, newdata=trial)) == {"won": "1"}
+
+
+def test_a_term_that_numpy_rounds_otherwise_than_r_is_not_recomputed():
+    frame = pd.DataFrame({"x": [0.15, 0.25, 0.35, 0.45, 0.65], "y": [0.15, 1.15, 0.35, 2.45, 3]})
+    fit = lib.linearmodels.IV2SLS.from_formula("y ~ 1 + np.round(x, 1)", frame).fit()
+    assert_allclose(augment(fit, frame)[".resid"], fit.resids)
+    fit = lib.smf.ols("np.round(y, 1) ~ x", frame).fit()
+    assert_allclose(augment(fit, newdata=frame).get(".resid", fit.resid), fit.resid)
