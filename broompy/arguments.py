@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
@@ -57,6 +58,19 @@ def check_level(conf_level: object) -> float:
         hint = f" Did you mean {level / 100:g}?" if 1 < level < 100 else ""
         raise ValueError(f"`conf_level` must be between 0 and 1, not {conf_level}.{hint}")
     return level
+
+
+def check_number(
+    option: str, value: object, low: float = -math.inf, high: float = math.inf
+) -> float:
+    """Return a finite number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"`{option}` must be one number, not {value!r}.")
+    if not (low <= float(value) <= high and math.isfinite(value)):
+        wanted = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        wanted = "finite" if low == -math.inf else wanted
+        raise ValueError(f"`{option}` must be {wanted}, not {value}.")
+    return float(value)
 
 
 def check_flag(option: str, value: object) -> bool:

@@ -117,6 +117,11 @@ FUNCTIONS = {
 }
 # Tried as a keyword. One applies where the function has the option that `ours` starts with.
 OPTIONS = [
+    Phrase(
+        "family",
+        "lmer(f, d, family = binomial)",
+        "glmer(f, d, family=...) or glm(f, d, family=...)",
+    ),
     Phrase("new_data exog", "new_data = new", "newdata=new"),
     Phrase("level alpha", "level = 0.9", "conf_level=0.9"),
     Phrase("se", "se.fit = TRUE", "se_fit=True"),

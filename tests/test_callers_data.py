@@ -118,6 +118,7 @@ def test_types_of_polars_and_duckdb_do_not_break_a_fit():
         fit = bp.lm("y ~ x", data)
         assert_frame_equal(fit.tidy(), bp.lm("y ~ x", plain).tidy())
         assert list(fit.augment(data=data))[: len(data.columns)] == data.columns
+    assert fit.augment(newdata=in_polars)["things"].tolist() == in_polars["things"].to_list()
 
 
 def test_duckdb_intervals_are_durations():

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level
+from broompy.arguments import check_level, check_number
 from broompy.classical import tails
 from broompy.classical.counts import CountsInput, whole_counts
 from broompy.classical.grouped import groupable
@@ -49,7 +49,7 @@ def binom_test(
     0      0.35  0.263176  0.153909   0.592189
     """
     level = check_level(conf_level)
-    p = tails.check_number("p", p, 0, 1)
+    p = check_number("p", p, 0, 1)
     both = np.concatenate(successes_and_trials(x, n, data, subset))
     if len(both) != 2:
         raise ValueError("`binom_test` takes one count of successes. For several, use `prop_test`.")

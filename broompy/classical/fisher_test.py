@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level
+from broompy.arguments import check_level, check_number
 from broompy.classical import tails
 from broompy.classical.counts import CountsInput, read_counts, simulated_p, whole_counts
 from broompy.classical.grouped import groupable
@@ -62,8 +62,8 @@ def fisher_test(
     0  6.408309  0.485714  0.211733  621.933751
     """
     level = check_level(conf_level)
-    null = tails.check_number("or_", or_, 0, math.inf)
-    effort = tails.check_number("workspace", workspace, 1, math.inf) / 200_000
+    null = math.inf if or_ == math.inf else check_number("or_", or_, 0)
+    effort = math.inf if workspace == math.inf else check_number("workspace", workspace, 1) / 2e5
     counts = read_counts(x, y, data, subset, keep_unused=True)
     table = whole_counts(counts.observed)
     if table.ndim != 2 or min(table.shape) < 2:

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level
+from broompy.arguments import check_level, check_number
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
@@ -64,7 +64,7 @@ def t_test(
     95% confidence interval: -11.28 to -3.21
     """
     level = check_level(conf_level)
-    mu = tails.check_number("mu", mu)
+    mu = check_number("mu", mu)
     samples = read_samples(x, y, data, subset, paired)
     pooled = var_equal and len(samples.values) == 2 and sum(map(len, samples.values)) > 2
     sizes, centres, norms = samples.moments(1 if pooled else 2)

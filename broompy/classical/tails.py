@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,17 +10,6 @@ import scipy
 
 Alternative = Literal["two.sided", "less", "greater"]
 R_TOLERANCE = sys.float_info.epsilon**0.25
-
-
-def check_number(option: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    """Return one number within the bounds. With no bounds it must be finite."""
-    if not isinstance(value, Real):
-        raise TypeError(f"`{option}` must be one number, not {value!r}.")
-    number, bounded = float(value), math.isfinite(low)
-    if not (low <= number <= high if bounded else math.isfinite(number)):
-        wanted = f"between {low:g} and {high:g}" if bounded else "finite"
-        raise ValueError(f"`{option}` must be {wanted}, not {value}.")
-    return number
 
 
 def p_from_tails(lower: Any, upper: Any, alternative: str) -> Any:

@@ -2,7 +2,7 @@
 
 import scipy
 
-from broompy.arguments import check_level
+from broompy.arguments import check_level, check_number
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
 from broompy.classical.result import HypothesisTest
@@ -35,7 +35,7 @@ def var_test(
        estimate   p.value
     0  0.386561  0.066906
     """
-    level, null = check_level(conf_level), tails.check_number("ratio", ratio, 1e-300, 1e300)
+    level, null = check_level(conf_level), check_number("ratio", ratio, 1e-300, 1e300)
     samples = read_samples(x, y, data, subset)
     if len(samples.values) != 2:
         raise ValueError("`var_test` needs two samples: `x` and `y`, or a formula `y ~ group`.")

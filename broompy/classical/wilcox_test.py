@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from broompy.arguments import check_level
+from broompy.arguments import check_level, check_number
 from broompy.classical import exact as exact_distribution
 from broompy.classical import tails
 from broompy.classical.grouped import groupable
@@ -127,12 +127,12 @@ def wilcox_test(
     0       2.1       15.0  0.057143      -0.1        4.3
     """
     level = check_level(conf_level)
-    mu = tails.check_number("mu", mu)
+    mu = check_number("mu", mu)
     if tol_root is not None:
-        tol_root = tails.check_number("tol_root", tol_root, 1e-300, 1e300)
+        tol_root = check_number("tol_root", tol_root, 1e-300, 1e300)
     digits = None
     if digits_rank is not None and digits_rank != math.inf:
-        digits = round(tails.check_number("digits_rank", digits_rank, 1, 22))
+        digits = round(check_number("digits_rank", digits_rank, 1, 22))
     samples = read_samples(x, y, data, subset, paired)
     samples.sizes(1)
     first, *others = map(np.sort, samples.values)

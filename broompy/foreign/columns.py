@@ -12,7 +12,7 @@ from broompy.frames.levels import level_label
 from broompy.frames.typing import Floats
 from broompy.models.coefficients import coefficient_columns
 from broompy.models.responses import PREDICTED, probability_names
-from broompy.numerics.distributions import two_sided_p, wald_limits
+from broompy.numerics.distributions import normal_log_likelihood, two_sided_p, wald_limits
 
 
 def wald_columns(
@@ -45,11 +45,6 @@ def likelihood_columns(log_likelihood: float, parameters: float, nobs: float) ->
         "AIC": 2 * parameters - 2 * log_likelihood,
         "BIC": np.log(nobs) * parameters - 2 * log_likelihood,
     }
-
-
-def normal_log_likelihood(squares: Any, nobs: Any) -> Any:
-    """Return it at its maximum, from the sum of squared residuals."""
-    return -nobs / 2 * (np.log(2 * np.pi * squares / nobs) + 1)
 
 
 def one_test(tests: pd.DataFrame) -> pd.DataFrame:

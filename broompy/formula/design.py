@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -48,16 +48,15 @@ from broompy.frames.typing import Floats, Integers
 from broompy.numerics.tiles import through
 
 
-@dataclass(frozen=True)
-class Design:
-    """The columns of one model, or of one model per group.
+@dataclass(frozen=True, kw_only=True)
+class Design(Recipe):
+    """A recipe with what it learned: the columns of one model, or of one model per group.
 
     Groups share the number of columns, but each has its own levels and learned `facts`.
     `levels` has the levels in use for each factor, the response included. A response of
     several columns has their names in `response_columns`.
     """
 
-    recipe: Recipe
     facts: Facts
     levels: dict[str, LevelTable]
     parts: tuple[Parts, ...]
@@ -66,11 +65,11 @@ class Design:
 
     @property
     def has_intercept(self) -> bool:
-        return self.recipe.terms.has_intercept
+        return self.terms.has_intercept
 
     @property
     def term_labels(self) -> list[str]:
-        return [term.label for term in self.recipe.terms.terms]
+        return [term.label for term in self.terms.terms]
 
     @cached_property
     def term_widths(self) -> list[int]:
@@ -100,16 +99,14 @@ class Design:
         return variables, self._describe(levels)
 
     def _describe(self, spell: Callable[[Pieces], str | None]) -> Descriptions:
-        factors = {
-            name: self.levels[name] for name in self.recipe.predictors if name in self.levels
-        }
+        factors = {name: self.levels[name] for name in self.predictors if name in self.levels}
         return describe_columns(self.parts, self.has_intercept, factors, self.group_count, spell)
 
     def take(self, group: int) -> "Design":
         """Return one group's design, without the columns that it lacks."""
         facts = {key: fact.take(group) for key, fact in self.facts.items()}
         levels = {name: table.take(group) for name, table in self.levels.items()}
-        response = self.recipe.response.label
+        response = self.response.label
         if response in levels and len(levels[response].levels) == 1:
             # Only the other groups' levels say which outcome this group's lone one is.
             overall = self.levels[response].levels
@@ -196,7 +193,14 @@ def make_design(frame: ModelFrame, levels: dict[str, LevelTable]) -> Design:
             codings[name] = NumericCoding(value.suffixes if isinstance(value, Matrix) else ("",))
     response, parts = frame.values.get(recipe.response.label), _parts(recipe.terms, codings)
     columns = response.suffixes if isinstance(response, Matrix) else ()
-    design = Design(recipe, scope.learned, levels, parts, scope.group_count, columns)
+    design = Design(
+        **{field.name: getattr(recipe, field.name) for field in fields(Recipe)},
+        facts=scope.learned,
+        levels=levels,
+        parts=parts,
+        group_count=scope.group_count,
+        response_columns=columns,
+    )
     _check_width(design)
     return design
 
@@ -265,7 +269,7 @@ class DesignMatrix:
 
     @classmethod
     def of(cls, design: Design, frame: ModelFrame) -> "DesignMatrix":
-        arrays = {name: encode(design, frame, name) for name in design.recipe.predictors}
+        arrays = {name: encode(design, frame, name) for name in design.predictors}
         return cls(design, arrays, frame.scope.groups)
 
     @property
@@ -332,7 +336,7 @@ class DesignMatrix:
 
 def encode(design: Design, frame: ModelFrame, name: str) -> Any:
     """Return a variable as the design knows it, refusing other types and unseen levels."""
-    value, variable = frame.values[name], design.recipe.variables[name]
+    value, variable = frame.values[name], design.variables[name]
     if name not in design.levels:
         if isinstance(value, Labels) and value.codes.max(initial=-1) < 0:
             return np.full(len(value), np.nan)

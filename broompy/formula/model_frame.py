@@ -60,14 +60,14 @@ class Recipe:
 
     `variables` maps each name in the model frame to its expression: the formula's variables
     under their labels, any `extras` that a model needs beside its terms, and then the `weights`,
-    `offset` and `subset` arguments. `columns` are those of the data that any of them reads, and
+    `offset` and `subset` arguments. `data_columns` are those that any of them reads, and
     `supplied` those of them that the call gave as values. A subset given as `positions` also has
     an order. For a model that `classifies`, even a numeric response has levels.
     """
 
     terms: Terms
     variables: dict[str, Variable]
-    columns: tuple[str, ...]
+    data_columns: tuple[str, ...]
     supplied: tuple[str, ...] = ()
     env: dict[str, Any] = field(default_factory=dict)
     contrasts: dict[str, Scheme] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class Recipe:
 
     def columns_of(self, names: Iterable[str]) -> list[str]:
         read = {name for label in names for name in names_in(self.variables[label].node)}
-        return [name for name in self.columns if name in read]
+        return [name for name in self.data_columns if name in read]
 
 
 def make_recipe(
@@ -293,7 +293,9 @@ def scope_for(
     """Rows outside every group are set aside before anything is evaluated."""
     if codes is not None and codes.min(initial=0) < 0:
         rows = np.flatnonzero(codes >= 0)
-        columns = {name: frame[name].array.take(rows) for name in recipe.columns if name in frame}
+        columns = {
+            name: frame[name].array.take(rows) for name in recipe.data_columns if name in frame
+        }
         frame, codes = table(columns, frame.index.take(rows)), codes[rows]
     return Scope(frame, recipe.env, facts, codes, group_count, is_partition)
 

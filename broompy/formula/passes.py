@@ -59,7 +59,10 @@ class DesignLearner:
     def __init__(self, recipe: Recipe, partitions: Partitions) -> None:
         self.keys = partitions.groups() if partitions.keys else None
         self._partitions, self._known = partitions, _Known(recipe, self.keys)
-        self._template, self._all = partitions.typed_template(recipe.columns), [*recipe.variables]
+        self._template, self._all = (
+            partitions.typed_template(recipe.data_columns),
+            [*recipe.variables],
+        )
         while waiting := self._waiting(levels=False):
             self._known.facts.update(self._learn(waiting, levels=False))
         self._factors = self._waiting(levels=True)

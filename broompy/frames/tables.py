@@ -51,7 +51,12 @@ def as_frame(
     # With a name missing every column is kept, so that the error can suggest the nearest.
     if only is not None and set(only) <= set(table.column_names):
         table = table.select([i for i, name in enumerate(table.column_names) if name in only])
-    return from_arrow(table)
+    frame = from_arrow(table)
+    # Polars exports a column of Python objects as their addresses.
+    for name, values in zip(table.column_names, table.schema.types, strict=True):
+        if values == pa.binary(8) and str(getattr(data[name], "dtype", "")) == "Object":
+            frame[name] = pd.Series(data[name].to_list(), frame.index, dtype=object)
+    return frame
 
 
 def _typed_rows(data: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def add1(
     2    qsec  1.0   82.9  195.5  63.9
     """
     own, batch = as_fit(fit, "add1"), batch_of(fit, "add1")
-    present = term_keys(batch.design.recipe.terms)
+    present = term_keys(batch.design.terms)
     if isinstance(scope, str | Fitted):
         offered = addable(present, scope_terms(own, scope))
     else:
@@ -59,7 +59,7 @@ def add1(
         warn(
             f"The further terms leave {whole.sample.sizes.sum():,} of the fit's "
             f"{batch.sample.sizes.sum():,} rows, and as in R every model uses just those. Values "
-            f"are missing for {whole.sample.dropped.by_variable(whole.design.recipe)}.",
+            f"are missing for {whole.sample.dropped.by_variable(whole.design)}.",
             DataWarning,
         )
         kept = whole.sample.in_memory("Comparing models on fewer rows").kept
@@ -74,7 +74,7 @@ def add1(
 def scope_terms(fit: Fitted[Any], scope: Any) -> TermKeys:
     """Read a formula, in which a dot stands for the fit's terms, or take another fit's terms."""
     if isinstance(scope, Fitted):
-        return term_keys(scope._model.design.recipe.terms)
+        return term_keys(scope._model.design.terms)
     if not isinstance(scope, str):
         raise TypeError(f'`scope` must be a formula such as "~ . + x" or a fit, not {scope!r}.')
     return term_keys(read_terms(fit._updated_formula(scope if "~" in scope else f"~ {scope}"), ()))
@@ -98,13 +98,13 @@ def with_terms(fit: Fitted[Any], terms: TermKeys) -> Batch:
 
 def among(whole: Batch, models: list[set[frozenset[str]]]) -> tuple[Floats, Integers]:
     """Return the deviance and rank of models made from the terms of `whole`."""
-    keys = term_keys(whole.design.recipe.terms)
+    keys = term_keys(whole.design.terms)
     return without(whole, np.array([[False, *(key not in own for key in keys)] for own in models]))
 
 
 def gains(batch: Batch, whole: Batch, offered: TermKeys) -> tuple[Floats, Integers]:
     """Return the changes in deviance and in residual degrees of freedom, which aren't positive."""
-    present = set(term_keys(batch.design.recipe.terms))
+    present = set(term_keys(batch.design.terms))
     if isinstance(batch, GeneralizedBatch) and batch.theta:  # As in R, every model has this theta.
         estimate = fit_irls(whole.sample.rows, batch.family, batch.control)
         whole = batch.of(whole.sample, batch.family, batch.control, estimate, batch.theta)

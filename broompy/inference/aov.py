@@ -175,7 +175,7 @@ def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) ->
     response, right = fixed.split("~", 1)
     sample: Any = make_sample(fixed, data, numeric_response, extras=[error], **options)
     # Subjects' labels may well look like numbers.
-    named = sample.design.recipe.columns_of(sample.design.recipe.extras)
+    named = sample.design.columns_of(sample.design.extras)
     texts = [name for name in named if name in data and kind_of(data[name]) == "text"]
     strata: Any = make_sample(
         f"{response} ~ {error} + {int(sample.design.has_intercept)}",
@@ -185,9 +185,7 @@ def _in_strata(formula: str, fixed: str, error: str, data: Any, options: Any) ->
         **options | {"contrasts": None},
     )
     sample.report()
-    if numeric := [
-        name for name in strata.design.recipe.predictors if name not in strata.design.levels
-    ]:
+    if numeric := [name for name in strata.design.predictors if name not in strata.design.levels]:
         warn(
             f"{listing(numeric)} is numeric, so as in R its stratum is a trend with one degree of "
             f"freedom. If it names subjects or blocks, write `factor({numeric[0]})`.",

@@ -84,7 +84,7 @@ class AverageSlopes(Result):
 
     def _display(self) -> Display:
         model = self._estimates.model
-        response = model.design.recipe.response.label
+        response = model.design.response.label
         mean = "each class's chance" if model.outcomes else describe_success(model.design)
         notes = [
             f"Changes in {mean or f'the mean of `{response}`'}, averaged over the rows used. "
@@ -145,8 +145,8 @@ def avg_slopes(
     if isinstance(fit, Collection):
         return for_each_fit(Looped, fit, avg_slopes, variables=variables, by=by, **covariance)
     model = model_of(fit, "avg_slopes").with_covariance(**covariance)
-    recipe = model.design.recipe
-    known = [*model.inputs, *recipe.columns_of(set(recipe.offsets) - {OFFSET})]
+    design = model.design
+    known = [*model.inputs, *design.columns_of(set(design.offsets) - {OFFSET})]
     spreads, by = spreads_of(model), _listed(by)
     names = _listed(variables or [name for name in known if not is_packed(spreads[name].first)])
     check_variables("variables", names, known)
@@ -169,9 +169,9 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
 
 def _refuse_steps(model: Model, spreads: dict[str, Spread]) -> None:
     """A number that is cut into classes has a slope of zero but at the cuts, where it has none."""
-    recipe, levels = model.design.recipe, model.design.levels
-    for label in (label for label in recipe.predictors if label in levels):
-        for name in spreads.keys() & recipe.columns_of([label]):
+    design, levels = model.design, model.design.levels
+    for label in (label for label in design.predictors if label in levels):
+        for name in spreads.keys() & design.columns_of([label]):
             spread = spreads[name]
             is_finer = len(spread.levels or ()) > len(levels[label].levels)
             if not _has_levels(spread) or (is_finer and kind_of(spread.first) == "number"):
@@ -238,7 +238,7 @@ def _summed(
 
     blocks = range(0, max(len(rows), 1), step)
     # The caller's own functions are not assumed to be safe in threads.
-    sums = (map if model.design.recipe.env else in_threads)(on_block, blocks)
+    sums = (map if model.design.env else in_threads)(on_block, blocks)
     return Clusters(groups.keys, functools.reduce(np.add, sums))
 
 

@@ -90,7 +90,7 @@ def _on_other_terms(fit: object, batch: LinearBatch, formula: str) -> Rows:
     if other.sample.sizes[0] < batch.sample.sizes[0]:
         raise ValueError(
             "`varformula` has missing values on the fit's rows: "
-            f"{other.sample.dropped.by_variable(other.design.recipe)}. Fit without those rows."
+            f"{other.sample.dropped.by_variable(other.design)}. Fit without those rows."
         )
     residuals = np.zeros(len(binding.frame))
     residuals[slice(None) if binding.kept is None else binding.kept] = own.resid  # type: ignore[attr-defined]

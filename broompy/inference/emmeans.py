@@ -181,9 +181,9 @@ def _on_grid(
 ) -> MarginalMeans:
     if not isinstance(at, Mapping | None):
         raise TypeError(f'`at` must be a dict such as `{{"x": [1, 2]}}`, not {type(at).__name__}.')
-    spreads, recipe, at = spreads_of(model), model.design.recipe, at or {}
+    spreads, design, at = spreads_of(model), model.design, at or {}
     grid, robust = reference_grid(spreads, at), model.with_covariance(**covariance)
-    outcomes = {recipe.response.column_name: pd.Series(model.outcomes)} if model.outcomes else {}
+    outcomes = {design.response.column_name: pd.Series(model.outcomes)} if model.outcomes else {}
     named, by = _read_specs(specs, by, [n for n in (*grid.axes, *outcomes) if n != OFFSET])
     for response in outcomes.keys() - {*named, *by}:
         raise ValueError(
@@ -205,9 +205,9 @@ def _on_grid(
     order = np.argsort(result.places(shown, places))
     found = Combinations.of(robust, sums.reshape(-1, width)[order])
     over = {name: values for name, values in grid.axes.items() if name not in kept}
-    if slope_of and recipe.offsets:
+    if slope_of and design.offsets:
         found = _with_offset(found, 0)
-    elif recipe.offsets == [OFFSET] and at.keys() <= model.inputs.keys():
+    elif design.offsets == [OFFSET] and at.keys() <= model.inputs.keys():
         found = _with_offset(found, offset := _mean_offset(model))
         over = {n: v for n, v in over.items() if n in model.inputs}
         over["offset"] = pd.Series([offset])
@@ -251,11 +251,11 @@ def _means(model: Model, cells: pd.DataFrame) -> Floats:
 def _trend(
     model: Model, var: str, spreads: Mapping[str, Spread]
 ) -> Callable[[pd.DataFrame], Floats]:
-    recipe = model.design.recipe
+    design = model.design
     functions = {
         label: read[0]
-        for label in recipe.predictors
-        if len(read := recipe.columns_of([label])) == 1 and label not in model.design.levels
+        for label in design.predictors
+        if len(read := design.columns_of([label])) == 1 and label not in model.design.levels
     }
     check_variables("var", [var], list(model.inputs | functions))
     name = var if var in model.inputs else functions[var]
@@ -340,15 +340,15 @@ def _grid_notes(
     weights: str | None,
 ) -> tuple[str, ...]:
     notes = [f"`{name}` is nested in {listing(outers)}." for name, outers in nests.items()]
-    recipe = model.design.recipe
+    design = model.design
     if averaged := [name for name, values in over.items() if len(values) > 1]:
         notes.append(
             f"Averaged over {listing(averaged, most=10)}, with {weights or 'equal'} weights."
         )
     if held := [_held(name, values) for name, values in over.items() if len(values) == 1]:
         notes.append(f"Held at {listing(held, most=10, form='{}')}.")
-    for term in recipe.terms.terms:
-        read = set(recipe.columns_of(recipe.terms.variables[i].label for i in term.variables))
+    for term in design.terms.terms:
+        read = set(design.columns_of(design.terms.variables[i].label for i in term.variables))
         if len(term.variables) > 1 and read & set(named) and read & (set(averaged) - set(nests)):
             notes.append(f"The model has `{term.label}`, so these averages may hide differences.")
             break
@@ -365,7 +365,7 @@ def _held(name: str, value: pd.Series) -> str:
 
 
 def _scale_note(model: Model) -> tuple[str, ...]:
-    response = model.design.recipe.response
+    response = model.design.response
     if model.link.name != "identity":
         return (f"On the {model.link.name} scale, not the response's.",)
     return () if isinstance(response.node, Name) else (f"On the scale of `{response.label}`.",)

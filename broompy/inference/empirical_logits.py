@@ -60,9 +60,9 @@ def empirical_logits(
     read = functools.partial(family_response, read_family("quasibinomial", None))
     sample = make_sample(formula, data, read, weights=weights)
     sample.report()
-    binding, recipe = sample.in_memory("`empirical_logits`"), sample.design.recipe
+    binding, design = sample.in_memory("`empirical_logits`"), sample.design
     values = binding.model_frame.values
-    if not recipe.predictors or any(isinstance(values[n], Matrix) for n in recipe.predictors):
+    if not design.predictors or any(isinstance(values[n], Matrix) for n in design.predictors):
         raise FormulaError("The formula needs a predictor of one column to bin, as in `y ~ x`.")
     shares, trials = binding.vector("y"), binding.vector("weights")
     trials = np.ones(len(shares)) if trials is None else trials
@@ -73,7 +73,7 @@ def empirical_logits(
             "trials as `weights=`."
         )
     shown, used = binding.model_columns(), np.flatnonzero(trials > 0)
-    names = [recipe.variables[name].column_name for name in recipe.predictors]
+    names = [design.variables[name].column_name for name in design.predictors]
     x, *others = (pd.Series(shown[name], name=name).take(used) for name in names)
     if sample.keys is not None:
         owners = at_rows(binding.codes, binding.kept)[used]

@@ -117,7 +117,7 @@ def check_comparable(first: Model, other: Model, position: int) -> None:
             f"{both} use different rows ({counts}). Missing values are the usual cause: fit both "
             "to `data.dropna(subset=[...])`, listing the variables of the larger model."
         )
-    responses = [batch.design.recipe.response.label for batch in (first, other)]
+    responses = [batch.design.response.label for batch in (first, other)]
     shares = range(len(first.design.response_columns))
     vectors = ["y", *map(share_name, shares)]
     if not all(_agree(first, other, name, responses[0] == responses[1]) for name in vectors):
@@ -125,7 +125,7 @@ def check_comparable(first: Model, other: Model, position: int) -> None:
             f"{both} have different responses: the values of `{responses[0]}` in one are not those "
             f"of `{responses[1]}` in the other. Fit both to one response, on the same rows."
         )
-    weights = [batch.design.recipe.variables.get(WEIGHTS) for batch in (first, other)]
+    weights = [batch.design.variables.get(WEIGHTS) for batch in (first, other)]
     if not _agree(first, other, "weights", len({w and w.label for w in weights}) == 1):
         raise ValueError(f"{both} have different weights. Give both the same `weights`.")
 

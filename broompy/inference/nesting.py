@@ -36,9 +36,9 @@ def find_nests(grid: Grid, counts: Floats, design: Design) -> Nests:
 
 def _stated_nests(design: Design, names: list[str]) -> Nests:
     """A variable with no term of its own is nested in those that get a column for every level."""
-    recipe, columns = design.recipe, {}
-    for position, variable in enumerate(recipe.terms.variables):
-        read = recipe.columns_of([variable.label])
+    columns = {}
+    for position, variable in enumerate(design.terms.variables):
+        read = design.columns_of([variable.label])
         is_itself = isinstance(variable.node, Name) or variable.label in design.levels
         if is_itself and len(read) == 1 and read[0] in names:
             columns[position] = read[0]
@@ -48,9 +48,9 @@ def _stated_nests(design: Design, names: list[str]) -> Nests:
             for i, flag in zip(t.variables, t.contrasted, strict=True)
             if i in columns
         }
-        for t in recipe.terms.terms
+        for t in design.terms.terms
     ]
-    alone = {columns.get(t.variables[0]) for t in recipe.terms.terms if len(t.variables) == 1}
+    alone = {columns.get(t.variables[0]) for t in design.terms.terms if len(t.variables) == 1}
     nests = {}
     for name in (name for name in names if name not in alone):
         own = [term for term in terms if term.get(name)] or [term for term in terms if name in term]

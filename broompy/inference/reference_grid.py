@@ -93,8 +93,8 @@ def _levels_in(values: pd.Series) -> Levels:
 
 def spreads_of(model: Model) -> dict[str, Spread]:
     """Describe every column that a prediction reads, in one pass."""
-    recipe = model.design.recipe
-    inputs = dict.fromkeys(recipe.columns_of(recipe.offsets), False) | model.inputs
+    design = model.design
+    inputs = dict.fromkeys(design.columns_of(design.offsets), False) | model.inputs
     inputs = {name: inputs[name] for name in dict.fromkeys([*model.inputs, *inputs])}
 
     def describe(binding: Binding) -> dict[str, Spread]:

@@ -98,7 +98,7 @@ def step(
     check_count("steps", steps, least=0)
     start, batch = as_fit(fit, "step"), batch_of(fit, "step")
     direction = direction or ("backward" if scope is None else "both")
-    present = term_keys(batch.design.recipe.terms)
+    present = term_keys(batch.design.terms)
     lower, upper = _read_scope(start, scope, present, direction)
     further = {} if upper is None else {k: v for k, v in upper.items() if k not in present}
     whole = with_terms(start, further) if further else batch
@@ -163,7 +163,7 @@ def _check_rows(start: Batch, other: Batch) -> None:
         raise ValueError(
             f"The models would use different rows ({start.sample.sizes[0]:,} and "
             f"{other.sample.sizes[0]:,}), so their AICs can't be compared. Values are missing for "
-            f"{fewer.sample.dropped.by_variable(fewer.design.recipe)}. Start from a fit to "
+            f"{fewer.sample.dropped.by_variable(fewer.design)}. Start from a fit to "
             "`data.dropna(subset=[...])`, listing every variable of the search."
         )
 
@@ -173,7 +173,7 @@ def _is_coded_alike(terms: Terms, whole: Batch) -> bool:
     factors = whole.design.levels
     return all(
         (own.has_intercept and contrasted) or own.variables[position].label not in factors
-        for own in (terms, whole.design.recipe.terms)
+        for own in (terms, whole.design.terms)
         for term in own.terms
         for position, contrasted in zip(term.variables, term.contrasted, strict=True)
     )
@@ -196,9 +196,7 @@ def _by_refitting(
         fit = start.update(formula)
         batch = batch_of(fit, "step")
         _check_rows(batch_of(start, "step"), batch)
-        positions = [
-            i for i, key in enumerate(term_keys(batch.design.recipe.terms), 1) if key in drops
-        ]
+        positions = [i for i, key in enumerate(term_keys(batch.design.terms), 1) if key in drops]
         parts = [losses(batch, np.array(positions, int))]
         parts += [gains(batch, with_terms(fit, adds), adds)] if adds else []
     rise, df = (np.hstack(values) for values in zip(*parts, strict=True))

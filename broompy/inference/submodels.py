@@ -43,7 +43,7 @@ def membership(batch: Model) -> Booleans:
 
 def find_terms(batch: Model, named: Any, option: str) -> Integers:
     """Number terms from 1, given their labels or a formula. `a:b` is the same as `b:a`."""
-    labels, own = batch.design.term_labels, batch.design.recipe.terms
+    labels, own = batch.design.term_labels, batch.design.terms
     texts = list(named) if isinstance(named, Iterable) and not isinstance(named, str) else [named]
     if not all(isinstance(text, str) for text in texts):
         raise TypeError(f"`{option}` must be the label of a term or a list of them, not {named!r}.")
@@ -74,7 +74,7 @@ def containing(batch: Model) -> Booleans:
 
     No term counts as containing the intercept.
     """
-    terms = batch.design.recipe.terms
+    terms = batch.design.terms
     uses = np.zeros((len(terms.terms) + 1, len(terms.variables)))
     for row, term in zip(uses[1:], terms.terms, strict=True):
         row[list(term.variables)] = 1

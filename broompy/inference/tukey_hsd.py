@@ -90,7 +90,7 @@ def _factor_terms(batch: Batch, which: Any) -> dict[int, dict[str, int]]:
             f"`tukey_hsd` compares the levels of factors, and there are none to compare in "
             f"{listing(numeric or [batch.formula])}. For numeric codes, write `factor(x)`."
         )
-    if covariates := [name for name in design.recipe.predictors if name not in design.levels]:
+    if covariates := [name for name in design.predictors if name not in design.levels]:
         warn(
             f"As in R, the means are not compared at equal values of {listing(covariates)}, so "
             "they are not adjusted differences. The coefficients from `tidy(fit)` are.",

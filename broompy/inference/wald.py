@@ -140,7 +140,7 @@ def _added_coefficients(small: Model, large: Model) -> Booleans:
         ours, theirs = keys(small, item), keys(large, item)
         used = zip(small.names[item], ours, ~np.isnan(small.estimates[item]), strict=True)
         lacking = [name for name, key, is_known in used if is_known and key not in theirs]
-        if lacking or small.design.recipe.offsets != large.design.recipe.offsets:
+        if lacking or small.design.offsets != large.design.offsets:
             raise ValueError(
                 "A Wald test needs one model to have every coefficient and offset of the other, "
                 f"and `{large.formula}` lacks {listing(lacking) or 'the same offset'}. State the "

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from broompy.arguments import listing
+from broompy.arguments import check_number, listing
 from broompy.frames.typing import Floats
 from broompy.metrics.engine.arithmetic import (
     ALWAYS_TRUE,
@@ -15,7 +15,6 @@ from broompy.metrics.engine.arithmetic import (
     ByClass,
     Task,
     average_classes,
-    check_number,
     of_event,
 )
 from broompy.metrics.engine.class_labels import check_table_size
@@ -67,7 +66,7 @@ class Outcomes(NamedTuple):
         """Return `given`, which may have a value per class, or else the share that are events."""
         if given is None:
             return (self.tp + self.fn) / sum(self)
-        shares = np.array([check_number("prevalence", p, high=1) for p in np.ravel(given).tolist()])
+        shares = np.array([check_number("prevalence", p, 0, 1) for p in np.ravel(given).tolist()])
         if len(shares) not in (1, self.tp.shape[1]):
             raise ValueError("`prevalence` must be one number, or for an average one per class.")
         return shares
@@ -277,7 +276,7 @@ def f_meas(task: Task, *, estimator: ClassEstimator | None = None, beta: float =
     """
 
     def formula(counts: Outcomes) -> Floats:
-        share = 1 / (1 + check_number("beta", beta) ** 2)
+        share = 1 / (1 + check_number("beta", beta, 0) ** 2)
         tp, fp, fn, _ = counts
         score = tp / (tp + share * fp + (1 - share) * fn)
         return np.where((tp + fp > 0) & (tp + fn > 0), score, np.nan)

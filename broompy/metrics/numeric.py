@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import scipy
 
+from broompy.arguments import check_number
 from broompy.conditions import DataWarning, warn
 from broompy.frames.typing import Floats
 from broompy.metrics.engine.accumulation import in_blocks
-from broompy.metrics.engine.arithmetic import Arithmetic, check_number, mean_of
+from broompy.metrics.engine.arithmetic import Arithmetic, mean_of
 from broompy.metrics.engine.mergeable import (
     MOMENTS,
     TRUTH_BOUNDS,
@@ -228,7 +229,7 @@ def mase(*, m: int = 1, mae_train: float | None = None) -> Arithmetic:
     if check_number("m", m, low=1) % 1:
         raise ValueError(f"`m` must be a whole number of rows, not {m!r}.")
     if mae_train is not None:
-        scale = check_number("mae_train", mae_train)
+        scale = check_number("mae_train", mae_train, 0)
         return mean_of(_ABSOLUTE_ERROR, lambda error: error / scale)
     naive = Statistic(_naive_error, settings=(int(m),))
     return Arithmetic([_ABSOLUTE_ERROR, WEIGHT, naive], lambda error, n, naive: error / n / naive)
@@ -303,7 +304,7 @@ def huber_loss(*, delta: float = 1) -> Arithmetic:
           .metric .estimator  .estimate
     0  huber_loss   standard   0.666667
     """
-    delta = check_number("delta", delta)
+    delta = check_number("delta", delta, 0)
 
     def total(rows: ScoredRows) -> Floats:
         error = np.abs(rows.error)
@@ -324,7 +325,7 @@ def huber_loss_pseudo(*, delta: float = 1) -> Arithmetic:
                  .metric .estimator  .estimate
     0  huber_loss_pseudo   standard   0.550094
     """
-    delta = check_number("delta", delta)
+    delta = check_number("delta", delta, 0)
 
     def total(rows: ScoredRows) -> Floats:
         error = np.abs(rows.error)

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, Unpack
 import numpy as np
 import pandas as pd
 
-from broompy.arguments import check_level
-from broompy.conditions import BroompyWarning, GroupFitWarning, warn
+from broompy.arguments import check_level, listing
+from broompy.conditions import AliasedTermWarning, BroompyWarning, GroupFitWarning, warn
 from broompy.formula.design import Design
 from broompy.frames.groups import name_groups
 from broompy.frames.typing import Booleans, Floats, Integers
@@ -65,6 +65,29 @@ class Trouble(NamedTuple):
     reason: str
     advice: Callable[[], str]
     category: type[BroompyWarning] | None
+
+
+def aliasing(names: Any, aliased: Booleans) -> Trouble:
+    """Name the coefficients that are `aliased`, shaped (problems, coefficients)."""
+    return Trouble(
+        np.any(aliased, axis=1),
+        "coefficients that can't be estimated",
+        lambda: (
+            "These coefficients are NaN, because their columns are combinations of earlier "
+            f"ones: {listing(dict.fromkeys(names[aliased]), most=10)}."
+        ),
+        AliasedTermWarning,
+    )
+
+
+def warn_of_arbitrary(rows: Booleans) -> None:
+    """Warn of new `rows` whose predictions move with an aliased coefficient."""
+    if count := rows.sum():
+        warn(
+            f"The predictions for {count:,} of the new rows depend on coefficients that could "
+            "not be estimated. As in R, those are taken as zero.",
+            AliasedTermWarning,
+        )
 
 
 class Linearised(NamedTuple):
@@ -166,12 +189,12 @@ class Model(ABC):
     @property
     def inputs(self) -> dict[str, bool]:
         """The data's columns that the terms read, and for each whether they read it as levels."""
-        recipe, levels = self.design.recipe, self.design.levels
+        design, levels = self.design, self.design.levels
         factors = [
-            n for n in recipe.predictors if n in levels and levels[n].levels != (False, True)
+            n for n in design.predictors if n in levels and levels[n].levels != (False, True)
         ]
-        as_levels = recipe.columns_of(factors)
-        return {name: name in as_levels for name in recipe.columns_of(recipe.predictors)}
+        as_levels = design.columns_of(factors)
+        return {name: name in as_levels for name in design.columns_of(design.predictors)}
 
     def arbitrary_directions(self) -> Floats | None:
         """Return, as columns, the combinations of the design's columns that the data says nothing
@@ -215,7 +238,7 @@ class Model(ABC):
 
     @property
     def formula(self) -> str:
-        return self.design.recipe.terms.formula
+        return self.design.terms.formula
 
     @property
     def names(self) -> Any:

@@ -9,11 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from broompy.arguments import listing
-from broompy.conditions import AliasedTermWarning, PerfectFitWarning, quietly, warn
+from broompy.conditions import PerfectFitWarning, quietly
 from broompy.formula.syntax import Name
 from broompy.frames.typing import Booleans, Floats, Integers
-from broompy.models.base import Model, Predict, Request, Trouble
+from broompy.models.base import Model, Predict, Request, Trouble, aliasing, warn_of_arbitrary
 from broompy.models.binding import Binding
 from broompy.models.covariance import Covariance
 from broompy.models.sample import Sample
@@ -154,17 +153,8 @@ class Batch(Model):
     def troubles(self) -> Iterator[Trouble]:
         empty = "No complete rows with a positive weight are left. Check for missing values."
         yield Trouble(self.nobs == 0, "no usable rows", lambda: empty, None)
-        aliased: Any = self.aliased if not self.solution.kept.all() else None
-        if aliased is not None:
-            yield Trouble(
-                aliased.any(axis=1),
-                "coefficients that can't be estimated",
-                lambda: (
-                    f"These coefficients are NaN, because their columns are combinations of "
-                    f"earlier ones: {listing(dict.fromkeys(self.names[aliased]), most=10)}."
-                ),
-                AliasedTermWarning,
-            )
+        if not self.solution.kept.all():
+            yield aliasing(self.names, self.aliased)
 
     def arbitrary_directions(self) -> Floats | None:
         return aliases(self.r, self.solution) if self.aliased.any() else None
@@ -192,12 +182,8 @@ class Batch(Model):
 
         def predict(binding: Binding) -> dict[str, Any]:
             columns = binding.tiles.collect(work)
-            if directions is not None and (count := columns.pop("arbitrary").sum()):
-                warn(
-                    f"The predictions for {count:,} of the new rows depend on coefficients that "
-                    "could not be estimated. As in R, those are taken as zero.",
-                    AliasedTermWarning,
-                )
+            if directions is not None:
+                warn_of_arbitrary(columns.pop("arbitrary"))
             return columns
 
         return predict
@@ -216,17 +202,17 @@ class MeanBatch(Batch):
 
     @property
     def plain_columns(self) -> dict[str, int]:
-        recipe, terms = self.design.recipe, self.design.recipe.terms
+        design, terms = self.design, self.design.terms
         uses = [[terms.variables[i].label for i in term.variables] for term in terms.terms]
         readers = Counter(
-            name for own in [*uses, recipe.offsets] for name in recipe.columns_of(own)
+            name for own in [*uses, design.offsets] for name in design.columns_of(own)
         )
         alone = {term: own[0] for term, own in enumerate(uses, 1) if len(own) == 1}
         return {
             read[0]: int(np.argmax(self.assign == term))
             for term, label in alone.items()
-            if isinstance(recipe.variables[label].node, Name) or label in self.design.levels
-            if len(read := recipe.columns_of([label])) == 1 and readers[read[0]] == 1
+            if isinstance(design.variables[label].node, Name) or label in self.design.levels
+            if len(read := design.columns_of([label])) == 1 and readers[read[0]] == 1
         }
 
     def scores(self, power: float) -> Scores:

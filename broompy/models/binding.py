@@ -112,11 +112,10 @@ def bind_training(
     is_partition: bool = False,
 ) -> Binding:
     """Bind rows with everything that fitting needs."""
-    recipe = design.recipe
     if evaluated is None:
-        scope = scope_for(recipe, frame, codes, design.group_count, design.facts, is_partition)
-        evaluated = evaluate_frame(recipe, scope, recipe.variables)
-    weights = _checked_weights(evaluated) if WEIGHTS in recipe.variables else None
+        scope = scope_for(design, frame, codes, design.group_count, design.facts, is_partition)
+        evaluated = evaluate_frame(design, scope, design.variables)
+    weights = _checked_weights(evaluated) if WEIGHTS in design.variables else None
     with collected_warnings() as doubts:
         vectors = read_response(design, evaluated, weights)
     return Binding(frame, codes, evaluated, _tiles(design, evaluated, vectors), doubts=doubts)
@@ -132,31 +131,30 @@ def bind_new(
     is_partition: bool = False,
 ) -> Binding:
     """Bind rows to predict. A numeric response comes along if all its columns are there."""
-    recipe = design.recipe
-    needed = [*recipe.predictors, *recipe.offsets]
-    for name in recipe.columns_of(needed):
+    needed = [*design.predictors, *design.offsets]
+    for name in design.columns_of(needed):
         if name not in frame.columns:
-            raise ValueError(_lacking(name, frame, recipe))
+            raise ValueError(_lacking(name, frame, design))
     codes = None if keys is None else find_groups(keys, frame)
     if keys is not None and codes is not None and new_levels == "error":
         refuse_unknown_groups(keys, frame.iloc[np.flatnonzero(codes < 0)])
-    scope = scope_for(recipe, frame, codes, design.group_count, design.facts, is_partition)
+    scope = scope_for(design, frame, codes, design.group_count, design.facts, is_partition)
     scope.allows_unseen = new_levels == "nan"
-    evaluated, y = evaluate_frame(recipe, scope, needed), None
+    evaluated, y = evaluate_frame(design, scope, needed), None
     if new_levels == "nan":
         for name in design.levels.keys() & needed:
             labels = to_labels(evaluated.values[name])  # type: ignore[arg-type]
             evaluated = evaluated.only(design.levels[name].ranks(labels, scope.groups) >= 0)
-    label = recipe.response.label
-    if with_response and set(recipe.columns_of([label])) <= set(frame.columns):
-        response = evaluate_frame(recipe, scope, [label], finite=False).values[label]
+    label = design.response.label
+    if with_response and set(design.columns_of([label])) <= set(frame.columns):
+        response = evaluate_frame(design, scope, [label], finite=False).values[label]
         y = response.values if isinstance(response, Numbers) else None
     vectors = {"y": np.zeros(len(scope.frame)) if y is None else y}
     return Binding(frame, codes, evaluated, _tiles(design, evaluated, vectors), y is not None)
 
 
 def _tiles(design: Design, evaluated: ModelFrame, vectors: dict[str, Any]) -> Tiles:
-    offsets = [evaluated.numbers(name) for name in design.recipe.offsets]
+    offsets = [evaluated.numbers(name) for name in design.offsets]
     offset = sum(offsets[1:], offsets[0]) if offsets else None
     scope = evaluated.scope
     layout = Layout.of(len(evaluated), evaluated.kept, scope.groups, scope.group_count)

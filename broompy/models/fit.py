@@ -252,6 +252,6 @@ def notes_on_data(model: Model) -> list[str]:
         )
     used = f"{plural(int(model.nobs.sum()), 'row')} used"
     if dropped.count:
-        where = dropped.by_variable(model.design.recipe)
+        where = dropped.by_variable(model.design)
         used += f", {dropped.count:,} dropped for missing values" + (where and f": {where}")
     return [*notes, f"{used}."]

@@ -150,7 +150,7 @@ class GeneralizedBatch(MeanBatch):
     def null_deviance(self) -> Floats:
         """The deviance with only the intercept and the offset, where the model has them."""
         has_intercept, family = self.design.has_intercept, self.family
-        if has_intercept and self.design.recipe.offsets:
+        if has_intercept and self.design.offsets:
             free = np.broadcast_to(self.design.assign == 0, self.solution.kept.shape)
             return np.where(self.unfitted, np.nan, self.submodels(np.arange(len(free)), free)[0])
         mean, zeros = self._totals[0], np.zeros_like(self.estimate.coefficients)

@@ -35,7 +35,12 @@ from broompy.models.responses import column_response, success_labels
 from broompy.models.sample import Sample
 from broompy.models.streaming import WrongGuess
 from broompy.models.verbs import Fitter
-from broompy.numerics.distributions import critical_value, f_p, wald_statistic
+from broompy.numerics.distributions import (
+    critical_value,
+    f_p,
+    normal_log_likelihood,
+    wald_statistic,
+)
 from broompy.numerics.influence import diagnostics, predict_with_variance
 from broompy.numerics.least_squares import fit_least_squares, solve
 from broompy.numerics.sandwich import Residuals
@@ -155,9 +160,7 @@ class LinearBatch(MeanBatch):
     @cached_property
     @quietly
     def log_likelihood(self) -> Floats:
-        return (
-            self.log_weights - self.nobs * (np.log(2 * np.pi * self.deviance / self.nobs) + 1)
-        ) / 2
+        return normal_log_likelihood(self.deviance, self.nobs) + self.log_weights / 2
 
     @property
     def parameter_count(self) -> Integers:

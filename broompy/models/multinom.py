@@ -90,7 +90,7 @@ def multinom(
 
 def class_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
     """Read classes as their ranks, and columns of counts as shares weighted by their total."""
-    response = design.recipe.response
+    response = design.response
     value = frame.values[response.label]
     if not isinstance(value, Matrix):
         return {"y": encode(design, frame, response.label).astype(float), "weights": weights}
@@ -104,7 +104,7 @@ def class_response(design: Design, frame: ModelFrame, weights: Floats | None) ->
 
 def _classes_of(sample: Sample) -> tuple[Levels, Integers]:
     design = sample.design
-    if table := design.levels.get(design.recipe.response.label):
+    if table := design.levels.get(design.response.label):
         ranked = table.by_group()
         lacking = max(2 - ranked.shape[1], 0)
         return table.levels, np.pad(ranked, [(0, 0), (0, lacking)], constant_values=-1)
@@ -114,7 +114,7 @@ def _classes_of(sample: Sample) -> tuple[Levels, Integers]:
 
 
 def _check(design: Design, levels: Levels, ranked: Integers) -> None:
-    response, (count, most) = design.recipe.response, ranked.shape
+    response, (count, most) = design.response, ranked.shape
     if (
         sum(isinstance(level, float) and level % 1 > 0 for level in levels)
         > MOST_FRACTIONAL_CLASSES
@@ -123,7 +123,7 @@ def _check(design: Design, levels: Levels, ranked: Integers) -> None:
             f"The response `{response.label}` looks like a measurement, with {len(levels):,} "
             "values. Use `lm`, or make classes with `cut`."
         )
-    if design.recipe.offsets and len(levels) > 2:
+    if design.offsets and len(levels) > 2:
         raise ValueError("An offset applies only with two classes. Leave it out of the formula.")
     size = (most - 1) * design.width
     if size > MOST_COEFFICIENTS or count * size**2 > MOST_GROUP_CELLS // 8:
@@ -215,7 +215,7 @@ class MultinomialFit(LikelihoodFit[MultinomialBatch]):
         return Summary("\n".join([*lines, f"AIC: {significant(batch.aic[0], 7)}"]))
 
     def _display(self) -> Display:
-        response = self._model.design.recipe.response.label
+        response = self._model.design.response.label
         baseline = f"Log odds against {response} = {level_label(self.classes[0])}."
         quality = f"Deviance {self.deviance:.5g}, AIC {self.aic:.5g}."
         return self._shown("Multinomial model", baseline, quality)

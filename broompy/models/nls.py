@@ -143,7 +143,7 @@ def _sample_and_curve(
         )
     # The formula's engine sorts `env` into columns and constants.
     probe = make_recipe(f"~ I({spell(right)})", frame, env=env)[0]
-    read = [name for name in probe.columns if name not in start]
+    read = [name for name in probe.data_columns if name not in start]
     if left is None or isinstance(left, Constant):
         env[TARGET] = np.full(len(frame), 0 if left is None else left.value)
         left = Name(TARGET, start=0, end=0)

@@ -43,13 +43,13 @@ def observed_rows(x: object, purpose: str) -> ObservedRows:
             "pass the frame that `augment` returns and name its columns."
         )
     model = model_of(x, purpose)
-    binding, recipe = model.sample.in_memory(f"`{purpose}`"), model.design.recipe
-    frame = binding.used([*model.inputs, *recipe.columns_of(recipe.offsets), *model.conditions])
+    binding, design = model.sample.in_memory(f"`{purpose}`"), model.design
+    frame = binding.used([*model.inputs, *design.columns_of(design.offsets), *model.conditions])
     if model.sample.keys is not None:
         owners = at_rows(binding.codes, binding.kept)
         for name, key in model.sample.keys.items():
             frame[name] = key.array.take(owners)
-    name = describe_success(model.design) or recipe.response.column_name
+    name = describe_success(model.design) or design.response.column_name
     if binding.vector("trials") is not None:
         name = f"Proportion of {name.removeprefix('cbind(').split(',')[0]}"
     return ObservedRows(
@@ -66,8 +66,8 @@ def observed_rows(x: object, purpose: str) -> ObservedRows:
 def _read_as_levels(model: Model, frame: pd.DataFrame) -> list[str]:
     """A measurement that is cut has far more values than levels."""
     design, factors = model.design, []
-    for variable in design.levels.keys() & design.recipe.predictors:
+    for variable in design.levels.keys() & design.predictors:
         most = max(len(design.levels[variable].levels), _FEW_VALUES)
-        read = design.recipe.columns_of([variable])
+        read = design.columns_of([variable])
         factors += [name for name in read if model.inputs[name] and frame[name].nunique() <= most]
     return factors

@@ -44,10 +44,10 @@ def matrix_lines(values: Floats, rows: list[str], columns: list[str]) -> list[st
 
 
 def call_line(function: str, model: Model, **options: str) -> str:
-    recipe = model.design.recipe
+    design = model.design
     for name in (SUBSET, WEIGHTS, OFFSET):
-        if name in recipe.variables:
-            given = "<values>" if name in recipe.supplied else recipe.variables[name].text
+        if name in design.variables:
+            given = "<values>" if name in design.supplied else design.variables[name].text
             options[name.strip("()")] = given
     arguments = {"formula": model.formula, **options}
     return f"{function}({', '.join(f'{name} = {value}' for name, value in arguments.items())})"

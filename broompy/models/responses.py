@@ -35,7 +35,7 @@ _MOST_SOURCES, _FIRST_ROWS = 50, 1000
 
 
 def numeric_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
-    response = design.recipe.response
+    response = design.response
     value = frame.values[response.label]
     if isinstance(value, Matrix):
         raise response.error(
@@ -56,7 +56,7 @@ def column_response(
     position: int, design: Design, frame: ModelFrame, weights: Floats | None
 ) -> dict[str, Any]:
     """Read a numeric response, or one column of several."""
-    value = frame.values[design.recipe.response.label]
+    value = frame.values[design.response.label]
     if isinstance(value, Matrix):
         return {"y": value.values[position], "weights": weights}
     return numeric_response(design, frame, weights)
@@ -87,7 +87,7 @@ def family_response(
 
 
 def _binomial_response(design: Design, frame: ModelFrame, weights: Floats | None) -> dict[str, Any]:
-    response = design.recipe.response
+    response = design.response
     name, value = response.label, frame.values[response.label]
     if isinstance(value, Labels):
         return {"y": _any_but_first_level(design, frame, value), "weights": weights}
@@ -112,7 +112,7 @@ def _binomial_response(design: Design, frame: ModelFrame, weights: Floats | None
 
 
 def _any_but_first_level(design: Design, frame: ModelFrame, value: Labels) -> Floats:
-    response = design.recipe.response
+    response = design.response
     table, groups = design.levels[response.label], frame.scope.groups
     if len(table.levels) == 1 and groups is None:
         raise response.error(
@@ -134,7 +134,7 @@ def success_labels(sample: Any, only_logical: bool = False) -> dict[str, str]:
 
 def with_classes(sample: Any, means: Callable[[Any], dict[str, Any]]) -> Any:
     """Turn a function that predicts a success's chance into one that predicts both classes."""
-    design, label = sample.design, sample.design.recipe.response.label
+    design, label = sample.design, sample.design.response.label
     if label not in design.levels:
         classes = pd.array([False, True] if sample.outcomes.kind == "logical" else [0, 1])
     elif len(levels := design.levels[label].levels) == 2:
@@ -163,7 +163,7 @@ def probability_names(classes: Iterable[object]) -> list[str]:
 
 def describe_success(design: Design) -> str:
     """Say which outcome a binomial model gives the probability of, if the response has levels."""
-    name = design.recipe.response.label
+    name = design.response.label
     if name not in design.levels or not design.levels[name].levels:
         return ""
     first, *others = map(level_label, design.levels[name].levels)
@@ -199,7 +199,7 @@ class SeenOutcomes(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, frame: ModelFrame, y: Floats) -> "SeenOutcomes":
-        value, counts = frame.values.get(design.recipe.response.label), Counter[Any]()
+        value, counts = frame.values.get(design.response.label), Counter[Any]()
         kind: ResponseKind = "other"
         if isinstance(value, Labels):
             kind = "text" if value.is_text else "factor"
@@ -217,7 +217,7 @@ class SeenOutcomes(NamedTuple):
 
     def successes(self, design: Design, only_logical: bool) -> dict[str, str]:
         """Map a two-valued response, and the one column that it reads, to a success's label."""
-        response, labels = design.recipe.response, {}
+        response, labels = design.response, {}
         if response.label in design.levels:
             if len(levels := design.levels[response.label].levels) == 2:
                 labels[response.column_name] = level_label(levels[1])
@@ -229,7 +229,7 @@ class SeenOutcomes(NamedTuple):
 
     def refuse_strays(self, design: Design) -> None:
         """A stray label that sorts first would become the failure, and every real one a success."""
-        response, levels = design.recipe.response, surplus_levels(design)
+        response, levels = design.response, surplus_levels(design)
         rare = dict(self.counts.most_common()[2:])
         with collected_warnings() as misspellings:
             check_spellings("", levels)
@@ -246,7 +246,7 @@ class SeenOutcomes(NamedTuple):
 
     def check_source_spellings(self, design: Design) -> None:
         """`I(sex == "male")` takes "Male" for a failure. A call like `tolower` may know better."""
-        calls = {n.function for n in walk(design.recipe.response.node) if isinstance(n, Call)}
+        calls = {n.function for n in walk(design.response.node) if isinstance(n, Call)}
         if self.sources and self.kind == "logical" and calls <= {"I"}:
             labels = sorted({label for label, _ in self.sources}, key=sort_key)
             check_spellings(source_column(design), labels)
@@ -254,19 +254,19 @@ class SeenOutcomes(NamedTuple):
 
 def surplus_levels(design: Design) -> Levels:
     """Return the response's levels, if it has over two and the model is not for many classes."""
-    table = design.levels.get(design.recipe.response.label)
-    return table.levels if table and len(table.levels) > 2 and not design.recipe.classifies else ()
+    table = design.levels.get(design.response.label)
+    return table.levels if table and len(table.levels) > 2 and not design.classifies else ()
 
 
 def source_column(design: Design) -> str:
     """Return the column that the response is computed from, or "" unless there is just one."""
-    response = design.recipe.response
-    read = design.recipe.columns_of([response.label])
+    response = design.response
+    read = design.columns_of([response.label])
     return read[0] if len(read) == 1 and not isinstance(response.node, Name) else ""
 
 
 def _sources(design: Design, frame: ModelFrame, y: Floats) -> frozenset[tuple[str, bool]] | None:
-    if design.recipe.classifies or not (name := source_column(design)):
+    if design.classifies or not (name := source_column(design)):
         return None
     values, y = column(frame.scope.frame, name), frame.on_kept_rows(y)
     # The first rows rule out most measurements, which would be slow to code.

@@ -132,16 +132,16 @@ class Sample(ABC):
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments that every fitter shares, as they were given."""
-        recipe = self.design.recipe
-        given = {name: self.in_memory("This").frame[name] for name in recipe.supplied}
+        design = self.design
+        given = {name: self.in_memory("This").frame[name] for name in design.supplied}
         arguments = {
-            name.strip("()"): given.pop(name, recipe.variables[name].text)
+            name.strip("()"): given.pop(name, design.variables[name].text)
             for name in (WEIGHTS, OFFSET, SUBSET)
-            if name in recipe.variables
+            if name in design.variables
         }
-        if recipe.positions is not None:
-            arguments["subset"] = recipe.positions
-        others = {"contrasts": recipe.contrasts, "env": recipe.env | given}
+        if design.positions is not None:
+            arguments["subset"] = design.positions
+        others = {"contrasts": design.contrasts, "env": design.env | given}
         return arguments | {name: value for name, value in others.items() if value}
 
     def without_strays(self) -> Self:
@@ -152,12 +152,12 @@ class Sample(ABC):
 
     def report(self) -> None:
         """Warn of what looks amiss in the rows, and refuse a single model that has none."""
-        recipe = self.design.recipe
+        design = self.design
         if self.keys is None and not self.sizes.any():
-            raise ValueError(self.dropped.why_empty(recipe))
+            raise ValueError(self.dropped.why_empty(design))
         # What a group is too small to learn is reported with that group's fit.
         excused = set() if self.keys is None else {label for label, _ in self.design.facts}
-        self.dropped.report(recipe, excused)
+        self.dropped.report(design, excused)
         for doubt in self.doubts:
             warn(doubt, DataWarning)
         self.outcomes.check_source_spellings(self.design)
@@ -179,7 +179,7 @@ class MemorySample(Sample):
         groups: Groups | None,
         read_response: ReadResponse,
     ) -> "MemorySample":
-        frame = snapshot(frame, [*recipe.columns, *(() if groups is None else groups.keys)])
+        frame = snapshot(frame, [*recipe.data_columns, *(() if groups is None else groups.keys)])
         for name, values in supplied.items():
             frame[name] = values.array.copy()
         codes, keys = (None, None) if groups is None else (groups.codes, groups.keys)
@@ -242,12 +242,11 @@ class MemorySample(Sample):
 
     def take(self, item: int) -> "MemorySample":
         frame, design = self.binding.frame.take(self._members[item]), self.design.take(item)
-        recipe = design.recipe
-        if recipe.positions is not None:  # They count the rows of all groups.
-            design = replace(design, recipe=replace(recipe, positions=None))
+        if design.positions is not None:  # They count the rows of all groups.
+            design = replace(design, positions=None)
         # The codes say that this is still a group, which may lack what a whole fit must have.
         binding = bind_training(design, self.read_response, frame, np.zeros(len(frame), np.intp))
-        keys = [key for key in self.keys if key in frame and key not in recipe.columns]  # type: ignore[union-attr]
+        keys = [key for key in self.keys if key in frame and key not in design.data_columns]  # type: ignore[union-attr]
         return MemorySample(design, self.read_response, None, binding, (*self.added, *keys))
 
     def with_design(self, design: Design) -> "MemorySample":
@@ -267,8 +266,8 @@ class MemorySample(Sample):
         return work(self.binding)
 
     def augment(self, data: Any, added: Callable[[Binding], dict[str, Any]], finish: Finish) -> Any:
-        binding, frame, recipe = self.binding, as_frame(data), self.design.recipe
-        read = [name for name in recipe.columns if name not in recipe.supplied]
+        binding, frame, design = self.binding, as_frame(data), self.design
+        read = [name for name in design.data_columns if name not in design.supplied]
         read += [name for name in (() if self.keys is None else self.keys) if name in binding.frame]
         # Rows that were dropped must match too, or a reordering among them would pass.
         is_whole = len(frame) == len(binding.frame)
@@ -287,7 +286,7 @@ class MemorySample(Sample):
         ours, theirs = self.binding, other.binding
         if ours.frame.index.equals(theirs.frame.index):
             return ours.keeps_rows_of(theirs)
-        read = dict.fromkeys(self.design.recipe.columns + other.design.recipe.columns)
+        read = dict.fromkeys(self.design.data_columns + other.design.data_columns)
         shared = [name for name in read if name in ours.frame and name in theirs.frame]
         first, second = ours.used(shared), theirs.used(shared)
         return all(same_values(first[name], second[name]) for name in shared)

@@ -37,7 +37,7 @@ def response_scale(model: Model) -> Scale | None:
 
     Logs, square roots and reciprocals of a column are known, also after adding a constant.
     """
-    response = model.design.recipe.response
+    response = model.design.response
     node = _unwrapped(response.node)
     is_call = isinstance(node, Call) and node.function in _NOT_SCALES
     if isinstance(node, Name) or is_call or model.successes():

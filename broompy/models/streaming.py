@@ -69,7 +69,7 @@ class StreamedSample(Sample):
 
     @property
     def columns(self) -> list[str]:
-        return [*self.design.recipe.columns, *self.partitions.keys]
+        return [*self.design.data_columns, *self.partitions.keys]
 
     def reduce(
         self,
@@ -184,7 +184,7 @@ class StreamedSample(Sample):
         def agree(binding: Binding) -> bool:
             return binding.keeps_rows_of(bind(binding.frame))
 
-        has_all_rows = not self.dropped.count and SUBSET not in self.design.recipe.variables
+        has_all_rows = not self.dropped.count and SUBSET not in self.design.variables
         return has_all_rows or self.reduce(agree, min, also=other.columns)
 
 

@@ -152,9 +152,9 @@ class Fitted(Result, Generic[M]):
         return function(formula or self.formula, data, **kept | arguments)
 
     def _updated_formula(self, change: str) -> str:
-        recipe = self._model.design.recipe
-        named = {name for variable in recipe.terms.variables for name in names_in(variable.node)}
-        return update_formula(self.formula, change, [c for c in recipe.columns if c in named])
+        design = self._model.design
+        named = {name for variable in design.terms.variables for name in names_in(variable.node)}
+        return update_formula(self.formula, change, [c for c in design.data_columns if c in named])
 
 
 def _on_training_rows(model: Model, request: Request, data: Any) -> Any:

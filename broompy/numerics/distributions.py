@@ -54,3 +54,8 @@ def wald_statistic(estimates: Floats, covariance: Floats, tested: Booleans) -> F
     # Too few clusters for the restrictions leave a covariance singular, but for rounding.
     sizes[sizes < 1e-14 * tested.shape[1]] = np.nan
     return (np.einsum("gij,gi->gj", directions, scores) ** 2 / sizes).sum(axis=1)
+
+
+def normal_log_likelihood(squares: Any, nobs: Any) -> Any:
+    """Return it at its maximum, from the sum of squared residuals."""
+    return -nobs / 2 * (np.log(2 * np.pi * squares / nobs) + 1)

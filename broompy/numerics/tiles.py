@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from broompy.conditions import quietly
 from broompy.frames.typing import Booleans, Floats, Integers
 from broompy.numerics.products import NARROW, SLAB, product
 from broompy.parallel import in_threads
@@ -371,7 +370,8 @@ class Tiles(Rows):
                 return work(part if isinstance(part, Tile) else self._tile(part))
 
         if self._stored is None and len(self.blocks) == 1:  # Small data is coded only once.
-            self._stored = [_read_only(quietly(self._tile)(self.blocks[0]))]
+            with np.errstate(all="ignore"):
+                self._stored = [_read_only(self._tile(self.blocks[0]))]
         parts: Sequence[Block | Tile] = self._stored or self.blocks
         # On wide tiles BLAS uses every core by itself.
         return (in_threads if self.width < NARROW and len(parts) > 1 else map)(visit, parts)

@@ -88,7 +88,7 @@ def _quantity(means: MarginalMeans, frame: pd.DataFrame) -> str:
     if (heading := str(heading_of(frame))).endswith(".trend"):
         return f"Slope of {heading.removesuffix('.trend')}"
     model = means._estimates.model
-    name = (chance := describe_success(model.design)) or model.design.recipe.response.column_name
+    name = (chance := describe_success(model.design)) or model.design.response.column_name
     if model.outcomes:
         return "Probability"
     if not means._scale and model.link.name != "identity":

@@ -71,25 +71,24 @@ def predict_folds(learner: Updater, folds: Folds) -> tuple[Predictions, Booleans
 
 def _is_learned_alike(design: Design) -> bool:
     """Whether all training rows that have every level give the same model's predictions."""
-    recipe = design.recipe
-    if any(map(callable, recipe.env.values())):
+    if any(map(callable, design.env.values())):
         return False
     learning = {
         label for (label, _), fact in design.facts.items() if not isinstance(fact, ColumnKind)
     }
     crossed = {
-        recipe.terms.variables[position].label
-        for term in recipe.terms.terms
+        design.terms.variables[position].label
+        for term in design.terms.terms
         for position in term.variables
         if len(term.variables) > 1
     }
-    for label in learning & {*recipe.variables, *(v.label for v in recipe.variables.values())}:
-        if label not in recipe.variables:
+    for label in learning & {*design.variables, *(v.label for v in design.variables.values())}:
+        if label not in design.variables:
             return False
-        node = recipe.variables[label].node
+        node = design.variables[label].node
         calls = [part for part in walk(node) if isinstance(part, Call) and part.function != "c"]
         function = calls[0].function if len(calls) == 1 and calls[0] is node else None
-        is_alone = design.has_intercept and label in recipe.predictors and label not in crossed
+        is_alone = design.has_intercept and label in design.predictors and label not in crossed
         has_constant_options = not any(map(names_in, node.children[1:]))
         is_same_span = function in _SAME_SPAN and is_alone and has_constant_options
         if not (function in _FACTORS or is_same_span):

@@ -68,7 +68,7 @@ class Resampled(Overlapping):
 
     def _alone(self, binding: Binding, rows: Integers) -> Derived:
         """One replicate is the fit's own data, with some rows as its `subset`."""
-        design = replace(self.design, recipe=replace(self.design.recipe, positions=rows))
+        design = replace(self.design, positions=rows)
         tiles = binding.tiles.with_layout(Layout.of(len(rows), rows, None, 1))
         binding = _at(replace(binding, tiles=tiles), rows)
         return replace(Derived.of(self.source, None), design=design, binding=binding)

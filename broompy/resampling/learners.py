@@ -40,10 +40,10 @@ class Learner(ABC):
     def predict(self, train: Integers, test: Integers) -> Predictions: ...
 
     def _learn_of(self, fit: Fit[Any]) -> None:
-        model, recipe = fit._model, fit._model.design.recipe
+        model, design = fit._model, fit._model.design
         if self.truth is None:
             self.truth, self.predictors, self.labels = Truth.of_model(model, self.frame), [], []
-        elif self.truth.name != recipe.response.column_name:
+        elif self.truth.name != design.response.column_name:
             raise ValueError(f"Its response isn't `{self.truth.name}`, as in the first fold.")
         self.predictors = list(dict.fromkeys([*self.predictors, *predictors_of(model)]))
         self.labels = [
@@ -52,7 +52,7 @@ class Learner(ABC):
 
     def _predict_with(self, fit: Fit[Any], test: Integers) -> Predictions:
         assert self.truth is not None
-        read = [name for name in fit._model.design.recipe.columns if name in self.frame]
+        read = [name for name in fit._model.design.data_columns if name in self.frame]
         options: dict[str, Any] = {"type_predict": "prob" if self.truth.has_classes else "response"}
         if takes_option(augment, fit, "allow_new_levels"):
             options["allow_new_levels"] = True
@@ -64,17 +64,19 @@ class Learner(ABC):
 
 def predictors_of(model: Model) -> list[str]:
     """The columns that a prediction reads."""
-    recipe = model.design.recipe
-    return [*model.inputs, *recipe.columns_of(recipe.offsets), *recipe.columns_of(recipe.extras)]
+    design = model.design
+    return [*model.inputs, *design.columns_of(design.offsets), *design.columns_of(design.extras)]
 
 
 class Updater(Learner):
     """A fit of ours. Arguments that it was given as values are columns of `frame`."""
 
     def __init__(self, fit: Fit[Any], data: pd.DataFrame) -> None:
-        recipe = fit._model.design.recipe
+        design = fit._model.design
         # With only the fit's own columns, a dot in the formula keeps its meaning.
-        columns = {n: column(data, n).array for n in recipe.columns if n not in recipe.supplied}
+        columns = {
+            n: column(data, n).array for n in design.data_columns if n not in design.supplied
+        }
         self.fit = fit
         self.frame = table(columns | _values_for(fit, table(columns, data.index)), data.index)
         self._learn_of(fit)
@@ -94,7 +96,7 @@ class Updater(Learner):
 
 def refit_to(fit: Fit[Any], frame: pd.DataFrame) -> Fit[Any]:
     """Fit to `frame`, in which the arguments that `fit` was given as values are columns."""
-    given = {name: frame[name] for name in fit._model.design.recipe.supplied}
+    given = {name: frame[name] for name in fit._model.design.supplied}
     data = frame.drop(columns=list(given)) if given else frame
     arguments = {n.strip("()"): given.pop(n) for n in (WEIGHTS, OFFSET, SUBSET) if n in given}
     if given:
@@ -113,15 +115,15 @@ def _is_same(first: pd.Series, second: pd.Series) -> bool:
 
 def _values_for(fit: Fit[Any], data: pd.DataFrame) -> dict[str, Any]:
     """Find, by the index, the values that the fit was given for each row of `data`."""
-    recipe = fit._model.design.recipe
-    if recipe.positions is not None and (
-        SUBSET not in recipe.supplied or np.bincount(recipe.positions).max() > 1
+    design = fit._model.design
+    if design.positions is not None and (
+        SUBSET not in design.supplied or np.bincount(design.positions).max() > 1
     ):
         raise ValueError(
             "This fit is of a resample, or its `subset` repeats rows. Fit to a frame of those "
             "rows, and make the folds from that."
         )
-    if not recipe.supplied:
+    if not design.supplied:
         return {}
     own = fit._model.sample.in_memory("This").frame
     if own.index.equals(data.index):
@@ -130,8 +132,8 @@ def _values_for(fit: Fit[Any], data: pd.DataFrame) -> dict[str, Any]:
         rows = own.index.get_indexer(data.index) if own.index.is_unique else np.array([-1])
     if (rows < 0).any() or not all(same_values(own[n].take(rows), v) for n, v in data.items()):
         raise ValueError(
-            f"The fit was given {listing(name.strip('()') for name in recipe.supplied)} as values "
+            f"The fit was given {listing(name.strip('()') for name in design.supplied)} as values "
             "for its own rows, and the folds have other rows. Put the values in a column of the "
             "data, and fit with that column's name."
         )
-    return {name: own[name].array.take(rows) for name in recipe.supplied}
+    return {name: own[name].array.take(rows) for name in design.supplied}

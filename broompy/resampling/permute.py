@@ -136,15 +136,15 @@ def _on_shuffled(fit: Fit[Any], draws: Resampling, item: int) -> Fit[Any]:
 
 def _check_response_can_move(fit: Fit[Any], rows: Integers) -> None:
     model = fit._model
-    recipe, vectors = model.design.recipe, model.sample.in_memory("`permute`").tiles.vectors
-    label = recipe.response.label
+    design, vectors = model.design, model.sample.in_memory("`permute`").tiles.vectors
+    label = design.response.label
     if has_random_effects(model):
         raise ValueError(
             "The rows of a mixed model aren't exchangeable between its groups, so shuffling them "
             "would give wrong p-values. Test it with `anova`."
         )
-    others = [*model.inputs, *recipe.columns_of(recipe.offsets)]
-    if fixed := [c for c in recipe.columns_of([label]) if c in (*others, *recipe.supplied)]:
+    others = [*model.inputs, *design.columns_of(design.offsets)]
+    if fixed := [c for c in design.columns_of([label]) if c in (*others, *design.supplied)]:
         raise ValueError(
             f"The response `{label}` can't be shuffled apart from {listing(fixed)}, which the "
             "predictors read too or which comes from `env`. Make the response a column of its own."

@@ -37,10 +37,10 @@ class Trainer(Learner):
     def predict(self, train: Integers, test: Integers) -> Predictions:
         fit = self._train(self.frame.take(train))
         if isinstance(fit, Fit):
-            recipe, seen = fit._model.design.recipe, fit._model.sample.in_memory("This").frame
-            read = [*recipe.columns_of([recipe.response.label]), *predictors_of(fit._model)]
+            design, seen = fit._model.design, fit._model.sample.in_memory("This").frame
+            read = [*design.columns_of([design.response.label]), *predictors_of(fit._model)]
             self._check_unchanged(
-                seen[[n for n in seen if n in {*read} - {*recipe.supplied}]], train
+                seen[[n for n in seen if n in {*read} - {*design.supplied}]], train
             )
             self._learn_of(fit)
             return self._predict_with(fit, test)

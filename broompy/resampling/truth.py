@@ -44,11 +44,11 @@ class Truth:
 
     @classmethod
     def of_model(cls, model: Model, frame: pd.DataFrame) -> Self:
-        recipe = model.design.recipe
-        response = recipe.response
-        has_subset = SUBSET in recipe.variables and {*recipe.columns_of([SUBSET])} <= {*frame}
-        scope = scope_for(recipe, frame, None, 1, {})
-        evaluated = evaluate_frame(recipe, scope, [response.label, *[SUBSET] * has_subset], False)
+        design = model.design
+        response = design.response
+        has_subset = SUBSET in design.variables and {*design.columns_of([SUBSET])} <= {*frame}
+        scope = scope_for(design, frame, None, 1, {})
+        evaluated = evaluate_frame(design, scope, [response.label, *[SUBSET] * has_subset], False)
         learned = [fact for (label, _), fact in scope.facts.items() if label == response.label]
         if not all(isinstance(fact, LevelTable) for fact in learned):
             raise response.error(
@@ -78,8 +78,8 @@ class Truth:
         """Whether these are the values of the column `name`, or classes made from it."""
         if self.model is None or not self.has_classes:
             return name == self.name
-        recipe = self.model.design.recipe
-        return name in recipe.columns_of([recipe.response.label])
+        design = self.model.design
+        return name in design.columns_of([design.response.label])
 
     def equals(self, other: "Truth") -> bool:
         ours, theirs = self.values, other.values
@@ -97,7 +97,7 @@ class Truth:
 
 
 def _read(model: Model, value: Any) -> Floats | Factor:
-    response, is_binomial = model.design.recipe.response, model.kind in BINOMIAL_KINDS
+    response, is_binomial = model.design.response, model.kind in BINOMIAL_KINDS
     if isinstance(value, Matrix):
         if not is_binomial:
             raise response.error(

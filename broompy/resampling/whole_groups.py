@@ -22,7 +22,7 @@ from broompy.resampling.learners import refit_to
 
 def has_random_effects(model: Model) -> bool:
     """Their variables are a recipe's extras. So are those of a curve, fitted by least squares."""
-    return bool(model.design.recipe.extras) and not model.is_least_squares
+    return bool(model.design.extras) and not model.is_least_squares
 
 
 class WholeGroups:
@@ -30,7 +30,7 @@ class WholeGroups:
 
     def __init__(self, fit: Fit[Any], rows: Integers, times: int, stream: RStream) -> None:
         model = fit._model
-        frame, read = model.sample.in_memory("`bootstrap`").frame, model.design.recipe.columns
+        frame, read = model.sample.in_memory("`bootstrap`").frame, model.design.data_columns
         self._fit, self._frame = fit, frame[[name for name in frame if name in read]].take(rows)
         bars = expand_bars(split_bars(fit.formula)[1])
         groupings = [_columns_in(bar.variables) for bar in bars]

@@ -385,7 +385,7 @@ def _predictors(design: Design) -> list[list[str]]:
     groups: dict[tuple[str, ...], list[str]] = {}
     for label, ((variable, _), *others) in zip(design.term_labels, design.parts, strict=True):
         if not others:
-            groups.setdefault(tuple(design.recipe.columns_of([variable])), []).append(label)
+            groups.setdefault(tuple(design.columns_of([variable])), []).append(label)
     return list(groups.values())
 
 

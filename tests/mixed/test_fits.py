@@ -221,8 +221,10 @@ def test_partitioned_data_is_refused():
 
 
 def test_a_family_points_to_glmer():
-    with pytest.raises(TypeError, match="call `glmer`"):
+    with pytest.raises(TypeError, match="Write `glmer"):
         bp.lmer("passed ~ x + (1 | school)", school(), family="binomial")
+    with pytest.raises(TypeError, match="or glm"):
+        bp.lm("passed ~ x", school(), family="binomial")
 
 
 def test_the_attributes_are_those_of_glance():

@@ -100,7 +100,7 @@ def test_augment_can_be_written_and_predicts(tmp_path):
     (tmp_path / "in").mkdir()
     source = parquet(pieces([20, 40]), tmp_path / "in")
     fit, expected = MODELS[0](source), MODELS[0](FRAME)
-    ds.write_dataset(fit.augment(source), tmp_path / "out", format="parquet", use_threads=False)
+    ds.write_dataset(fit.augment(source), tmp_path / "out", format="parquet", preserve_order=True)
     assert_same(pd.read_parquet(tmp_path / "out"), expected.augment(FRAME))
     assert_same(expected.augment(newdata=source).read_pandas(), fit.augment(newdata=FRAME))
 

@@ -162,9 +162,9 @@ def _compare_refusals(name, ours, theirs, model):
 
 
 def _has_unused_variable(fit):
-    recipe = fit._model.design.recipe
+    design = fit._model.design
     return bool(
-        {v.label for v in recipe.terms.variables[1:]} - {*recipe.predictors, *recipe.offsets}
+        {v.label for v in design.terms.variables[1:]} - {*design.predictors, *design.offsets}
     )
 
 

@@ -12,19 +12,14 @@ import pandas as pd
 import scipy
 
 from broompy.dispatch import Library
-from broompy.foreign.columns import (
-    binary_columns,
-    likelihood_columns,
-    modelled_level,
-    normal_log_likelihood,
-    wald_columns,
-)
+from broompy.foreign.columns import binary_columns, likelihood_columns, modelled_level, wald_columns
 from broompy.foreign.term_names import r_terms
 from broompy.foreign.variables import formula_levels, with_known_levels
 from broompy.frames.align import RowsToPredict, TrainingRows, augmented, given_frame
 from broompy.frames.tables import row, table, with_modelled
 from broompy.frames.typing import Floats, FrameLike, Integers
 from broompy.generics import tidy
+from broompy.numerics.distributions import normal_log_likelihood
 
 
 def _has_not_converged(x: object) -> bool:

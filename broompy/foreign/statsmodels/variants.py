@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from broompy.conditions import quietly
-from broompy.foreign.columns import likelihood_columns, normal_log_likelihood
+from broompy.foreign.columns import likelihood_columns
 from broompy.foreign.statsmodels.adopted.columns import DesignColumns
 from broompy.foreign.statsmodels.adopted.generalized import family_of, fixed_scale
 from broompy.foreign.statsmodels.adopted.regression import LM_TOLERANCE, Regression
@@ -27,6 +27,7 @@ from broompy.models.base import Request
 from broompy.models.binding import NewLevels
 from broompy.models.coefficients import coefficient_columns
 from broompy.models.lm import LinearBatch
+from broompy.numerics.distributions import normal_log_likelihood
 from broompy.numerics.influence import diagnostics
 
 

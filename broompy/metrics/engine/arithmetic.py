@@ -95,13 +95,3 @@ def average_classes(
         weights = np.where(undefined, 0, weights)
     totals = np.where(weights > 0, values * weights, 0).sum(axis=1)
     return ByClass(totals / weights.sum(axis=1), undefined)
-
-
-def check_number(option: str, value: Any, low: float = 0, high: float = np.inf) -> float:
-    """Return an option that must be a finite number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
-        raise TypeError(f"`{option}` must be a number, not {value!r}.")
-    if not (low <= value <= high and np.isfinite(value)):
-        limits = f"at least {low:g}" if high == np.inf else f"between {low:g} and {high:g}"
-        raise ValueError(f"`{option}` must be {limits}, not {value!r}.")
-    return float(value)

@@ -112,7 +112,7 @@ def _problem(rows: MixedRows, family: Family, nodes: int) -> GeneralizedProblem:
             "`n_agq` above 1 needs a single random effect, such as `(1 | g)`, and the model has "
             f"{listing(term.bar for term in rows.terms)}. Leave `n_agq` out."
         )
-    binding, label = rows.sample.in_memory("`glmer`"), rows.sample.design.recipe.response.label
+    binding, label = rows.sample.in_memory("`glmer`"), rows.sample.design.response.label
     y, weights, offset = map(binding.vector, ("y", "weights", "offset"))
     weights = np.ones(len(y)) if weights is None else weights
     trials = binding.vector("trials")

@@ -1,14 +1,12 @@
 """`lmer`: linear mixed models."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, Unpack, overload
 
 import numpy as np
 
-from broompy.arguments import P, T, strict
+from broompy.arguments import strict
 from broompy.conditions import quietly
 from broompy.frames.typing import Floats, FrameLike, Grouped, Integers
 from broompy.models.covariance import Covariance
@@ -36,21 +34,6 @@ class LmerOptions(SampleOptions, total=False):
     reml: bool
 
 
-def _pointing_to_glmer(fitter: Callable[P, T]) -> Callable[P, T]:
-    """`lmer` once took a family in R, and old examples still pass one."""
-
-    @functools.wraps(fitter)
-    def checked(*args: P.args, **options: P.kwargs) -> T:
-        if "family" in options:
-            raise TypeError(
-                "`lmer` is for a normal response, and takes no `family`. For a binomial or "
-                "Poisson one, call `glmer` with the same arguments."
-            )
-        return fitter(*args, **options)
-
-    return checked
-
-
 @overload
 def lmer(formula: str, data: FrameLike, **options: Unpack[LmerOptions]) -> MixedFit: ...
 @overload
@@ -59,7 +42,6 @@ def lmer(formula: FrameLike, data: str, **options: Unpack[LmerOptions]) -> Mixed
 def lmer(
     formula: str | Grouped, data: Grouped | str, **options: Unpack[LmerOptions]
 ) -> FitLoop[MixedFit]: ...
-@_pointing_to_glmer
 @strict
 def lmer(
     formula: str | FrameLike | Grouped,
@@ -117,7 +99,7 @@ class LinearMixed(MixedModel):
             return cls(rows.sample, rows, fit_linear(problem, reml=reml))
         except PerfectFitError:
             raise ValueError(
-                f"The model fits `{rows.sample.design.recipe.response.label}` exactly or "
+                f"The model fits `{rows.sample.design.response.label}` exactly or "
                 "nearly so, which leaves no residual variance to estimate. Check that the response "
                 "varies within the groups, and that no predictor is computed from it."
             ) from None

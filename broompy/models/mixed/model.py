@@ -11,7 +11,6 @@ import pandas as pd
 
 from broompy.arguments import listing, plural
 from broompy.conditions import (
-    AliasedTermWarning,
     ConvergenceWarning,
     FormulaError,
     SingularFitWarning,
@@ -22,7 +21,7 @@ from broompy.formula.syntax import parse_formula, spell_formula
 from broompy.formula.update import split_bars
 from broompy.frames.partitions import Partitions
 from broompy.frames.typing import Floats, Integers
-from broompy.models.base import ConfMethod, Linearised, Model, Predict, Request, Trouble
+from broompy.models.base import ConfMethod, Linearised, Model, Predict, Request, Trouble, aliasing
 from broompy.models.binding import Binding
 from broompy.models.fitting import make_sample
 from broompy.models.mixed.predictions import Conditioning, Predictor
@@ -276,8 +275,8 @@ class MixedModel(Model):
 
     @property
     def conditions(self) -> list[str]:
-        recipe = self.design.recipe
-        return [name for name in recipe.columns_of(recipe.extras) if name not in self.inputs]
+        design = self.design
+        return [name for name in design.columns_of(design.extras) if name not in self.inputs]
 
     def linearise(self, frame: pd.DataFrame) -> Linearised:
         """Rows that name their groups get those groups' random effects, held fixed."""
@@ -338,16 +337,7 @@ class MixedModel(Model):
         }
 
     def troubles(self) -> Iterator[Trouble]:
-        aliased = ~self.rows.standard.kept
-        yield Trouble(
-            np.array([aliased.any()]),
-            "coefficients that can't be estimated",
-            lambda: (
-                "These coefficients are NaN, because their columns are combinations of earlier "
-                f"ones: {listing(self.names[0][aliased], most=10)}."
-            ),
-            AliasedTermWarning,
-        )
+        yield aliasing(self.names, ~self.rows.standard.kept[None])
         undetermined = [self.rows.terms[term].bar for term in undetermined_terms(self.best)]
         yield Trouble(
             np.array([bool(undetermined)]),

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from broompy.arguments import listing
-from broompy.conditions import AliasedTermWarning, warn
 from broompy.formula.model_frame import ModelFrame, evaluate_frame
 from broompy.formula.terms import read_terms
 from broompy.formula.update import split_bars
 from broompy.formula.values import to_labels
 from broompy.frames.tables import no_such_column
 from broompy.frames.typing import Floats
-from broompy.models.base import Request
+from broompy.models.base import Request, warn_of_arbitrary
 from broompy.models.binding import Binding
 from broompy.models.covariance import Covariance
 from broompy.models.mixed.random_terms import RandomTerm, SimpleBar, expand_bars
@@ -116,7 +115,7 @@ class Predictor:
                 f"`allow_new_levels=True` to give them random effects of zero, or {_WITHOUT} to "
                 "predict without any."
             )
-        values = _evaluated(term, term.design.recipe.predictors, binding)
+        values = _evaluated(term, term.design.predictors, binding)
         if rows.complete is not None:
             values = values.only(rows.complete)
         for name in term.design.levels.keys() & values.values if rows.scope.allows_unseen else ():
@@ -130,20 +129,15 @@ class Predictor:
     def _check_estimable(self, x: Floats) -> None:
         if self.aliases is not None:
             moved = np.abs(x @ self.aliases[0]) > 1e-6 * np.abs(x) @ np.abs(self.aliases[0])
-            if count := moved.any(axis=1).sum():
-                warn(
-                    f"The predictions for {count:,} of the new rows depend on coefficients that "
-                    "could not be estimated. As in R, those are taken as zero.",
-                    AliasedTermWarning,
-                )
+            warn_of_arbitrary(moved.any(axis=1))
 
 
 def _evaluated(term: RandomTerm, names: Sequence[str], binding: Binding) -> ModelFrame:
-    recipe = term.design.recipe
-    for name in recipe.columns_of(names):
+    design = term.design
+    for name in design.columns_of(names):
         if name not in binding.frame.columns:
             raise ValueError(
                 f"`newdata` needs the columns of `{term.bar}`, or {_WITHOUT} to predict without "
                 f"random effects. {no_such_column(name, binding.frame)}"
             )
-    return evaluate_frame(recipe, binding.model_frame.scope, names, finite=False)
+    return evaluate_frame(design, binding.model_frame.scope, names, finite=False)

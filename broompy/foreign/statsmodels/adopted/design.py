@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -19,7 +19,7 @@ from broompy.formula.contrast_matrices import DUMMIES, TREATMENT, read_contrast
 from broompy.formula.contrasts import Coding, Descriptions, FactorCoding, NumericCoding, Pieces
 from broompy.formula.design import Design
 from broompy.formula.level_tables import LevelTable
-from broompy.formula.model_frame import OFFSET, Recipe
+from broompy.formula.model_frame import OFFSET
 from broompy.formula.syntax import Call, Name, Node, names_in, parse_expression
 from broompy.formula.terms import Term, Terms, Variable
 from broompy.frames.typing import Floats
@@ -56,10 +56,8 @@ class AdoptedDesign(Design):
         read = Terms(formula, listed, tuple(terms), True, columns.has_intercept)
         supplied = (OFFSET,) * (observations.offset is not None)
         variables |= {name: _variable(name, [name], None) for name in supplied}
-        recipe = Recipe(
-            read, variables, (*(names if known is None else known), *supplied), supplied
-        )
-        return cls(recipe, {}, levels, tuple(parts), columns=columns)
+        recipe = read, variables, (*(names if known is None else known), *supplied), supplied
+        return cls(*recipe, facts={}, levels=levels, parts=tuple(parts), columns=columns)
 
     @property
     def members(self) -> tuple[DesignColumn, ...]:
@@ -83,7 +81,7 @@ class AdoptedDesign(Design):
 
     def with_contrast(self, contrast: Literal["sum", "treatment"]) -> "SumCodedDesign":
         assert contrast == "sum", "Only mixed models ask for the other."
-        return SumCodedDesign(self.recipe, {}, self.levels, self.parts, columns=self.columns)
+        return SumCodedDesign(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     def matrix_from(self, exog: Floats) -> tuple[Floats, Any]:
         """Return a matrix that holds this design's columns, and their positions in it."""

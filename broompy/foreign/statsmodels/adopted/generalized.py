@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from broompy.foreign.columns import normal_log_likelihood
 from broompy.foreign.statsmodels.adopted.sample import FREQUENCY, CountedSample
 from broompy.frames.levels import level_label
 from broompy.frames.typing import Booleans, Floats, Integers
@@ -14,6 +13,7 @@ from broompy.models.base import Predict, Request
 from broompy.models.glm_batch import GeneralizedBatch
 from broompy.models.responses import PREDICTED
 from broompy.models.sample import Sample
+from broompy.numerics.distributions import normal_log_likelihood
 from broompy.numerics.families import FAMILIES, Family, Gaussian, NegativeBinomial
 from broompy.numerics.irls import Control, fit_irls
 from broompy.numerics.links import LINKS, Link
@@ -146,7 +146,7 @@ class AdoptedGeneralized(GeneralizedBatch):
     @property
     def modelled(self) -> str | None:
         """The level whose chance is modelled, if the response has labels: it is not R's."""
-        levels = self.design.levels.get(self.design.recipe.response.label)
+        levels = self.design.levels.get(self.design.response.label)
         return None if levels is None else level_label(levels.levels[1])
 
     @property

@@ -112,7 +112,7 @@ def _tiles(predictors: ChosenColumns, vectors: dict[str, Any], rows: ModelFrame)
 
 def _model_frame(design: Design, frame: pd.DataFrame, kept: Integers | None) -> ModelFrame:
     complete = None if kept is None else np.bincount(kept, minlength=len(frame)) > 0
-    return ModelFrame(design.recipe, Scope(frame), {}, complete, kept)
+    return ModelFrame(design, Scope(frame), {}, complete, kept)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -133,12 +133,12 @@ class AdoptedSample(MemorySample):
         predictors = ChosenColumns(matrix, order, design.has_intercept, places, Ranks(observations))
         tiles = _tiles(predictors, vectors | {"offset": observations.offset}, rows)
         if "trials" not in vectors:
-            label = design.recipe.response.label
+            label = design.response.label
             is_logical = label in frame.columns and frame[label].dtypes == "bool"
             rows.values[label] = Numbers(tiles.vectors["y"], is_logical)
         weights = None if "trials" in vectors else vectors.get("weights")
         shown = AdoptedModelFrame(**vars(rows), observations=observations, weights=weights)
-        binding, added = AdoptedBinding(frame, None, shown, tiles), design.recipe.supplied
+        binding, added = AdoptedBinding(frame, None, shown, tiles), design.supplied
         own = {"design": design, "observations": observations, **more}
         return cls(numeric_response, None, binding, added, **own)
 
