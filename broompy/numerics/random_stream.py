@@ -17,6 +17,8 @@ from broompy.frames.typing import Floats, Integers
 STATE_WORDS = 624
 LARGEST_SEED = 2**31 - 1
 WORDS_AT_ONCE = 2**16
+# A draw below this takes one word of the stream.
+ONE_WORD = 2**15
 # From a population above this, R draws up to half by drawing again after each repeat.
 LARGEST_SHUFFLE = 10**7
 
@@ -136,17 +138,42 @@ class RStream:
         # Each draw changes places with the last of those left, so the draws gather at the end.
         order = np.arange(count, dtype=np.min_scalar_type(count))
         pool, left, last = order.data, count, count - size
+        while left > max(last, ONE_WORD):
+            left -= _swap_with_last(order[:left], self._some_choices(left, last))
         while left > last:
             mask = 2 ** (left - 1).bit_length() - 1
-            # Down to `stop`, every candidate takes the same number of words.
-            stop = max(last, 2**31 if left > 2**31 else 2**15 if left > 2**15 else 0)
-            for candidate in self._candidates(left, min(left - stop, WORDS_AT_ONCE)).tolist():
+            for candidate in self._candidates(left, left - last).tolist():
                 if (chosen := candidate & mask) < left:
                     left -= 1
                     pool[chosen], pool[left] = pool[left], pool[chosen]
                     if left == (mask >> 1) + 1:
                         mask >>= 1
         return order[last:][::-1].astype(np.intp)
+
+    def _some_choices(self, left: int, last: int) -> Integers:
+        """Draw below `left`, then below one less, and so on, while that takes as many bits."""
+        stop = max(last, 2 ** ((left - 1).bit_length() - 1))
+        candidates = self._candidates(left, min(left - stop, left // 32, WORDS_AT_ONCE))
+        # Each verdict depends on how many were accepted before, so they settle from the front.
+        accepted, earlier = candidates < left, None
+        while earlier is None or (accepted != earlier).any():
+            accepted, earlier = candidates < left + accepted - accepted.cumsum(), accepted
+        return candidates[accepted]
+
+
+def _swap_with_last(pool: Integers, chosen: Integers) -> int:
+    """Swap each chosen place in turn with the last, the last but one and so on. Return how many."""
+    ends = len(pool) - 1 - np.arange(len(chosen))
+    # Swaps that share no place with another can all be made at once.
+    places = np.array([chosen, ends])
+    ordered = np.sort(places, axis=None)
+    shared = np.isin(places, ordered[1:][np.diff(ordered) == 0], kind="table").any(axis=0)
+    one, other = chosen[~shared], ends[~shared]
+    pool[one], pool[other] = pool[other], pool[one]
+    values = pool.data
+    for place, end in zip(chosen[shared].tolist(), ends[shared].tolist(), strict=True):
+        values[place], values[end] = values[end], values[place]
+    return len(chosen)
 
 
 Seed: TypeAlias = int | RStream | np.random.Generator | None

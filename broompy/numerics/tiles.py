@@ -23,7 +23,7 @@ CELLS_PER_TILE = 2**19
 FEWEST_TILES, SMALLEST_TILE = 4, 2**16
 # Problems share a block if padding the shortest to the longest adds at most this share.
 MOST_PADDING = 0.2
-FEW_GROUPS, ROWS_SORTED_AT_ONCE = 2**8, 2**17
+FEW_GROUPS, ROWS_SORTED_AT_ONCE = 2**9, 2**17
 ROWS_WORTH_READING_AHEAD = 10_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -117,7 +117,7 @@ class Layout:
         ordered = self.sizes[by_size]
         # The same stretch of interleaved groups comes from one region of the data, so taking
         # it from many of them at once reads that region while it is in the cache.
-        shortest_stretch = most_rows if self.places is None else max(4 * SLAB, 4 * least_size)
+        shortest_stretch = most_rows if self.places is None else max(SLAB, 4 * least_size)
         first, blocks = int(np.searchsorted(ordered, 1)), []
         while first < len(ordered):
             widest = int(ordered[first] * (1 + MOST_PADDING)) + 2

@@ -105,7 +105,7 @@ def test_level_means_equal_reflections_of_every_row(monkeypatch, formula, groupe
         pd.testing.assert_frame_equal(ours, reflected, rtol=1e-7)
 
 
-@pytest.mark.parametrize("count", [2, 256, 257])
+@pytest.mark.parametrize("count", [2, 256, 257, 512, 513])
 def test_rows_keep_their_order_within_groups(count):
     codes = np.random.RandomState(2).randint(1, count, 140_000) * (np.arange(140_000) % 9 > 0)
     layout = Layout.of(len(codes), None, codes, count)
