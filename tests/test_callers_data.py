@@ -222,3 +222,21 @@ def test_augment_copies_other_columns_as_they_are(trial, width):
     assert_frame_equal(table.iloc[:, : data.shape[1]], data)
     table.iloc[:, table.columns.get_loc("x")] = 0.0
     assert_frame_equal(data, before)
+
+
+def test_a_polars_series_of_objects_is_read_by_its_values():
+    pl = pytest.importorskip("polars")
+    labels, other = ["".join(v) for v in (["Y", "es"], ["N", "o"], ["N", "o"]) * 20], [0, 1] * 30
+    ours = bp.chisq_test(pl.Series(labels, dtype=pl.Object), pl.Series(other))
+    assert ours.p_value == bp.chisq_test(labels, other).p_value
+    assert ours.tidy()["parameter"].item() == 1
+
+
+@pytest.mark.parametrize("argument", ["data", "newdata"])
+def test_rows_that_came_from_arrow_can_be_edited_and_the_table_stays(argument):
+    arrays = arrays_of(30) | {"day": np.arange(30).astype("M8[s]"), "n": np.arange(30)}
+    table = pa.table(arrays)
+    rows = bp.lm("y ~ x", table).augment(**{argument: table})
+    for name in arrays:
+        rows.loc[1, name] = rows.loc[20, name]
+        assert rows.loc[1, name] == rows.loc[20, name] and table[name][1] != table[name][20]

@@ -129,6 +129,12 @@ def _copied(values: Any) -> Any:
     return values.copy()
 
 
+def is_read_only(frame: pd.DataFrame) -> bool:
+    """Whether some column lies in memory that pandas can't edit, as Arrow's is."""
+    arrays = (getattr(block.values, "_ndarray", block.values) for block in frame._mgr.blocks)
+    return any(isinstance(array, np.ndarray) and not array.flags.writeable for array in arrays)
+
+
 def own_columns(columns: dict[str, Any], rows: Integers | None) -> dict[str, Any]:
     """Return the chosen rows of each column, safe to hand to a caller.
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from broompy.arguments import listing, plural, suggest
 from broompy.frames.arrow import as_arrow, from_arrow
-from broompy.frames.snapshots import BORROWED, check_unchanged, copies_on_write
+from broompy.frames.snapshots import BORROWED, check_unchanged, copies_on_write, is_read_only
 from broompy.frames.typing import Integers
 
 _PREDICTION = r"\.?(pred|predicted|predictions?|fit|fitted|y_?hat|y_pred)"
@@ -143,8 +143,8 @@ def as_series(values: Any, argument: str) -> pd.Series:
         return values
     if hasattr(values, "__arrow_c_stream__") and not is_table(values):
         # As a frame, a Polars column keeps the metadata that says how its levels are ordered.
-        table = as_arrow(values.to_frame() if hasattr(values, "to_frame") else {argument: values})
-        return from_arrow(table).iloc[:, 0]
+        alone = values.to_frame() if hasattr(values, "to_frame") else pa.table({argument: values})
+        return as_frame(alone).iloc[:, 0]
     if isinstance(values, pa.Array):
         return from_arrow(pa.table({argument: values})).iloc[:, 0]
     if is_table(values) or np.ndim(values) != 1:
@@ -174,7 +174,7 @@ def with_columns(frame: pd.DataFrame, added: Mapping[Any, Any]) -> pd.DataFrame:
     kept = frame.drop(columns=stale) if stale else frame
     new = table(added, frame.index)
     if copies_on_write() or kept.shape[1] + new.shape[1] > _MOST_LOOSE_COLUMNS:
-        joined = pd.concat([kept, new], axis=1)
+        joined = pd.concat([kept.copy() if is_read_only(kept) else kept, new], axis=1)
     else:  # `concat` would copy the columns, and then again into one block.
         parts = [values.copy() for _, values in (*kept.items(), *new.items())]
         joined = pd.DataFrame(dict(enumerate(parts)), copy=False)

@@ -18,6 +18,7 @@ from broompy.numerics.products import (
     cross,
     cross_with,
     invert_upper,
+    norms,
     product,
 )
 from broompy.numerics.tiles import Rows, Tile, Tiles, apart, multiply, side_by_side
@@ -28,6 +29,8 @@ from broompy.parallel import with_progress
 # optimum each is about the square of the last; under separation, about the last divided by e.
 SETTLED = 1e-13
 SLOW_RATIO = 0.2
+# An error this many times that of least squares means chances of 1e-10 on every row that counts.
+PLATEAU_ERROR = 1e5
 # The information is at most 1 in our basis, so this only fills in what rounding has erased.
 RIDGE = 1e-14
 # Up to this many cells (128 MB), the rows are put in that basis once, and not in every pass.
@@ -227,9 +230,12 @@ def fit_multinomial(
         return (basis.root[:, None] @ by_class).reshape(vectors.shape) * kept[:, :, None]
 
     coefficients, moves = in_columns(np.stack([position, step], axis=2)).transpose(2, 0, 1)
-    moves = np.abs(moves) / np.where(kept, np.tile(basis.unscaled_errors, shape[1]), 1)
-    runaway = diverging[:, None] & (moves > 1e-3 * moves.max(axis=1, keepdims=True, initial=0))
     root = in_columns(_inverse_root(information + padding))
+    units = np.where(kept, np.tile(basis.unscaled_errors, shape[1]), 1)
+    moves = np.abs(moves) / units
+    runaway = diverging[:, None] & (moves > 1e-3 * moves.max(axis=1, keepdims=True, initial=0))
+    # One long step can reach the plateau before any slow progress is seen.
+    runaway |= norms(root, axis=2) > PLATEAU_ERROR * units
     return Optimum(Solution(coefficients, kept, root, position, deviance), ~active, runaway)
 
 

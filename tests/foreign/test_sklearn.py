@@ -475,3 +475,23 @@ def test_new_rows_may_be_a_dict_or_one_row():
 def test_dbscan_is_checked_in_its_own_metric_or_by_its_cores_alone(options):
     model = lib.cluster.DBSCAN(0.8, **options).fit(SCALINGS["std"](SIZES.dropna()))
     assert_sees_a_swap(model, SIZES.dropna(), model.labels_, model.core_sample_indices_[0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_in_order_are_accepted_on_a_scale_that_is_not_tried(seed):
+    cluster, random = lib.cluster, np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(200, 6))).add_prefix("x")
+    standard = (frame - frame.mean()) / frame.std()
+    components = standard.to_numpy() @ np.linalg.svd(standard, full_matrices=False)[2][:2].T
+    ratings = pd.DataFrame(random.integers(1, 6, (200, 3)), columns=list("abc"))
+    by_angle = cluster.AgglomerativeClustering(3, linkage="average", metric="cosine")
+    for model, fitted_on, data in [
+        (cluster.KMeans(2, random_state=0), components, frame),
+        (cluster.AgglomerativeClustering(3, linkage="single"), components, frame),
+        (by_angle, ((ratings - ratings.mean()) / ratings.std()).to_numpy(), ratings),
+        (by_angle, frame + 5, frame + 5),
+    ]:
+        rows = augment(model.fit(fitted_on), data)
+        assert_array_equal(pd.factorize(rows[".cluster"])[0], pd.factorize(model.labels_)[0])
+    with pytest.raises(ValueError, match="in its order"):
+        augment(by_angle, (frame + 5).sort_values("x0"))

@@ -173,3 +173,18 @@ def test_partitions_are_augmented_lazily(fit, penguins):
 def test_bad_calls(trial, call, error, message):
     with pytest.raises(error, match=message):
         call(trial)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("shares", "width"), [([0.998 / 11] * 11 + [0.002], 10), ([1 / 40] * 40, 1)]
+)
+def test_separation_is_seen_when_one_step_reaches_the_plateau(shares, width, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(3000, width))).add_prefix("x")
+    frame["y"] = random.choice([f"c{i:02}" for i in range(len(shares))], 3000, p=shares)
+    frame["lone"] = np.arange(3000) == 0
+    frame.loc[0, "y"] = "c11"
+    with pytest.warns(bp.SeparationWarning, match="lone") as said:
+        bp.multinom("y ~ .", frame)
+    assert "`x" not in str(said[0].message)

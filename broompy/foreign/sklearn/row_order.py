@@ -78,12 +78,8 @@ def _best(verdicts: Iterable[bool | None]) -> bool | None:
     return found
 
 
-def _have_same_sizes(first: Integers, second: Integers) -> bool:
-    return np.array_equal(np.sort(np.bincount(first)), np.sort(np.bincount(second)))
-
-
 def _by_centres(x: Any, scaled: Floats) -> bool | None:
-    """Each row is nearest its own centre. The inertia, or else the sizes, show the scale."""
+    """Each row is nearest its own centre. The inertia shows whether this is the fit's scale."""
     squares = scipy.spatial.distance.cdist(scaled, x.cluster_centers_, "sqeuclidean")
     nearest, least = squares.argmin(axis=1), squares.min(axis=1)
     own = squares[np.arange(len(scaled)), x.labels_]
@@ -91,9 +87,10 @@ def _by_centres(x: Any, scaled: Floats) -> bool | None:
         return bool((own <= least * (1 + 100 * _ROUNDING)).all())
     if (is_same := nearest == x.labels_).all():
         return True
-    # A scale that is nearly right moves only rows on a border.
-    is_moved = is_same.mean() > 0.5 and (own > 3 * least).any()
-    return False if is_moved and _have_same_sizes(nearest, x.labels_) else None
+    # Weights hide the inertia. A few rows that changed places still leave the sizes as they were,
+    # and lie far from their centres, where a scale that is nearly right moves rows on a border.
+    is_moved = is_same.mean() > 0.9 and np.median(own[~is_same] / least[~is_same]) > 3
+    return False if is_moved and np.array_equal(np.sort(nearest), np.sort(x.labels_)) else None
 
 
 def _by_points(x: Any, scaled: Floats, points: Floats, at: Integers) -> bool | None:
@@ -124,6 +121,10 @@ def _by_merges(x: Any, scales: Iterable[Floats], pairs: Integers) -> bool | None
     """Merges come in order of height. The `pairs` of single rows show the scale most cheaply."""
     likeliest: list[tuple[float, bool, Floats]] = []
     for scaled in scales:
+        if x.metric == "cosine":  # It orders pairs as the distance between their directions does.
+            scaled = scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
+            if not np.isfinite(scaled).all():
+                continue
         slack = _ROUNDING * np.ptp(scaled, axis=0).max()
         steps = np.diff(np.linalg.norm(scaled[pairs[:, 0]] - scaled[pairs[:, 1]], _norm(x), axis=1))
         rises, falls = (steps > slack).sum(), (steps < -slack).sum()
@@ -145,7 +146,7 @@ def _by_refitting(x: Any, share: float, is_sorted: bool, scaled: Floats) -> bool
     again = copy.copy(x).fit(scaled).labels_
     if len({*zip(again, x.labels_, strict=True)}) == again.max() + 1 == x.n_clusters_:
         return True
-    return False if share > 0.9 or _have_same_sizes(again, x.labels_) else None
+    return False if share > 0.9 else None
 
 
 def _ward_heights(matrix: Floats, children: Integers) -> Floats:
