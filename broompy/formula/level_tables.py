@@ -151,7 +151,7 @@ def _distinct(cells: Integers, size: int) -> Integers:
         return np.unique(cells[cells >= 0])
     seen = np.zeros(size + 1, dtype=bool)
     # The first rows usually have every level, which saves reading the others.
-    for chunk in np.split(cells, [4096]):
+    for chunk in (cells[:4096], cells[4096:]):
         if not seen[:-1].all():
             seen[chunk] = True
     return np.flatnonzero(seen[:-1])

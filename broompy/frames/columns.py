@@ -117,6 +117,8 @@ def unsorted_factor(values: pd.Series) -> Factor:
         raise TypeError(
             f"`{values.name}` holds lists or other containers. Each cell must be one value."
         ) from error
+    # pandas would take Arrow's texts out one by one.
+    distinct = np.asarray(distinct) if isinstance(values.dtype, pd.StringDtype) else distinct
     factor = Factor(codes, tuple(distinct.tolist()))
     if is_mixed(distinct):
         return _united(factor)

@@ -173,8 +173,9 @@ def fit_least_squares(rows: Rows, tol: float) -> tuple[Triangle, Solution]:
         )
     counts = triangle.totals[:, :1]
     has_residuals = counts[:, 0] > solution.rank
-    centred = condition(triangle.r[:, int(rows.has_intercept) :], solution, has_residuals)
-    uncentred = condition(triangle.r, solution, has_residuals)
+    centred = uncentred = condition(triangle.r, solution, has_residuals)
+    if rows.has_intercept and (uncentred > WORTH_REFINING[0]).any():  # Centring only lowers it.
+        centred = condition(triangle.r[:, 1:], solution, has_residuals)
     limits = np.where(counts < MANY_ROWS, WORTH_REFINING, WORTH_REFINING_MANY_ROWS)
     limits = np.where(counts * rows.width**2 < HUGE, limits, WORTH_REFINING_HUGE)
     if (doubtful := (centred > limits[:, 0]) | (uncentred > limits[:, 1])).any():

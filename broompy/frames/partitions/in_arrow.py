@@ -82,7 +82,7 @@ class ArrowPartitions(Partitions):
             hasattr(s, "files") and s.format.default_extname == "parquet" for s in self._sources
         ):
             options["fragment_scan_options"] = pa.dataset.ParquetFragmentScanOptions(
-                pre_buffer=False, use_buffered_stream=True, buffer_size=2**20
+                pre_buffer=False, use_buffered_stream=True, buffer_size=2**16
             )
         waiting: list[pa.RecordBatch] = []
         rows, yielded, size = 0, 0, PEEKED_ROWS if is_peek else BATCH_CELLS // max(len(names), 5)
