@@ -51,7 +51,8 @@ class Dropped:
         if frame.complete is None:
             return cls(offered)
         dropped = cls(offered, offered - int(frame.complete.sum()))
-        for name, value in frame.values.items():
+        for name in frame.gappy:
+            value = frame.values[name]
             gaps = missing_in(value) if chosen is None else missing_in(value) & chosen
             if count := int(np.count_nonzero(gaps)):
                 dropped.missing[name] = count

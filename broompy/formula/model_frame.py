@@ -216,7 +216,8 @@ class ModelFrame:
     """`values` cover every row of `scope.frame`.
 
     `complete` marks the rows that have every value and are in any subset. `kept` has their
-    positions, in the order in which they are used. Both are None for all rows.
+    positions, in the order in which they are used. Both are None for all rows. Only the `gappy`
+    variables may have missing values.
     """
 
     recipe: Recipe
@@ -224,6 +225,7 @@ class ModelFrame:
     values: dict[str, PerRow]
     complete: Booleans | None = None
     kept: Integers | None = None
+    gappy: tuple[str, ...] = ()
 
     def only(self, chosen: Booleans) -> "ModelFrame":
         """Leave out more rows."""
@@ -319,7 +321,7 @@ def evaluate_frame(
         raise NotLearnedYet
     values = {name: value for name, (value, _) in zip(names, results, strict=True)}
     gaps = {name: gap for name, (_, gap) in zip(names, results, strict=True) if gap is not None}
-    frame = ModelFrame(recipe, scope, values)
+    frame = ModelFrame(recipe, scope, values, gappy=tuple(gaps))
     if gaps:
         frame = frame.only(~functools.reduce(np.logical_or, gaps.values()))
     if (chosen := frame.chosen) is not None:

@@ -146,7 +146,7 @@ def through(values: Any, places: slice | Integers, out: Floats | None = None) ->
         return places
     if isinstance(places, slice):
         return values[None, places]
-    if places.size > ROWS_WORTH_READING_AHEAD:
+    if len(places) > 1 and places.size > ROWS_WORTH_READING_AHEAD:
         region = values[places[:, 0].min() : places[:, -1].max()]
         if 0 < len(region) < 4 * places.size:
             region.max()  # Read in order, memory reaches the cache much faster than at random.

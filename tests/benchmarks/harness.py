@@ -46,12 +46,13 @@ class Job:
 def best_seconds(works):
     """Return each one's best time. They take turns, so that a slow spell of the machine hits all.
 
-    A turn is at least one run. Work that has had 3 seconds gets no more turns.
+    A turn is at least one run. Work that has had 3 seconds gets no more turns, once it has
+    had a second run: the first may include compiling.
     """
     times = [[] for _ in works]
     for _ in range(TURNS):
         for work, own in zip(works, times, strict=True):
-            if sum(own) >= 3:
+            if len(own) > 1 and sum(own) >= 3:
                 continue
             gc.collect()
             end = time.perf_counter() + SECONDS_PER_CONTENDER / TURNS
