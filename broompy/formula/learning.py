@@ -29,6 +29,7 @@ from broompy.formula.values import (
 )
 from broompy.frames.columns import kind_of, time_zone
 from broompy.frames.tables import column
+from broompy.frames.text_checks import warn_of_near_misses
 from broompy.frames.typing import Booleans, Floats, Integers
 
 # Bases are held whole, unlike the design. Past WIDE_BASES columns they may fill only 2 GB.
@@ -162,6 +163,7 @@ class Scope:
     takes_env: bool = True
     _kinds: Facts = field(default_factory=dict)
     wanted: Facts = field(default_factory=dict)
+    _compared: dict[str, tuple[set[object], set[str]]] = field(default_factory=dict)
     _basis_widths: dict[str, int] = field(default_factory=dict)
     _subject: str = ""
     _asked: int = 0
@@ -192,6 +194,17 @@ class Scope:
     def learned(self) -> Facts:
         """The facts, and the kind of each column that was read."""
         return self.facts | self._kinds
+
+    def note_comparison(self, labels: Value, words: Value) -> None:
+        if isinstance(labels, Labels) and isinstance(words, tuple):
+            levels, named = self._compared.setdefault(self._subject, (set(), set()))
+            levels.update(labels.levels)
+            named.update(words)
+
+    def check_comparisons(self, excused: str = "") -> None:
+        """Warn where `g == "Yes"` passed over "Yes ", unless the variable is `excused`."""
+        for subject in sorted(self._compared.keys() - {excused}):
+            warn_of_near_misses(subject, *self._compared[subject])
 
     def reserve(self, width: int) -> None:
         """Refuse a basis of `width` columns before it is made, if the formula's are too many."""

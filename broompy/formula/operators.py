@@ -88,6 +88,8 @@ def prefix(scope: Scope, symbol: str, operand: Value) -> Value:
 def infix(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
     if symbol in _ARITHMETIC:
         return by_column(scope, lambda *x: elementwise(scope, _ARITHMETIC[symbol], *x), left, right)
+    if symbol in ("==", "!=", "%in%"):
+        scope.note_comparison(*((right, left) if isinstance(left, tuple) else (left, right)))
     if symbol in _COMPARISONS:
         return _compare(scope, symbol, left, right)
     if symbol == "%in%":

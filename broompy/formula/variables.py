@@ -42,6 +42,7 @@ def variables_of(
             found[label] = pd.Series(at_rows(labels, rows), at_rows(frame.index, rows), name=label)
         else:
             found[label] = at_rows(value.values, rows)
+    scope.check_comparisons()
     return found
 
 
@@ -53,4 +54,6 @@ def rows_in(frame: pd.DataFrame, subset: Any) -> Integers | None:
     if recipe.positions is not None:
         return recipe.positions
     masked = frame.assign(**{name: values.array for name, values in supplied.items()})
-    return evaluate_frame(recipe, Scope(masked, takes_env=False), [SUBSET]).kept
+    evaluated = evaluate_frame(recipe, Scope(masked, takes_env=False), [SUBSET])
+    evaluated.scope.check_comparisons()
+    return evaluated.kept

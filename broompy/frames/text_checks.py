@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from broompy.arguments import listing
 from broompy.conditions import DataWarning, warn
@@ -143,6 +143,20 @@ def check_spellings(name: str, levels: Sequence[object]) -> None:
             "like any other. If it stands for a missing value, replace it with `None`.",
             DataWarning,
         )
+
+
+def warn_of_near_misses(expression: str, levels: Iterable[object], words: Collection[str]) -> None:
+    """Warn of each level that a comparison with `words` passes over only for how it is typed."""
+    meant = dict(zip(_as_read([*words]), words, strict=True))
+    others = sorted(level for level in levels if isinstance(level, str) and level not in words)
+    for reading, level in zip(_as_read(others), others, strict=True):
+        if reading in meant:
+            warn(
+                f"In `{expression}`, the data's {level!a} doesn't count as {meant[reading]!a}, "
+                "from which it differs only by case, spaces or hidden marks. If they are one "
+                "label, merge them with `.str.strip().str.lower()`, or `.replace`.",
+                DataWarning,
+            )
 
 
 def warn_of_lost_labels(label: str, count: int, offered: int) -> None:

@@ -41,7 +41,7 @@ NewData: TypeAlias = Data | Mapping[str, Any] | pd.Series
 class Binding:
     """A frame's usable rows as tiles. `codes` has each row's group, or -1 for none.
 
-    `doubts` are warnings about the response, which a sample gives once for all its partitions.
+    `doubts` are warnings about the values, which a sample gives once for all its partitions.
     """
 
     frame: pd.DataFrame
@@ -118,6 +118,7 @@ def bind_training(
     weights = _checked_weights(evaluated) if WEIGHTS in design.variables else None
     with collected_warnings() as doubts:
         vectors = read_response(design, evaluated, weights)
+        evaluated.scope.check_comparisons(excused=design.response.label)  # It has its own check.
     return Binding(frame, codes, evaluated, _tiles(design, evaluated, vectors), doubts=doubts)
 
 

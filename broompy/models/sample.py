@@ -62,7 +62,7 @@ class Sample(ABC):
     @property
     @abstractmethod
     def doubts(self) -> Sequence[str]:
-        """The warnings about the response."""
+        """The warnings about the response and about compared labels."""
 
     @property
     @abstractmethod

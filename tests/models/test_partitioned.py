@@ -287,3 +287,33 @@ def test_a_wrong_guess_at_the_levels_repeats_no_warning(source, tmp_path):
         fit = bp.lm("y ~ x + g", in_dask(parts) if source == "dask" else parquet(parts, tmp_path))
     assert len(said) == 1
     assert_same(fit.tidy(), bp.lm("y ~ x + g", pd.concat(parts)).tidy())
+
+
+TYPED = labelled(["Yes", "No", "Yes", "Maybe"] * 2 + ["Yes ", "No"]).astype({"g": "string"})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda d: bp.lm("y ~ x", d, subset='g == "Yes"'),
+        lambda d: bp.lm('y ~ x + I("Yes" != g)', d),
+        lambda d: bp.glm('y ~ scale(x) + ifelse(g %in% c("Yes", "Maybe"), "a", "b")', d),
+    ],
+)
+@pytest.mark.parametrize("source", ["memory", "parquet", "dask"])
+def test_a_label_that_a_comparison_just_misses_is_named_once(call, source, tmp_path):
+    parts = pieces([10, 20], TYPED)
+    rows = {"memory": TYPED, "parquet": parquet(parts, tmp_path), "dask": in_dask(parts)}[source]
+    with pytest.warns(bp.DataWarning, match="'Yes ' doesn't count as 'Yes'") as said:
+        call(rows).glance()
+    assert len(said) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_near_miss_is_named_in_tests_and_not_where_the_expression_allows_for_it():
+    for subset in ['g == "Yes" | g == "Yes "', 'g %in% c("Yes", "Yes ")', 'g == "No"']:
+        assert bp.lm("y ~ x", TYPED, subset=subset).nobs == (9 if "No" in subset else 15)
+    with pytest.warns(bp.DataWarning, match="'Yes '"):
+        bp.t_test("y ~ 1", TYPED, subset='g == "Yes"')
+    with pytest.warns(bp.DataWarning, match="'Yes '"):
+        bp.t_test('y ~ I(g == "Yes")', TYPED)
