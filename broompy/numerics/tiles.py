@@ -17,7 +17,7 @@ from broompy.parallel import in_threads
 T = TypeVar("T")
 
 # Smaller tiles fit the cache better, but their threads then mostly wait for the interpreter lock.
-CELLS_PER_TILE = 2**19
+CELLS_PER_TILE, CELLS_WORTH_THREADS = 2**19, 2**20
 # Several tiles reuse each other's memory. One as large as the data is fresh in every pass, and
 # that doubles the time of a fit to 30,000 rows.
 FEWEST_TILES, SMALLEST_TILE = 4, 2**16
@@ -373,8 +373,10 @@ class Tiles(Rows):
             with np.errstate(all="ignore"):
                 self._stored = [_read_only(self._tile(self.blocks[0]))]
         parts: Sequence[Block | Tile] = self._stored or self.blocks
-        # On wide tiles BLAS uses every core by itself.
-        return (in_threads if self.width < NARROW and len(parts) > 1 else map)(visit, parts)
+        # On wide tiles BLAS uses every core by itself. Several are stored only for heavy work.
+        is_heavy = self.cells >= CELLS_WORTH_THREADS or self._stored
+        is_shared = self.width < NARROW and is_heavy
+        return (in_threads if is_shared else map)(visit, parts)
 
     def stored(self, recode: Callable[[Tile], Tile]) -> Self:
         """Return the same rows with their tiles recoded once, and held for every later pass.
