@@ -374,7 +374,7 @@ class Tiles(Rows):
                 self._stored = [_read_only(self._tile(self.blocks[0]))]
         parts: Sequence[Block | Tile] = self._stored or self.blocks
         # On wide tiles BLAS uses every core by itself. Several are stored only for heavy work.
-        is_heavy = self.cells >= CELLS_WORTH_THREADS or self._stored
+        is_heavy = self.cells >= CELLS_WORTH_THREADS or len(self._stored or ()) > 1
         is_shared = self.width < NARROW and is_heavy
         return (in_threads if is_shared else map)(visit, parts)
 
