@@ -26,7 +26,7 @@ from broompy.frames.groups import find_groups, name_groups
 from broompy.frames.snapshots import own_columns
 from broompy.frames.tables import column, no_such_column, spread_rows, table
 from broompy.frames.typing import Data, Floats, Integers
-from broompy.models.responses import ReadResponse, SeenOutcomes
+from broompy.models.responses import ReadResponse, SeenOutcomes, reads_source_as_typed
 from broompy.numerics.tiles import Layout, OneHot, Tiles
 
 # From this many dummies of one factor, counting by level beats dense products.
@@ -118,7 +118,9 @@ def bind_training(
     weights = _checked_weights(evaluated) if WEIGHTS in design.variables else None
     with collected_warnings() as doubts:
         vectors = read_response(design, evaluated, weights)
-        evaluated.scope.check_comparisons(excused=design.response.label)  # It has its own check.
+        # Such a response has a fuller check, over the labels of all partitions together.
+        excused = design.response.label if reads_source_as_typed(design) else ""
+        evaluated.scope.check_comparisons(excused)
     return Binding(frame, codes, evaluated, _tiles(design, evaluated, vectors), doubts=doubts)
 
 

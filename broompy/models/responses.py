@@ -245,9 +245,8 @@ class SeenOutcomes(NamedTuple):
             )
 
     def check_source_spellings(self, design: Design) -> None:
-        """`I(sex == "male")` takes "Male" for a failure. A call like `tolower` may know better."""
-        calls = {n.function for n in walk(design.response.node) if isinstance(n, Call)}
-        if self.sources and self.kind == "logical" and calls <= {"I"}:
+        """`I(sex == "male")` takes "Male" and "." for failures."""
+        if self.sources and reads_source_as_typed(design):
             labels = sorted({label for label, _ in self.sources}, key=sort_key)
             check_spellings(source_column(design), labels)
 
@@ -263,6 +262,12 @@ def source_column(design: Design) -> str:
     response = design.response
     read = design.columns_of([response.label])
     return read[0] if len(read) == 1 and not isinstance(response.node, Name) else ""
+
+
+def reads_source_as_typed(design: Design) -> bool:
+    """Whether the response comes from one column, and no call like `tolower` may have tidied it."""
+    calls = {node.function for node in walk(design.response.node) if isinstance(node, Call)}
+    return bool(source_column(design)) and calls <= {"I"}
 
 
 def _sources(design: Design, frame: ModelFrame, y: Floats) -> frozenset[tuple[str, bool]] | None:

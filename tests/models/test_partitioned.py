@@ -297,6 +297,8 @@ TYPED = labelled(["Yes", "No", "Yes", "Maybe"] * 2 + ["Yes ", "No"]).astype({"g"
     [
         lambda d: bp.lm("y ~ x", d, subset='g == "Yes"'),
         lambda d: bp.lm('y ~ x + I("Yes" != g)', d),
+        lambda d: bp.glm('ifelse(g == "Yes", 1, 0) ~ x', d, family="binomial"),
+        lambda d: bp.lm('I(g == "Yes" & y > 0) ~ x', d),
         lambda d: bp.glm('y ~ scale(x) + ifelse(g %in% c("Yes", "Maybe"), "a", "b")', d),
     ],
 )
